@@ -1,0 +1,219 @@
+//! Who is in a claim's way, and who waits for whom.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use super::Engine;
+use super::holdings::SeatState;
+use crate::{Claim, Conflict, Lease, Mode, Party, Refusal, Resource, Waiter, WaiterId, WaitsFor, limits};
+
+/// Entries of the common index to look at before asking each other holder's own index instead.
+/// That keeps a claim on a directory cheap however much its caller, or one rival, holds in it.
+const SCAN_MAX: usize = 64;
+
+/// A claim and its place in the queue. One that has just arrived is behind everyone.
+#[derive(Clone, Copy)]
+pub(super) struct Request<'a> {
+    pub party: &'a Party,
+    pub claim: &'a Claim,
+    pub place: WaiterId,
+}
+
+impl<'a> From<&'a Arc<Waiter>> for Request<'a> {
+    fn from(waiter: &'a Arc<Waiter>) -> Self {
+        Self { party: &waiter.party, claim: &waiter.claim, place: waiter.id }
+    }
+}
+
+/// A held resource that is in the way of a requested one.
+struct Obstacle<'a> {
+    requested: &'a Resource,
+    held: &'a Resource,
+    lease: &'a Arc<Lease>,
+    state: &'a SeatState,
+}
+
+/// For each party, all that it waits for, directly or not. Valid until the next change.
+pub(super) type Awaited = BTreeMap<Party, BTreeSet<Party>>;
+
+impl Engine {
+    pub(super) fn is_grantable(&self, request: Request<'_>, awaited: &mut Awaited) -> bool {
+        let held = self.visit_obstacles(request.party, &request.claim.resources, request.claim.mode, 1, |_| {
+            ControlFlow::Break(())
+        });
+        held.is_continue()
+            && !self.earlier_rivals(request).any(|waiter| !self.waits_for(&waiter.party, request.party, awaited))
+    }
+
+    /// Says why a claim cannot be granted now.
+    pub(super) fn explain(&self, request: Request<'_>) -> Refusal {
+        let mut refusal = self.conflicts(request.party, &request.claim.resources, request.claim.mode, None);
+        refusal.queued_behind = self.waiters_ahead(request);
+        refusal.truncated |= refusal.queued_behind.len() > limits::CONFLICTS_LISTED;
+        refusal.queued_behind.truncate(limits::CONFLICTS_LISTED);
+        refusal
+    }
+
+    /// Lists the leases, other than `except`, that `party` could not hold these resources beside.
+    pub(super) fn conflicts(
+        &self,
+        party: &Party,
+        resources: &[Resource],
+        mode: Mode,
+        except: Option<&Lease>,
+    ) -> Refusal {
+        let mut conflicts = Vec::new();
+        let skipped = except.map_or(0, |lease| lease.resources.len());
+        let flow = self.visit_obstacles(party, resources, mode, limits::CONFLICTS_LISTED + 1 + skipped, |obstacle| {
+            if except.is_some_and(|lease| lease.id == obstacle.lease.id) {
+                return ControlFlow::Continue(());
+            }
+            if conflicts.len() == limits::CONFLICTS_LISTED {
+                return ControlFlow::Break(());
+            }
+            conflicts.push(Conflict {
+                requested: obstacle.requested.clone(),
+                held: obstacle.held.clone(),
+                lease: obstacle.lease.clone(),
+                holder: obstacle.state.seat.holder.clone(),
+                expires_at: obstacle.state.deadline(obstacle.lease),
+                last_seen: obstacle.state.last_seen(obstacle.lease),
+            });
+            ControlFlow::Continue(())
+        });
+        Refusal { conflicts, truncated: flow.is_break(), ..Refusal::default() }
+    }
+
+    /// 1 for a claim that no waiter is ahead of.
+    pub(super) fn position(&self, request: Request<'_>) -> usize {
+        self.waiters_ahead(request).len() + 1
+    }
+
+    /// The earlier waiters that a claim may not pass, in order: all but those that wait for it.
+    fn waiters_ahead(&self, request: Request<'_>) -> Vec<Arc<Waiter>> {
+        let rivals: BTreeMap<WaiterId, &Arc<Waiter>> =
+            self.earlier_rivals(request).map(|waiter| (waiter.id, waiter)).collect();
+        let mut awaited = Awaited::new();
+        let may_be_awaited = self.may_be_awaited(request.party, request.place);
+        rivals
+            .into_values()
+            .filter(|waiter| !(may_be_awaited && self.waits_for(&waiter.party, request.party, &mut awaited)))
+            .cloned()
+            .collect()
+    }
+
+    /// False for a party with no lease and no other wait, unless a later waiter's party could
+    /// lead back to it. That is most claims on a busy file, and spares them the search.
+    fn may_be_awaited(&self, party: &Party, place: WaiterId) -> bool {
+        self.holdings.seats_of(&party.agent).next().is_some()
+            || self.queue.of_agent(&party.agent).any(|waiter| waiter.id != place)
+            || self.queue.iter().any(|later| {
+                later.id > place
+                    && (self.holdings.seats_of(&later.party.agent).next().is_some()
+                        || self.queue.of_agent(&later.party.agent).nth(1).is_some())
+            })
+    }
+
+    /// Others' earlier waiters that want something of this claim. One may come several times.
+    fn earlier_rivals<'a>(&'a self, request: Request<'a>) -> impl Iterator<Item = &'a Arc<Waiter>> {
+        request.claim.resources.iter().flat_map(|resource| self.queue.overlapping(resource)).filter(move |waiter| {
+            waiter.id < request.place
+                && waiter.claim.mode.conflicts_with(request.claim.mode)
+                && !self.acts_for(request.party, &waiter.party)
+        })
+    }
+
+    /// The claims that `party`'s agent has queued and that could use what `party` holds.
+    fn waits_of<'a>(&'a self, party: &'a Party) -> impl Iterator<Item = &'a Arc<Waiter>> {
+        self.queue.of_agent(&party.agent).filter(|waiter| self.acts_for(&waiter.party, party))
+    }
+
+    /// Whether `waiting` waits for `target`, through any chain of leases and earlier waiters.
+    fn waits_for(&self, waiting: &Party, target: &Party, awaited: &mut Awaited) -> bool {
+        let reached = awaited.entry(waiting.clone()).or_insert_with(|| {
+            let mut reached = BTreeSet::new();
+            let mut frontier = vec![waiting];
+            while let Some(party) = frontier.pop() {
+                for waiter in self.waits_of(party) {
+                    let holders = self.holders_in_the_way(waiter.into()).into_keys();
+                    let next = holders.chain(self.earlier_rivals(waiter.into()).map(|rival| &rival.party));
+                    frontier.extend(next.filter(|party| reached.insert(*party)));
+                }
+            }
+            reached.into_iter().cloned().collect()
+        });
+        let first = Party { agent: target.agent.clone(), session: None };
+        reached.range(first..).take_while(|party| party.agent == target.agent).any(|party| self.acts_for(target, party))
+    }
+
+    /// The shortest cycle of holders that this claim closes by waiting, if any. A cycle through
+    /// the queue's order is no deadlock: there, the awaited party goes first.
+    pub(super) fn deadlock(&self, request: Request<'_>) -> Option<Vec<WaitsFor>> {
+        self.own_seats(request.party).first()?;
+        // For each holder reached: who waits for it, for what, and how that one was reached.
+        let mut reached: BTreeMap<&Party, (WaitsFor, Option<&Party>)> = BTreeMap::new();
+        let mut frontier = VecDeque::from([(request, None)]);
+        while let Some((waiting, via)) = frontier.pop_front() {
+            for (holder, resource) in self.holders_in_the_way(waiting) {
+                let link = WaitsFor {
+                    agent: waiting.party.agent.clone(),
+                    resource: resource.clone(),
+                    holder: holder.agent.clone(),
+                };
+                if self.acts_for(request.party, holder) {
+                    let back =
+                        std::iter::successors(via.and_then(|via| reached.get(via)), |(_, via)| reached.get((*via)?));
+                    let mut cycle: Vec<WaitsFor> =
+                        std::iter::once(link).chain(back.map(|(link, _)| link.clone())).collect();
+                    cycle.reverse();
+                    return Some(cycle);
+                }
+                if !reached.contains_key(holder) {
+                    reached.insert(holder, (link, via));
+                    frontier.extend(self.waits_of(holder).map(|waiter| (waiter.into(), Some(holder))));
+                }
+            }
+        }
+        None
+    }
+
+    /// Each holder whose lease blocks the claim, with one resource that is wanted from it.
+    fn holders_in_the_way<'a>(&'a self, request: Request<'a>) -> BTreeMap<&'a Party, &'a Resource> {
+        let mut holders = BTreeMap::new();
+        let _ = self.visit_obstacles(request.party, &request.claim.resources, request.claim.mode, 1, |obstacle| {
+            holders.entry(&obstacle.state.seat.holder).or_insert(obstacle.requested);
+            ControlFlow::Continue(())
+        });
+        holders
+    }
+
+    /// Visits what others hold against these resources: at least `per_seat` obstacles of each
+    /// holder for each resource, where it has that many.
+    fn visit_obstacles<'a>(
+        &'a self,
+        party: &Party,
+        resources: &'a [Resource],
+        mode: Mode,
+        per_seat: usize,
+        mut visit: impl FnMut(Obstacle<'a>) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        let is_rival = |state: &SeatState| !self.acts_for(party, &state.seat.holder);
+        for requested in resources {
+            let mut visit_entry = |(held, id)| match self.holdings.get(id) {
+                Some((lease, state)) if is_rival(state) => visit(Obstacle { requested, held, lease, state }),
+                _ => ControlFlow::Continue(()),
+            };
+            let few: Vec<_> = self.holdings.index().against(requested, mode).take(SCAN_MAX + 1).collect();
+            if few.len() <= SCAN_MAX {
+                few.into_iter().try_for_each(&mut visit_entry)?;
+            } else {
+                let rivals = self.holdings.seats().filter(|state| is_rival(state));
+                rivals
+                    .flat_map(|state| state.index.against(requested, mode).take(per_seat))
+                    .try_for_each(&mut visit_entry)?;
+            }
+        }
+        ControlFlow::Continue(())
+    }
+}

@@ -1,0 +1,192 @@
+//! Turns a claim that nothing blocks into leases.
+//!
+//! Every resource that a claim names is then held under that name until it is released, whatever
+//! else the party holds around it. A claim never shortens a resource that it does not name.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Engine;
+use super::usage::Usage;
+use crate::{Claim, Event, EventKind, Grant, Lease, LeaseId, Party, Rejection, Reply, Resource, SeatId, limits};
+
+/// What a claim does to one lease that the party holds already.
+struct Edit {
+    lease: Lease,
+    /// Resources of the lease that the claim names.
+    named: Vec<Resource>,
+    /// Resources beneath the lease that become part of it.
+    joined: Vec<Resource>,
+    /// Keys that move to the new lease.
+    moved: BTreeSet<String>,
+}
+
+#[derive(Default)]
+struct Plan {
+    edits: BTreeMap<LeaseId, Edit>,
+    /// The resources of the new lease.
+    fresh: Vec<Resource>,
+    new: Vec<Resource>,
+    renewed: Vec<Resource>,
+}
+
+impl Plan {
+    fn edit(&mut self, lease: &Lease) -> &mut Edit {
+        let blank = || Edit { lease: lease.clone(), named: Vec::new(), joined: Vec::new(), moved: BTreeSet::new() };
+        self.edits.entry(lease.id).or_insert_with(blank)
+    }
+}
+
+impl Engine {
+    pub(super) fn grant(&mut self, by: &Party, claim: &Claim, waited_ms: u64) -> Reply {
+        let seats = self.own_seats(by);
+        let Plan { edits, fresh, new, renewed } = self.plan(&seats, claim);
+        if !self.has_room(by, claim, &edits, &fresh) {
+            return Reply::Rejected(Rejection::ProjectFull);
+        }
+        let seat = self.holdings.seat_for(by);
+        let granted = EventKind::Granted { waited_ms };
+        let mut leases = Vec::new();
+        for Edit { mut lease, named, joined, moved } in edits.into_values() {
+            lease.resources.retain(|resource| !moved.contains(resource.key()));
+            if !named.is_empty() || !joined.is_empty() {
+                let whole = named.len() == lease.resources.len();
+                if whole {
+                    take_terms(&mut lease, claim);
+                }
+                // The lease may leave its seat, and must keep the time that the seat gave it.
+                let last_seen = self.holdings.seat(lease.seat).map_or(0, |state| state.last_seen(&lease));
+                lease.renewed_at = self.now.max(last_seen);
+                if by.session.is_some() {
+                    (lease.seat, lease.holder) = (seat.id, seat.holder.clone());
+                }
+                lease.resources.extend(joined.iter().cloned());
+                if !joined.is_empty() {
+                    self.events.push(Event::of_lease(self.now, granted.clone(), by, &lease, joined));
+                }
+                leases.push(lease.id);
+            }
+            self.holdings.put(lease);
+        }
+        let created = (!fresh.is_empty()).then(|| {
+            let id = self.next_fence();
+            let lease = Lease {
+                id,
+                fence: id,
+                seat: seat.id,
+                holder: seat.holder.clone(),
+                resources: fresh,
+                mode: claim.mode,
+                reason: claim.reason.clone(),
+                ttl_ms: claim.ttl_ms,
+                renewal: claim.renewal,
+                claimed_at: self.now,
+                renewed_at: self.now,
+            };
+            self.events.push(Event::of_lease(self.now, granted, by, &lease, lease.resources.clone()));
+            self.holdings.put(lease);
+            id
+        });
+        leases.extend(created);
+        self.disturb(&claim.resources);
+        self.refuse_deadlocked(&by.agent);
+
+        let held = || leases.iter().filter_map(|id| self.holdings.get(*id));
+        let fence = held().map(|(lease, _)| lease.fence).max().unwrap_or_default();
+        let expires_at = held().map(|(lease, state)| state.deadline(lease)).min().unwrap_or_default();
+        Reply::Granted(Grant { created, leases, fence, expires_at, new, renewed })
+    }
+
+    /// Decides, for each resource, which lease will hold it.
+    fn plan(&self, seats: &[SeatId], claim: &Claim) -> Plan {
+        let mut plan = Plan::default();
+        for resource in &claim.resources {
+            let exact = self.held_exactly(seats, resource);
+            if let Some((_, lease)) =
+                exact.iter().find(|(held, lease)| held.stands_for(resource) && lease.mode >= claim.mode)
+            {
+                plan.edit(lease).named.push(resource.clone());
+                plan.renewed.push(resource.clone());
+                continue;
+            }
+            // An upgrade: the new lease takes over from those that it makes redundant.
+            for (_, lease) in exact.iter().filter(|(held, lease)| resource.stands_for(held) && claim.mode >= lease.mode)
+            {
+                plan.edit(lease).moved.insert(resource.key().to_owned());
+            }
+            let cover =
+                self.held_around(seats, resource).find(|lease| lease.mode >= claim.mode).filter(|_| exact.is_empty());
+            match cover {
+                Some(lease) if has_terms_of(lease, claim) => plan.edit(lease).joined.push(resource.clone()),
+                _ => plan.fresh.push(resource.clone()),
+            }
+            if cover.is_some() { &mut plan.renewed } else { &mut plan.new }.push(resource.clone());
+        }
+        for edit in plan.edits.values_mut() {
+            let grown = Usage::of(&edit.lease.resources, "") + Usage::of(&edit.joined, "");
+            if grown.resources > limits::RESOURCES_PER_CLAIM || grown.bytes > limits::BYTES_PER_LEASE {
+                plan.fresh.append(&mut edit.joined);
+            }
+            // New terms for a part of a lease split that part off, and leave the rest as it was.
+            let is_part = edit.named.len() + edit.moved.len() < edit.lease.resources.len();
+            if is_part && edit.lease.mode == claim.mode && !has_terms_of(&edit.lease, claim) {
+                let keys: BTreeSet<String> = edit.named.drain(..).map(|named| named.key().to_owned()).collect();
+                plan.fresh.extend(edit.lease.resources.iter().filter(|held| keys.contains(held.key())).cloned());
+                edit.moved.extend(keys);
+            }
+        }
+        plan
+    }
+
+    /// A claim that adds no resource always has room, so a full project can still renew.
+    fn has_room(&self, by: &Party, claim: &Claim, edits: &BTreeMap<LeaseId, Edit>, fresh: &[Resource]) -> bool {
+        let added = edits.values().fold(Usage::of(fresh, ""), |sum, edit| sum + Usage::of(&edit.joined, ""));
+        let usage = self.holdings.usage() + added + Usage::of(&[], &claim.reason);
+        let fits = usage.resources <= limits::LIVE_RESOURCES
+            && usage.patterns <= limits::LIVE_PATTERNS
+            && usage.bytes <= limits::LIVE_BYTES;
+        let same_reasons = || edits.values().all(|edit| claim.reason.len() <= edit.lease.reason.len());
+        (added.resources == 0 && same_reasons()) || (fits && self.has_seat_for(by))
+    }
+
+    pub(super) fn has_seat_for(&self, party: &Party) -> bool {
+        self.holdings.seats().len() < limits::HOLDERS
+            || self.holdings.seats_of(&party.agent).any(|seat| seat.holder == *party)
+    }
+
+    /// The seats' entries with this resource's key, each with its lease.
+    pub(super) fn held_exactly<'a>(
+        &'a self,
+        seats: &[SeatId],
+        resource: &'a Resource,
+    ) -> Vec<(&'a Resource, &'a Lease)> {
+        let indexes = seats.iter().filter_map(|seat| self.holdings.seat(*seat)).flat_map(|state| state.index.both());
+        indexes
+            .flat_map(|index| index.exactly(resource))
+            .filter_map(|(held, id)| Some((held, &**self.holdings.get(id)?.0)))
+            .collect()
+    }
+
+    /// The seats' leases on a directory or file around this resource.
+    fn held_around<'a>(&'a self, seats: &'a [SeatId], resource: &'a Resource) -> impl Iterator<Item = &'a Lease> {
+        let indexes = seats.iter().filter_map(|seat| self.holdings.seat(*seat)).flat_map(|state| state.index.both());
+        indexes.flat_map(|index| index.containing(resource)).filter_map(|(_, id)| Some(&**self.holdings.get(id)?.0))
+    }
+}
+
+fn has_terms_of(lease: &Lease, claim: &Claim) -> bool {
+    lease.mode == claim.mode
+        && lease.renewal == claim.renewal
+        && (claim.keep_ttl || lease.ttl_ms == claim.ttl_ms)
+        && (claim.reason.is_empty() || lease.reason == claim.reason)
+}
+
+/// The mode stays: a claim never downgrades a lease.
+fn take_terms(lease: &mut Lease, claim: &Claim) {
+    lease.renewal = claim.renewal;
+    if !claim.keep_ttl {
+        lease.ttl_ms = claim.ttl_ms;
+    }
+    if !claim.reason.is_empty() {
+        lease.reason = claim.reason.clone();
+    }
+}

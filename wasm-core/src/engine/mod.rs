@@ -1,0 +1,146 @@
+//! The engine: three tables, and the one function that changes them.
+
+mod blocking;
+mod expiry;
+mod grant;
+mod holdings;
+mod queue;
+mod release;
+mod sessions;
+mod usage;
+mod views;
+mod waiting;
+
+use std::sync::Arc;
+
+use holdings::Holdings;
+use queue::Queue;
+use sessions::Sessions;
+pub use views::{AgentSummary, Held, Page, Totals};
+
+use crate::{Command, Event, Party, Reply, Resource, SeatId, Snapshot, Step, Timestamp, Waiter};
+
+#[derive(Debug, Default)]
+pub struct Engine {
+    holdings: Holdings,
+    queue: Queue,
+    sessions: Sessions,
+    last_fence: u64,
+    /// The time of the step under way. It may be earlier than the last one.
+    now: Timestamp,
+    /// Something changed that could let a waiter through.
+    unsettled: bool,
+    answers: Vec<(Arc<Waiter>, Reply)>,
+    events: Vec<Event>,
+}
+
+impl Engine {
+    pub fn restore(snapshot: Snapshot) -> Self {
+        let last_fence = snapshot.leases.iter().map(|lease| lease.fence).fold(snapshot.last_fence, u64::max);
+        Self {
+            holdings: Holdings::restore(snapshot.leases, snapshot.seats),
+            queue: Queue::restore(snapshot.waiters),
+            sessions: Sessions::restore(snapshot.sessions),
+            last_fence,
+            ..Self::default()
+        }
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        Snapshot {
+            last_fence: self.last_fence,
+            leases: self.holdings.leases().cloned().collect(),
+            seats: self.holdings.stored_seats().cloned().collect(),
+            waiters: self.queue.iter().cloned().collect(),
+            sessions: self.sessions.iter().collect(),
+        }
+    }
+
+    /// Applies one command at `now`. Whatever is overdue ends first, so nothing depends on an alarm.
+    pub fn step(&mut self, now: Timestamp, command: Command) -> Step {
+        self.now = now;
+        self.expire();
+        let reply = self.apply(command);
+        self.settle();
+        let mut changes = Vec::new();
+        self.holdings.drain_changes(&mut changes);
+        self.queue.drain_changes(&mut changes);
+        self.sessions.drain_changes(&mut changes);
+        Step {
+            reply,
+            answers: std::mem::take(&mut self.answers),
+            events: std::mem::take(&mut self.events),
+            changes,
+            wake_at: self.wake_at(),
+        }
+    }
+
+    fn apply(&mut self, command: Command) -> Reply {
+        match command {
+            Command::Claim { by, claim, wait } => return self.claim(&by, claim, wait),
+            Command::Release { by, what } => return self.release(&by, what),
+            Command::Renew { by } => return self.renew(&by),
+            Command::Transfer { by, lease, to } => return self.transfer(&by, lease, to),
+            Command::Break { by, lease, reason } => return self.break_lease(by, lease, reason),
+            Command::Tick => {}
+            Command::Touch { by } => self.touch(&by, self.now),
+            Command::Cancel { waiter } => self.dismiss(waiter, Reply::Cancelled),
+            Command::Suspend { waiter } => self.suspend(waiter),
+            Command::Attend(session) => self.unsettled |= self.sessions.attend(session),
+            Command::Leave { session } => self.leave(&session),
+        }
+        Reply::Done
+    }
+
+    /// Whether `caller` may treat what `owner` holds as its own.
+    pub fn acts_for(&self, caller: &Party, owner: &Party) -> bool {
+        caller.agent == owner.agent
+            && owner
+                .session
+                .as_ref()
+                .is_none_or(|session| caller.session == owner.session || !self.sessions.is_present(session))
+    }
+
+    /// The seats that `party` acts for.
+    fn own_seats(&self, party: &Party) -> Vec<SeatId> {
+        self.holdings
+            .seats_of(&party.agent)
+            .filter(|seat| self.acts_for(party, &seat.holder))
+            .map(|seat| seat.id)
+            .collect()
+    }
+
+    fn touch(&mut self, party: &Party, at: Timestamp) {
+        for seat in self.own_seats(party) {
+            self.holdings.update_seat(seat, |seat| seat.active_at = seat.active_at.max(at));
+        }
+    }
+
+    /// Touches the party's seats, and takes over those of its departed clients, so that two
+    /// clients cannot both resume one agent.
+    fn take_seats(&mut self, party: &Party) {
+        let now = self.now;
+        for seat in self.own_seats(party) {
+            let mut moved = false;
+            self.holdings.update_seat(seat, |seat| {
+                seat.active_at = seat.active_at.max(now);
+                if party.session.is_some() && seat.holder.session.is_some() && seat.holder != *party {
+                    seat.holder = party.clone();
+                    moved = true;
+                }
+            });
+            self.unsettled |= moved;
+        }
+    }
+
+    fn next_fence(&mut self) -> u64 {
+        self.last_fence = self.last_fence.saturating_add(1).max(self.now.saturating_mul(1_000));
+        self.last_fence
+    }
+
+    /// Notes that these resources changed hands, in case a waiter wants one.
+    fn disturb(&mut self, resources: &[Resource]) {
+        self.unsettled =
+            self.unsettled || resources.iter().any(|resource| self.queue.overlapping(resource).next().is_some());
+    }
+}

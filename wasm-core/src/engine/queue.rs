@@ -1,0 +1,97 @@
+//! The table of waiters, with its indexes. The rules of waiting are in `waiting` and `blocking`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::usage::Usage;
+use crate::{Change, Claim, Index, Resource, Text, Timestamp, Waiter, WaiterId, limits};
+
+#[derive(Debug, Default)]
+pub(super) struct Queue {
+    waiters: BTreeMap<WaiterId, Arc<Waiter>>,
+    wanted: Index,
+    by_agent: BTreeSet<(Text, WaiterId)>,
+    timers: BTreeSet<(Timestamp, WaiterId)>,
+    usage: Usage,
+    dirty: BTreeSet<WaiterId>,
+}
+
+impl Queue {
+    pub fn restore(waiters: Vec<Arc<Waiter>>) -> Self {
+        let mut queue = Self::default();
+        for waiter in waiters {
+            queue.put(waiter);
+        }
+        queue.dirty.clear();
+        queue
+    }
+
+    pub fn get(&self, id: WaiterId) -> Option<&Arc<Waiter>> {
+        self.waiters.get(&id)
+    }
+
+    /// In order of arrival.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &Arc<Waiter>> {
+        self.waiters.values()
+    }
+
+    pub fn of_agent(&self, agent: &Text) -> impl Iterator<Item = &Arc<Waiter>> + use<'_> {
+        self.by_agent.range((agent.clone(), 0)..=(agent.clone(), WaiterId::MAX)).filter_map(|(_, id)| self.get(*id))
+    }
+
+    /// A waiter comes once for each of its resources that overlaps.
+    pub fn overlapping<'a>(&'a self, resource: &'a Resource) -> impl Iterator<Item = &'a Arc<Waiter>> {
+        self.wanted.overlapping(resource).filter_map(|(_, id)| self.get(id))
+    }
+
+    /// The id of a claim that arrives now.
+    pub fn next_id(&self) -> WaiterId {
+        self.waiters.last_key_value().map_or(1, |(id, _)| id.saturating_add(1))
+    }
+
+    pub fn usage(&self) -> Usage {
+        self.usage
+    }
+
+    pub fn has_room_for(&self, claim: &Claim) -> bool {
+        let usage = self.usage + Usage::of(&claim.resources, &claim.reason);
+        self.waiters.len() < limits::WAITERS
+            && usage.resources <= limits::QUEUED_RESOURCES
+            && usage.patterns <= limits::LIVE_PATTERNS
+            && usage.bytes <= limits::QUEUED_BYTES
+    }
+
+    pub fn put(&mut self, waiter: Arc<Waiter>) {
+        self.remove(waiter.id);
+        for resource in &waiter.claim.resources {
+            self.wanted.insert(resource, waiter.id);
+        }
+        self.by_agent.insert((waiter.party.agent.clone(), waiter.id));
+        self.timers.insert((waiter.until, waiter.id));
+        self.usage = self.usage + Usage::of(&waiter.claim.resources, &waiter.claim.reason);
+        self.dirty.insert(waiter.id);
+        self.waiters.insert(waiter.id, waiter);
+    }
+
+    pub fn remove(&mut self, id: WaiterId) -> Option<Arc<Waiter>> {
+        let waiter = self.waiters.remove(&id)?;
+        for resource in &waiter.claim.resources {
+            self.wanted.remove(resource, id);
+        }
+        self.by_agent.remove(&(waiter.party.agent.clone(), id));
+        self.timers.remove(&(waiter.until, id));
+        self.usage = self.usage - Usage::of(&waiter.claim.resources, &waiter.claim.reason);
+        self.dirty.insert(id);
+        Some(waiter)
+    }
+
+    pub fn next_timer(&self) -> Option<(Timestamp, WaiterId)> {
+        self.timers.first().copied()
+    }
+
+    pub fn drain_changes(&mut self, changes: &mut Vec<Change>) {
+        for id in std::mem::take(&mut self.dirty) {
+            changes.push(self.get(id).cloned().map_or(Change::DeleteWaiter(id), Change::PutWaiter));
+        }
+    }
+}

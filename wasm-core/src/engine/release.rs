@@ -1,0 +1,119 @@
+//! What can happen to a lease after its grant: release, renewal, transfer and break.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Engine;
+use super::waiting::distinct;
+use crate::{Event, EventKind, Lease, LeaseId, Party, Rejection, Reply, Resource, Selection, Text};
+
+impl Engine {
+    pub(super) fn release(&mut self, by: &Party, what: Selection) -> Reply {
+        self.take_seats(by);
+        let seats = self.own_seats(by);
+        let (resources, all_or_nothing) = match what {
+            Selection::Exactly(resources) => (distinct(resources), true),
+            Selection::AnyOf(resources) => (distinct(resources), false),
+            Selection::All => {
+                let ids: BTreeSet<LeaseId> = seats
+                    .iter()
+                    .filter_map(|seat| self.holdings.seat(*seat))
+                    .flat_map(|state| &state.leases)
+                    .copied()
+                    .collect();
+                let released = ids.into_iter().flat_map(|id| self.release_from(id, |_| true)).collect();
+                return Reply::Released { released, not_held: Vec::new() };
+            }
+        };
+        let mut keys: BTreeMap<LeaseId, BTreeSet<&str>> = BTreeMap::new();
+        let (mut released, mut not_held) = (Vec::new(), Vec::new());
+        for resource in &resources {
+            let held = self.held_exactly(&seats, resource);
+            match held.first() {
+                Some((spelling, _)) => released.push(Resource::clone(spelling)),
+                None => not_held.push(resource.clone()),
+            }
+            for (_, lease) in held {
+                keys.entry(lease.id).or_default().insert(resource.key());
+            }
+        }
+        if all_or_nothing && !not_held.is_empty() {
+            return Reply::NotHeld(not_held);
+        }
+        for (id, keys) in keys {
+            self.release_from(id, |resource| keys.contains(resource.key()));
+        }
+        Reply::Released { released, not_held }
+    }
+
+    fn release_from(&mut self, id: LeaseId, is_released: impl Fn(&Resource) -> bool) -> Vec<Resource> {
+        let Some((lease, holder)) = self.holdings.remove(id) else { return Vec::new() };
+        let (released, resources): (Vec<_>, Vec<_>) = lease.resources.iter().cloned().partition(is_released);
+        self.holdings.put(Lease { resources, ..Lease::clone(&lease) });
+        self.disturb(&released);
+        self.events.push(Event::of_lease(self.now, EventKind::Released, &holder, &lease, released.clone()));
+        released
+    }
+
+    pub(super) fn renew(&mut self, by: &Party) -> Reply {
+        self.take_seats(by);
+        let now = self.now;
+        let mut count = 0;
+        let mut ttls = BTreeSet::new();
+        for seat in self.own_seats(by) {
+            self.holdings.update_seat(seat, |seat| seat.renewed_at = seat.renewed_at.max(now));
+            let Some(state) = self.holdings.seat(seat) else { continue };
+            count += state.leases.len();
+            ttls.extend(state.ttls.keys().next().into_iter().chain(state.ttls.keys().next_back()).copied());
+        }
+        match (ttls.first(), ttls.last()) {
+            (Some(shortest), Some(longest)) => Reply::Renewed {
+                count,
+                first_expiry: now.saturating_add(*shortest),
+                last_expiry: now.saturating_add(*longest),
+            },
+            _ => Reply::NoLease,
+        }
+    }
+
+    pub(super) fn transfer(&mut self, by: &Party, id: LeaseId, to: Text) -> Reply {
+        self.take_seats(by);
+        let Some((lease, state)) = self.holdings.get(id) else { return Reply::NoLease };
+        if !self.acts_for(by, &state.seat.holder) {
+            return Reply::NotYours(state.seat.holder.clone());
+        }
+        let recipient = Party { agent: to, session: None };
+        // The giver's other leases may overlap this one, and would then be the recipient's rivals.
+        let refusal = self.conflicts(&recipient, &lease.resources, lease.mode, Some(lease));
+        if !refusal.conflicts.is_empty() {
+            return Reply::Refused(refusal);
+        }
+        if !self.has_seat_for(&recipient) {
+            return Reply::Rejected(Rejection::ProjectFull);
+        }
+        let (lease, renewed_at) = (Lease::clone(lease), self.now.max(state.last_seen(lease)));
+        let seat = self.holdings.seat_for(&recipient);
+        let lease = Lease { fence: self.next_fence(), seat: seat.id, holder: seat.holder, renewed_at, ..lease };
+        let kind = EventKind::Transferred { from: by.agent.clone() };
+        self.events.push(Event::of_lease(self.now, kind, &recipient, &lease, lease.resources.clone()));
+        self.disturb(&lease.resources);
+        self.holdings.put(lease);
+        self.refuse_deadlocked(&recipient.agent);
+        match self.holdings.get(id) {
+            Some((lease, state)) => Reply::Transferred { lease: lease.clone(), expires_at: state.deadline(lease) },
+            None => Reply::NoLease,
+        }
+    }
+
+    pub(super) fn break_lease(&mut self, by: Text, id: LeaseId, why: Text) -> Reply {
+        let Some((lease, holder)) = self.holdings.remove(id) else { return Reply::NoLease };
+        self.disturb(&lease.resources);
+        self.events.push(Event::of_lease(
+            self.now,
+            EventKind::Broken { by, why },
+            &holder,
+            &lease,
+            lease.resources.clone(),
+        ));
+        Reply::Broken(lease)
+    }
+}

@@ -1,0 +1,20 @@
+//! The Leasehold lease engine.
+//!
+//! [`Engine::step`] is the only way to change anything: a time and a [`Command`] go in, and a
+//! [`Step`] comes out. The engine has no I/O, no clock and no randomness.
+
+// One panic resets every object in a Worker's isolate.
+#![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::indexing_slicing, clippy::string_slice)]
+
+mod command;
+mod engine;
+mod index;
+pub mod limits;
+mod records;
+mod resource;
+
+pub use command::*;
+pub use engine::{AgentSummary, Engine, Held, Page, Totals};
+pub use index::Index;
+pub use records::*;
+pub use resource::{NameError, Resource, ResourceKind, fold, has_extension, is_absolute};
