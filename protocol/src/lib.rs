@@ -1,1 +1,25 @@
+//! What clients and the Worker agree on: the tool catalogue, arguments, results, keys and frames.
 
+// One panic resets every object in a Worker's isolate.
+#![cfg_attr(
+    not(test),
+    deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::indexing_slicing, clippy::string_slice)
+)]
+
+pub mod args;
+pub mod catalogue;
+pub mod key;
+pub mod limits;
+pub mod names;
+pub mod outcome;
+pub mod paths;
+pub mod request;
+pub mod text;
+pub mod time;
+pub mod wire;
+
+pub use outcome::{Invalid, Outcome, Status};
+
+pub type Object = serde_json::Map<String, serde_json::Value>;
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -61,6 +61,21 @@ impl Engine {
         self.now = now;
         self.expire();
         let reply = self.apply(command);
+        self.finish(reply)
+    }
+
+    /// The first step after [`Engine::restore`]: the waits whose calls are gone become kept places
+    /// before anything expires, so that none of them is granted with nobody to tell.
+    pub fn recover(&mut self, now: Timestamp, gone: &[crate::WaiterId]) -> Step {
+        self.now = now;
+        for waiter in gone {
+            self.suspend(*waiter);
+        }
+        self.expire();
+        self.finish(Reply::Done)
+    }
+
+    fn finish(&mut self, reply: Reply) -> Step {
         self.settle();
         let mut changes = Vec::new();
         self.holdings.drain_changes(&mut changes);

@@ -121,6 +121,15 @@ impl Engine {
         self.own_seat_states(party).flat_map(|state| &state.ageing).filter_map(|id| self.lease(*id))
     }
 
+    pub fn ageing_count(&self, party: &Party) -> usize {
+        self.own_seat_states(party).map(|state| state.ageing.len()).sum()
+    }
+
+    /// How many parties hold something.
+    pub fn holders(&self) -> usize {
+        self.holdings.seats().len()
+    }
+
     /// The agents that hold something, by name.
     pub fn agents(&self) -> impl Iterator<Item = &Text> {
         let mut last = None;

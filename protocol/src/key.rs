@@ -1,0 +1,84 @@
+//! Bearer keys. A key says whose it is and carries a MAC, so it is checked without any storage.
+
+use base64::Engine as _;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
+use hmac::{Hmac, Mac};
+use serde::{Deserialize, Serialize};
+use sha2::Sha256;
+
+use crate::catalogue::Effect;
+
+/// Starts every key, and names its format.
+const PREFIX: &str = "lh1.";
+/// A shorter root secret could be guessed from any one key.
+pub const SECRET_BYTES_MIN: usize = 32;
+/// The tenant that every server has. The root secret is an admin key of it.
+pub const DEFAULT_TENANT: &str = "default";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Admin,
+    Agent,
+}
+
+impl Role {
+    pub fn allows(self, effect: Effect) -> bool {
+        self == Self::Admin || effect != Effect::Admin
+    }
+}
+
+/// Who a key stands for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Identity {
+    /// Never changes. Object names include it.
+    pub tenant: String,
+    /// Never changes. Agents are told apart by it.
+    pub id: String,
+    /// Shown after `@` where two keys use one agent name.
+    pub name: String,
+    pub role: Role,
+}
+
+impl Identity {
+    /// An identity in the default tenant, with its name as its id.
+    pub fn named(name: &str, role: Role) -> Self {
+        Self { tenant: DEFAULT_TENANT.to_owned(), id: name.to_owned(), name: name.to_owned(), role }
+    }
+
+    /// Ids and names are joined with `/` and `@` elsewhere, so they keep to a plain alphabet.
+    pub fn is_plain(word: &str) -> bool {
+        (1..=64).contains(&word.len())
+            && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+    }
+
+    pub fn sign(&self, secret: &str) -> String {
+        let body = BASE64.encode(serde_json::to_vec(self).unwrap_or_default());
+        let tag = mac(secret, &body).map(|mac| BASE64.encode(mac.finalize().into_bytes())).unwrap_or_default();
+        format!("{PREFIX}{body}.{tag}")
+    }
+
+    /// Whose key this is, if `secret` signed it or is the key itself.
+    pub fn verify(secret: &str, key: &str) -> Option<Self> {
+        // Comparing MACs takes the same time wherever the two differ.
+        if mac(secret, key)?.verify(&mac(secret, secret)?.finalize().into_bytes()).is_ok() {
+            return Some(Self::named("root", Role::Admin));
+        }
+        let (body, tag) = key.strip_prefix(PREFIX)?.split_once('.')?;
+        mac(secret, body)?.verify_slice(&BASE64.decode(tag).ok()?).ok()?;
+        let identity: Self = serde_json::from_slice(&BASE64.decode(body).ok()?).ok()?;
+        [&identity.tenant, &identity.id, &identity.name].iter().all(|word| Self::is_plain(word)).then_some(identity)
+    }
+}
+
+fn mac(secret: &str, message: &str) -> Option<Hmac<Sha256>> {
+    Some(Hmac::new_from_slice(secret.as_bytes()).ok()?.chain_update(PREFIX).chain_update(message))
+}
+
+pub fn hex<'a>(bytes: impl IntoIterator<Item = &'a u8>) -> String {
+    bytes
+        .into_iter()
+        .flat_map(|byte| [byte >> 4, byte & 15])
+        .filter_map(|digit| char::from_digit(digit.into(), 16))
+        .collect()
+}

@@ -1,0 +1,29 @@
+//! Bounds on requests and results. The engine's own are in `leasehold_core::limits`.
+
+/// Bytes of arguments in one call.
+pub const REQUEST_BYTES: usize = 1024 * 1024;
+/// Bytes in one frame or HTTP body: the arguments, and room for what a client wraps them in.
+pub const FRAME_BYTES: usize = REQUEST_BYTES + 16 * 1024;
+pub const AGENT_CHARS: usize = 64;
+pub const PROJECT_BYTES: usize = 512;
+pub const REQUEST_ID_BYTES: usize = 128;
+
+pub const TTL_SECS_DEFAULT: u64 = 600;
+pub const TTL_MINUTES_DEFAULT: u64 = 60;
+pub const WAIT_SECS: u64 = 120;
+pub const PAGE_DEFAULT: u64 = 20;
+pub const PAGE_ROWS: u64 = 200;
+
+/// Bytes in one list of a result. A list always keeps its first row.
+pub const LIST_BYTES: usize = 32 * 1024;
+/// Rows in a list that the caller did not ask for, such as `lost`.
+pub const ASIDE_ROWS: usize = 20;
+
+/// How long a request key returns its first outcome.
+pub const REQUEST_KEY_MS: u64 = 10 * 60 * 1_000;
+/// How long a client without a socket counts as connected after its last frame.
+pub const HTTP_PRESENCE_MS: u64 = 60_000;
+/// How long a client counts as connected after a restart has cut its socket.
+pub const RECONNECT_GRACE_MS: u64 = 5_000;
+/// Entries that a project's history keeps.
+pub const HISTORY_ENTRIES: u64 = 10_000;

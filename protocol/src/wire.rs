@@ -1,0 +1,96 @@
+//! Routes and frames, version 1. Both sides ignore fields that they do not know.
+
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Object, Outcome};
+
+/// Names the long-lived client that a socket or a frame belongs to.
+pub const SESSION_HEADER: &str = "leasehold-session";
+/// Asks for the history as it is written, on a socket. The value is the last `seq` seen, or `now`.
+pub const WATCH_HEADER: &str = "leasehold-watch";
+/// The runtime answers this text on a socket with [`PONG`], without waking the object.
+pub const PING: &str = "ping";
+pub const PONG: &str = "pong";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ClientFrame {
+    Call(Call),
+    /// Ends the wait of the call with this request key, or stops it from ever starting.
+    Cancel {
+        agent: String,
+        request_id: String,
+    },
+    /// Over HTTP: the client is still there.
+    Here {},
+    /// The client is exiting, and has seen these agents' reports up to these marks.
+    Bye {
+        acks: Vec<(String, u64)>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    /// Matches the answer to the call on one socket.
+    pub id: u64,
+    pub tool: String,
+    pub args: Object,
+    /// The last `mark` that this agent has seen. Without one, reports count as delivered when sent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ack: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ServerFrame {
+    Result {
+        id: u64,
+        result: Outcome,
+        /// Acknowledges the result's `lost`, when sent back as `ack`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        mark: Option<u64>,
+    },
+    /// The call waits. Only a socket is told.
+    Queued { id: u64, position: usize },
+    /// Calls on this connection that have no answer yet will get none. Sending them again under
+    /// their request keys is safe.
+    Retry { message: String },
+    /// A history entry, for a watching socket.
+    Event(Value),
+    /// A frame that is no call was taken.
+    Done {},
+    /// The frame could not be read.
+    Error { message: String },
+}
+
+/// What a URL path under `/v1/projects/` asks for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Endpoint {
+    Tool(String),
+    Frames,
+    Socket,
+}
+
+impl Endpoint {
+    pub fn path(&self, project: &str) -> String {
+        let project = utf8_percent_encode(project, NON_ALPHANUMERIC);
+        match self {
+            Self::Tool(tool) => format!("/v1/projects/{project}/tools/{tool}"),
+            Self::Frames => format!("/v1/projects/{project}/frames"),
+            Self::Socket => format!("/v1/projects/{project}/socket"),
+        }
+    }
+
+    /// The project as typed, and the endpoint. Slashes in the project may be encoded or not.
+    pub fn parse(path: &str) -> Option<(String, Self)> {
+        let (rest, last) = path.strip_prefix("/v1/projects/")?.trim_end_matches('/').rsplit_once('/')?;
+        let (project, endpoint) = match (rest.strip_suffix("/tools"), last) {
+            (_, "frames") => (rest, Self::Frames),
+            (_, "socket") => (rest, Self::Socket),
+            (project, tool) => (project?, Self::Tool(tool.to_owned())),
+        };
+        Some((percent_decode_str(project).decode_utf8().ok()?.into_owned(), endpoint))
+    }
+}

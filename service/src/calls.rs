@@ -1,0 +1,203 @@
+//! A call's way from its frame to its result: checks, retries, waits and cancels.
+
+use std::sync::Arc;
+
+use leasehold_core::{Command, LeaseId, Party, Reply, Text, Timestamp, Wait, Waiter};
+use leasehold_protocol::request::{Action, ClaimRequest, Request, RequestKey};
+use leasehold_protocol::wire::{Call, ServerFrame};
+use leasehold_protocol::{Invalid, Outcome, Status, catalogue, limits};
+use serde::{Deserialize, Serialize};
+
+use crate::store::agents;
+use crate::store::requests::{Record, Requests};
+use crate::tools::ClaimOptions;
+use crate::turn::Turn;
+use crate::{Line, Result};
+
+/// Where a call's result goes. It is stored with a waiter, so the object can hibernate meanwhile.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Route {
+    pub line: String,
+    id: u64,
+    /// The caller acknowledges `lost` with a later call.
+    acks: bool,
+    /// The request key's id and fingerprint.
+    key: Option<(String, String)>,
+    /// When the call's wait runs out.
+    until: Timestamp,
+    options: ClaimOptions,
+}
+
+impl Route {
+    pub fn of(waiter: &Waiter) -> Result<Self> {
+        Ok(serde_json::from_str(&waiter.route)?)
+    }
+}
+
+impl Turn<'_> {
+    pub fn call(&mut self, line: &Line, call: Call) -> Result<()> {
+        let Call { id, tool, args, ack } = call;
+        let mut route = Route {
+            line: line.id.clone(),
+            id,
+            acks: ack.is_some(),
+            key: None,
+            until: 0,
+            options: ClaimOptions::default(),
+        };
+        let request = match catalogue::find(&tool).and_then(|tool| Request::decode(tool, args)) {
+            Ok(request) => request,
+            Err(invalid) => return self.deliver(&route, None, invalid.into()),
+        };
+        if !line.key.role.allows(request.tool.effect) {
+            let message = format!(
+                "`{tool}` needs an admin key. Ask a person: on the server's machine, `leasehold break` has one."
+            );
+            return self.deliver(&route, None, Outcome::failure(Status::Denied, message));
+        }
+        self.attend(line)?;
+        let party = request
+            .agent
+            .as_ref()
+            .map(|name| Party { agent: agents::id(name, &line.key.id), session: line.session_id() });
+        if let Some(party) = &party {
+            self.state.agents.note(self.sql, self.now, &party.agent, &line.key)?;
+            if let Some(mark) = ack.filter(|mark| *mark > 0) {
+                self.state.lapses.acknowledge(self.sql, &self.state.engine, party, mark)?;
+            }
+        }
+        // Only reads and breaks can be anonymous; a break is then recorded under its key's name.
+        let actor =
+            party.clone().unwrap_or_else(|| Party { agent: agents::id(&line.key.name, &line.key.id), session: None });
+        if let Some(key) = &request.key {
+            if let Some(outcome) = self.replay(&actor, key, &request.action)? {
+                return self.deliver(&route, party.as_ref(), outcome);
+            }
+            route.key = Some((key.id.clone(), key.fingerprint.clone()));
+        }
+        match request.action {
+            Action::Claim(claim) => self.claim(line, &actor, claim, route),
+            Action::Immediate(action) => {
+                let outcome = self.perform(&line.key, &actor, party.is_some(), action)?;
+                let outcome = self.record(&route, &actor.agent, outcome, Vec::new())?;
+                self.deliver(&route, party.as_ref(), outcome)
+            }
+        }
+    }
+
+    /// The answer to a request key that has been used.
+    fn replay(&mut self, actor: &Party, key: &RequestKey, action: &Action) -> Result<Option<Outcome>> {
+        let record = Requests::find(self.sql, self.now, &actor.agent, &key.id)?;
+        let waiting = self
+            .waiter_of(&actor.agent, &key.id)
+            .filter(|waiter| !waiter.kept)
+            .map(|waiter| Route::of(&waiter))
+            .transpose()?;
+        let first = match &record {
+            Some(record) => record.fingerprint.as_ref(),
+            None => waiting.as_ref().and_then(|route| route.key.as_ref()).map(|(_, fingerprint)| fingerprint),
+        };
+        if first.is_some_and(|fingerprint| *fingerprint != key.fingerprint) {
+            return Ok(Some(
+                Invalid::new("request_id", "was used for a call with other arguments; give each call its own").into(),
+            ));
+        }
+        Ok(record.map(|record| match action {
+            Action::Claim(request) if !record.leases.is_empty() => {
+                self.view().replayed_grant(actor, &request.claim, record)
+            }
+            _ => record.outcome,
+        }))
+    }
+
+    fn claim(&mut self, line: &Line, party: &Party, request: ClaimRequest, mut route: Route) -> Result<()> {
+        let ClaimRequest { claim, wait_ms, keep_place, brief, note } = request;
+        let ticket: Text = route.key.as_ref().map_or("", |(id, _)| id).into();
+        route.options = ClaimOptions { brief, note };
+        route.until = self.now + wait_ms;
+        if let Some(earlier) = self.waiter_of(&party.agent, &ticket) {
+            let earlier_route = Route::of(&earlier)?;
+            if earlier_route.key == route.key {
+                route.until = route.until.min(earlier_route.until);
+            }
+            if !earlier.kept && (&earlier_route.line, earlier_route.id) != (&route.line, route.id) {
+                let message = "The same request was sent again, and that copy now waits in this one's place.";
+                self.deliver(&earlier_route, None, Outcome::failure(Status::Cancelled, message))?;
+            }
+        }
+        let wait = match wait_ms > 0 || keep_place {
+            true => Wait {
+                duration_ms: route.until.saturating_sub(self.now),
+                keep_place,
+                ticket,
+                route: serde_json::to_string(&route)?.into(),
+            },
+            false => Wait::default(),
+        };
+        match self.step(Command::Claim { by: party.clone(), claim, wait })? {
+            Reply::Queued { position, .. } if line.socket => {
+                self.send(&line.id, ServerFrame::Queued { id: route.id, position })
+            }
+            Reply::Queued { .. } => {}
+            reply => self.conclude(&route, party, reply)?,
+        }
+        Ok(())
+    }
+
+    /// Sends a wait's result to its call.
+    pub fn answer(&mut self, waiter: &Waiter, reply: Reply) -> Result<()> {
+        self.conclude(&Route::of(waiter)?, &waiter.party, reply)
+    }
+
+    fn conclude(&mut self, route: &Route, party: &Party, reply: Reply) -> Result<()> {
+        let leases = if let Reply::Granted(grant) = &reply { grant.leases.clone() } else { Vec::new() };
+        let outcome = self.view().claim(party, reply, &route.options);
+        let outcome = self.record(route, &party.agent, outcome, leases)?;
+        self.deliver(route, Some(party), outcome)
+    }
+
+    pub fn cancel(&mut self, line: &Line, name: &str, request_id: &str) -> Result<()> {
+        let Ok(name) = leasehold_protocol::names::agent("agent", name) else { return Ok(()) };
+        let agent = agents::id(name, &line.key.id);
+        if let Some(waiter) = self.waiter_of(&agent, request_id) {
+            self.step(Command::Cancel { waiter: waiter.id })?;
+        }
+        // Over HTTP a cancel can overtake its call.
+        if request_id.len() <= limits::REQUEST_ID_BYTES
+            && Requests::find(self.sql, self.now, &agent, request_id)?.is_none()
+        {
+            let record = Record { fingerprint: None, outcome: crate::tools::cancelled(), leases: Vec::new() };
+            self.state.requests.insert(self.sql, self.now, &agent, request_id, &record)?;
+        }
+        Ok(())
+    }
+
+    fn waiter_of(&self, agent: &Text, ticket: &str) -> Option<Arc<Waiter>> {
+        self.state.engine.waiters_of(agent).find(|waiter| !ticket.is_empty() && *waiter.ticket == *ticket).cloned()
+    }
+
+    /// Keeps the outcome under the call's request key, if it has one.
+    fn record(&mut self, route: &Route, agent: &str, outcome: Outcome, leases: Vec<LeaseId>) -> Result<Outcome> {
+        let Some((id, fingerprint)) = &route.key else { return Ok(outcome) };
+        let record = Record { fingerprint: Some(fingerprint.clone()), outcome, leases };
+        self.state.requests.insert(self.sql, self.now, agent, id, &record)?;
+        Ok(record.outcome)
+    }
+
+    /// Sends a result, with whatever else the party should know by now.
+    fn deliver(&mut self, route: &Route, party: Option<&Party>, mut result: Outcome) -> Result<()> {
+        let mut mark = None;
+        // Nobody reads the result of a cancelled call.
+        if let Some(party) = party.filter(|_| result.status() != Status::Cancelled) {
+            let untold = self.state.lapses.untold(self.sql, &self.state.engine, party)?;
+            result = self.view().with_news(result, party, &untold);
+            if untold.size > 0 && route.acks {
+                mark = Some(untold.mark);
+            } else if untold.size > 0 {
+                self.state.lapses.acknowledge(self.sql, &self.state.engine, party, untold.mark)?;
+            }
+        }
+        self.send(&route.line, ServerFrame::Result { id: route.id, result, mark });
+        Ok(())
+    }
+}

@@ -1,0 +1,67 @@
+//! The little of SQLite that the service needs.
+
+use serde::de::DeserializeOwned;
+
+use crate::{Error, Result};
+
+/// Numbers must stay below 2^53: a Durable Object passes them as JavaScript numbers.
+#[derive(Clone, Copy, Debug)]
+pub enum Param<'a> {
+    Number(u64),
+    Text(&'a str),
+}
+
+impl From<u64> for Param<'_> {
+    fn from(number: u64) -> Self {
+        Self::Number(number)
+    }
+}
+
+impl<'a> From<&'a str> for Param<'a> {
+    fn from(text: &'a str) -> Self {
+        Self::Text(text)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Cell {
+    Null,
+    Number(u64),
+    Text(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Row(pub Vec<Cell>);
+
+impl Row {
+    pub fn number(&self, column: usize) -> Result<u64> {
+        match self.0.get(column) {
+            Some(Cell::Number(number)) => Ok(*number),
+            _ => Err(Error::Sql(format!("column {column} holds no number"))),
+        }
+    }
+
+    pub fn text(&self, column: usize) -> Result<&str> {
+        match self.0.get(column) {
+            Some(Cell::Text(text)) => Ok(text),
+            _ => Err(Error::Sql(format!("column {column} holds no text"))),
+        }
+    }
+
+    pub fn json<T: DeserializeOwned>(&self, column: usize) -> Result<T> {
+        Ok(serde_json::from_str(self.text(column)?)?)
+    }
+}
+
+pub trait Sql {
+    /// Runs one statement to its end. It is `'static` so that no user's text can be part of it.
+    fn query(&self, statement: &'static str, params: &[Param<'_>]) -> Result<Vec<Row>>;
+
+    /// Runs one statement that returns no rows.
+    fn execute(&self, statement: &'static str, params: &[Param<'_>]) -> Result<()> {
+        self.query(statement, params).map(drop)
+    }
+
+    /// Keeps all of `body`'s writes if it succeeds, and none if it fails.
+    fn transaction(&self, body: &mut dyn FnMut() -> Result<()>) -> Result<()>;
+}

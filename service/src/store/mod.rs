@@ -1,0 +1,51 @@
+//! The project's tables, a module each, and their migrations.
+//!
+//! Cloudflare bills each row and index entry written, so the busy tables have no second index.
+
+pub(crate) mod agents;
+pub(crate) mod history;
+pub(crate) mod lapses;
+pub(crate) mod live;
+pub(crate) mod requests;
+
+use crate::sql::Sql;
+use crate::{Error, Result};
+
+/// Entry `n` turns format `n` into `n + 1`. A released entry never changes.
+const MIGRATIONS: &[&[&str]] = &[&[
+    "CREATE TABLE leases (id INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT",
+    "CREATE TABLE seats (id INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT",
+    "CREATE TABLE waiters (id INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT",
+    "CREATE TABLE sessions (id TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT, WITHOUT ROWID",
+    "CREATE TABLE history (seq INTEGER PRIMARY KEY, at INTEGER NOT NULL, last_fence INTEGER NOT NULL,
+        body TEXT NOT NULL) STRICT",
+    "CREATE TABLE requests (period INTEGER, agent TEXT, id TEXT, at INTEGER NOT NULL, body TEXT NOT NULL,
+        PRIMARY KEY (period, agent, id)) STRICT, WITHOUT ROWID",
+    "CREATE TABLE lapses (seq INTEGER PRIMARY KEY, at INTEGER NOT NULL, agent TEXT NOT NULL, session TEXT NOT NULL,
+        size INTEGER NOT NULL, told INTEGER NOT NULL, body TEXT NOT NULL) STRICT",
+    "CREATE INDEX lapses_untold ON lapses (agent, seq) WHERE told = 0",
+    "CREATE TABLE agents (name TEXT, key TEXT, key_name TEXT NOT NULL, seen_at INTEGER NOT NULL,
+        ambiguous INTEGER NOT NULL, PRIMARY KEY (name, key)) STRICT, WITHOUT ROWID",
+    "CREATE INDEX agents_ambiguous ON agents (name) WHERE ambiguous = 1",
+]];
+
+/// The storage format that this version writes.
+pub const FORMAT: u64 = MIGRATIONS.len() as u64;
+
+pub(crate) fn migrate(sql: &dyn Sql) -> Result<()> {
+    // Durable Objects refuse `PRAGMA user_version`.
+    sql.execute("CREATE TABLE IF NOT EXISTS format (version INTEGER PRIMARY KEY) STRICT", &[])?;
+    let stored =
+        sql.query("SELECT coalesce(max(version), 0) FROM format", &[])?.first().map_or(Ok(0), |row| row.number(0))?;
+    if stored > FORMAT {
+        return Err(Error::NewerFormat(stored));
+    }
+    for (version, statements) in (1..).zip(MIGRATIONS).filter(|(version, _)| *version > stored) {
+        statements.iter().try_for_each(|statement| sql.execute(statement, &[]))?;
+        sql.execute("INSERT INTO format VALUES (?)", &[version.into()])?;
+    }
+    Ok(())
+}
+
+/// The largest number that SQL can be given, for an open end of a range.
+const NO_BOUND: u64 = (1 << 53) - 1;

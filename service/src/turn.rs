@@ -1,0 +1,80 @@
+//! One batch, inside its transaction: every engine step is written as soon as it is taken.
+
+use leasehold_core::{Command, Reply, Step, Timestamp};
+use leasehold_protocol::wire::{ClientFrame, ServerFrame};
+
+use crate::project::State;
+use crate::sql::Sql;
+use crate::tools::View;
+use crate::{Host, Input, Output, Result, store};
+
+pub(crate) struct Turn<'a> {
+    pub project: &'a str,
+    pub host: &'a dyn Host,
+    pub sql: &'a dyn Sql,
+    pub now: Timestamp,
+    pub state: &'a mut State,
+    output: Output,
+}
+
+impl<'a> Turn<'a> {
+    pub fn new(project: &'a str, host: &'a dyn Host, now: Timestamp, state: &'a mut State) -> Self {
+        Self { project, host, sql: host.sql(), now, state, output: Output::default() }
+    }
+
+    pub fn run(mut self, inputs: Vec<Input>) -> Result<Output> {
+        // Waits that end now are recorded before any resent call looks for its outcome.
+        self.step(Command::Tick)?;
+        for input in inputs {
+            match input {
+                Input::Open { line, watch_after } => self.open(&line, watch_after)?,
+                Input::Close { line } => self.close(&line)?,
+                Input::Alarm => {}
+                Input::Frame { line, frame } => {
+                    match frame {
+                        ClientFrame::Call(call) => {
+                            self.call(&line, call)?;
+                            continue;
+                        }
+                        ClientFrame::Cancel { agent, request_id } => self.cancel(&line, &agent, &request_id)?,
+                        ClientFrame::Here {} => self.attend(&line)?,
+                        ClientFrame::Bye { acks } => self.bye(&line, &acks)?,
+                    }
+                    self.send(&line.id, ServerFrame::Done {});
+                }
+            }
+        }
+        Ok(Output { wake_at: self.state.engine.wake_at(), ..self.output })
+    }
+
+    pub fn step(&mut self, command: Command) -> Result<Reply> {
+        let step = self.state.engine.step(self.now, command);
+        self.write(step)
+    }
+
+    pub fn write(&mut self, step: Step) -> Result<Reply> {
+        for change in &step.changes {
+            store::live::write(self.sql, change)?;
+        }
+        let last_fence = self.state.engine.totals().last_fence;
+        for event in &step.events {
+            let entry = self.state.history.append(self.sql, event, last_fence)?;
+            self.state.lapses.record(self.sql, self.now, entry.seq, event)?;
+            if self.host.is_watched() {
+                self.output.events.push(ServerFrame::Event(self.view().entry(&entry)));
+            }
+        }
+        for (waiter, reply) in step.answers {
+            self.answer(&waiter, reply)?;
+        }
+        Ok(step.reply)
+    }
+
+    pub fn send(&mut self, line: &str, frame: ServerFrame) {
+        self.output.frames.push((line.to_owned(), frame));
+    }
+
+    pub fn view(&self) -> View<'_> {
+        View { now: self.now, state: self.state }
+    }
+}
