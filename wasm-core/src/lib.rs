@@ -9,12 +9,15 @@
 mod command;
 mod engine;
 mod index;
+pub mod json;
 pub mod limits;
+#[cfg(feature = "plugin")]
+mod plugin;
 mod records;
 mod resource;
 
 pub use command::*;
-pub use engine::{AgentSummary, Engine, Held, Page, Totals};
+pub use engine::{AgentSummary, Engine, Held, Page, SnapshotError, Totals};
 pub use index::Index;
 pub use records::*;
 pub use resource::{NameError, Resource, ResourceKind, fold, has_extension, is_absolute};

@@ -23,7 +23,7 @@ pub const KEPT_PLACE_MS: u64 = 60_000;
 pub const LIVE_RESOURCES: usize = 110_000;
 /// Bytes of names and reasons held in one project.
 pub const LIVE_BYTES: usize = 20 * 1024 * 1024;
-/// Patterns held in one project. A claim is tested against each that could match.
+/// Patterns held in one project, and patterns in its queue. A claim is tested against each that could match.
 pub const LIVE_PATTERNS: usize = 1_000;
 /// Agents that hold something in one project.
 pub const HOLDERS: usize = 10_000;

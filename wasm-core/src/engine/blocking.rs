@@ -1,10 +1,11 @@
 //! Who is in a claim's way, and who waits for whom.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use super::Engine;
+use super::dependants::Dependants;
 use super::holdings::SeatState;
 use crate::{Claim, Conflict, Lease, Mode, Party, Refusal, Resource, Waiter, WaiterId, WaitsFor, limits};
 
@@ -34,16 +35,13 @@ struct Obstacle<'a> {
     state: &'a SeatState,
 }
 
-/// For each party, all that it waits for, directly or not. Valid until the next change.
-pub(super) type Awaited = BTreeMap<Party, BTreeSet<Party>>;
-
 impl Engine {
-    pub(super) fn is_grantable(&self, request: Request<'_>, awaited: &mut Awaited) -> bool {
+    pub(super) fn is_grantable(&self, request: Request<'_>) -> bool {
         let held = self.visit_obstacles(request.party, &request.claim.resources, request.claim.mode, 1, |_| {
             ControlFlow::Break(())
         });
-        held.is_continue()
-            && !self.earlier_rivals(request).any(|waiter| !self.waits_for(&waiter.party, request.party, awaited))
+        let mut dependants = Dependants::of(self, request);
+        held.is_continue() && self.earlier_rivals(request).all(|waiter| dependants.include(&waiter.party))
     }
 
     /// Says why a claim cannot be granted now.
@@ -94,25 +92,8 @@ impl Engine {
     fn waiters_ahead(&self, request: Request<'_>) -> Vec<Arc<Waiter>> {
         let rivals: BTreeMap<WaiterId, &Arc<Waiter>> =
             self.earlier_rivals(request).map(|waiter| (waiter.id, waiter)).collect();
-        let mut awaited = Awaited::new();
-        let may_be_awaited = self.may_be_awaited(request.party, request.place);
-        rivals
-            .into_values()
-            .filter(|waiter| !(may_be_awaited && self.waits_for(&waiter.party, request.party, &mut awaited)))
-            .cloned()
-            .collect()
-    }
-
-    /// False for a party with no lease and no other wait, unless a later waiter's party could
-    /// lead back to it. That is most claims on a busy file, and spares them the search.
-    fn may_be_awaited(&self, party: &Party, place: WaiterId) -> bool {
-        self.holdings.seats_of(&party.agent).next().is_some()
-            || self.queue.of_agent(&party.agent).any(|waiter| waiter.id != place)
-            || self.queue.iter().any(|later| {
-                later.id > place
-                    && (self.holdings.seats_of(&later.party.agent).next().is_some()
-                        || self.queue.of_agent(&later.party.agent).nth(1).is_some())
-            })
+        let mut dependants = Dependants::of(self, request);
+        rivals.into_values().filter(|waiter| !dependants.include(&waiter.party)).cloned().collect()
     }
 
     /// Others' earlier waiters that want something of this claim. One may come several times.
@@ -127,24 +108,6 @@ impl Engine {
     /// The claims that `party`'s agent has queued and that could use what `party` holds.
     fn waits_of<'a>(&'a self, party: &'a Party) -> impl Iterator<Item = &'a Arc<Waiter>> {
         self.queue.of_agent(&party.agent).filter(|waiter| self.acts_for(&waiter.party, party))
-    }
-
-    /// Whether `waiting` waits for `target`, through any chain of leases and earlier waiters.
-    fn waits_for(&self, waiting: &Party, target: &Party, awaited: &mut Awaited) -> bool {
-        let reached = awaited.entry(waiting.clone()).or_insert_with(|| {
-            let mut reached = BTreeSet::new();
-            let mut frontier = vec![waiting];
-            while let Some(party) = frontier.pop() {
-                for waiter in self.waits_of(party) {
-                    let holders = self.holders_in_the_way(waiter.into()).into_keys();
-                    let next = holders.chain(self.earlier_rivals(waiter.into()).map(|rival| &rival.party));
-                    frontier.extend(next.filter(|party| reached.insert(*party)));
-                }
-            }
-            reached.into_iter().cloned().collect()
-        });
-        let first = Party { agent: target.agent.clone(), session: None };
-        reached.range(first..).take_while(|party| party.agent == target.agent).any(|party| self.acts_for(target, party))
     }
 
     /// The shortest cycle of holders that this claim closes by waiting, if any. A cycle through

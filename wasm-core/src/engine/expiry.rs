@@ -17,14 +17,18 @@ impl Engine {
         while let Some((_, session)) = self.sessions.next_timer().filter(|(at, _)| *at <= now) {
             self.unsettled |= self.sessions.remove(&session);
         }
-        while let Some((_, lease)) = self.holdings.next_timer().filter(|(at, _)| *at <= now) {
-            self.review(lease);
-        }
+        self.review_leases();
         // Grants come before time-outs: after a late alarm, the call is still there to take one.
         self.settle();
         while let Some((_, waiter)) = self.queue.next_timer().filter(|(at, _)| *at <= now) {
             self.run_out(waiter);
             self.settle();
+        }
+    }
+
+    pub(super) fn review_leases(&mut self) {
+        while let Some((_, lease)) = self.holdings.next_timer().filter(|(at, _)| *at <= self.now) {
+            self.review(lease);
         }
     }
 

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Engine;
 use super::usage::Usage;
-use crate::{Claim, Event, EventKind, Grant, Lease, LeaseId, Party, Rejection, Reply, Resource, SeatId, limits};
+use crate::{Claim, Event, EventKind, Grant, Lease, LeaseId, Party, Rejection, Reply, Resource, SeatId, Text, limits};
 
 /// What a claim does to one lease that the party holds already.
 struct Edit {
@@ -18,6 +18,23 @@ struct Edit {
     joined: Vec<Resource>,
     /// Keys that move to the new lease.
     moved: BTreeSet<String>,
+}
+
+impl Edit {
+    fn staying(&self) -> impl Iterator<Item = &Resource> {
+        self.lease.resources.iter().filter(|resource| !self.moved.contains(resource.key()))
+    }
+
+    /// Whether the claim names all that stays in the lease, and so sets its terms.
+    fn is_whole(&self) -> bool {
+        !self.named.is_empty() && self.named.len() == self.staying().count()
+    }
+
+    fn usage_after(&self, claim: &Claim) -> Usage {
+        let resources: Vec<Resource> = self.staying().chain(&self.joined).cloned().collect();
+        let reason = if self.is_whole() && !claim.reason.is_empty() { &claim.reason } else { &self.lease.reason };
+        Usage::of(&resources, reason)
+    }
 }
 
 #[derive(Default)]
@@ -34,22 +51,36 @@ impl Plan {
         let blank = || Edit { lease: lease.clone(), named: Vec::new(), joined: Vec::new(), moved: BTreeSet::new() };
         self.edits.entry(lease.id).or_insert_with(blank)
     }
+
+    /// The reason and length of the new lease. What moves there keeps the terms that the claim
+    /// leaves out.
+    fn fresh_terms(&self, claim: &Claim) -> (Text, u64) {
+        let sources = || self.edits.values().filter(|edit| !edit.moved.is_empty());
+        let mut reasons = std::iter::once(&claim.reason).chain(sources().map(|edit| &edit.lease.reason));
+        let own_ttl = sources().map(|edit| edit.lease.ttl_ms).max().filter(|_| claim.keep_ttl);
+        let only_moved = self.fresh.iter().all(|fresh| sources().any(|edit| edit.moved.contains(fresh.key())));
+        let ttl_ms = own_ttl.map_or(claim.ttl_ms, |own| if only_moved { own } else { own.max(claim.ttl_ms) });
+        (reasons.find(|reason| !reason.is_empty()).unwrap_or(&claim.reason).clone(), ttl_ms)
+    }
 }
 
 impl Engine {
     pub(super) fn grant(&mut self, by: &Party, claim: &Claim, waited_ms: u64) -> Reply {
         let seats = self.own_seats(by);
-        let Plan { edits, fresh, new, renewed } = self.plan(&seats, claim);
-        if !self.has_room(by, claim, &edits, &fresh) {
+        let plan = self.plan(&seats, claim);
+        let (reason, ttl_ms) = plan.fresh_terms(claim);
+        if !self.has_room(by, claim, &plan, &reason) {
             return Reply::Rejected(Rejection::ProjectFull);
         }
+        let Plan { edits, fresh, new, renewed } = plan;
         let seat = self.holdings.seat_for(by);
         let granted = EventKind::Granted { waited_ms };
         let mut leases = Vec::new();
-        for Edit { mut lease, named, joined, moved } in edits.into_values() {
+        for edit in edits.into_values() {
+            let whole = edit.is_whole();
+            let Edit { mut lease, named, joined, moved } = edit;
             lease.resources.retain(|resource| !moved.contains(resource.key()));
             if !named.is_empty() || !joined.is_empty() {
-                let whole = named.len() == lease.resources.len();
                 if whole {
                     take_terms(&mut lease, claim);
                 }
@@ -76,8 +107,8 @@ impl Engine {
                 holder: seat.holder.clone(),
                 resources: fresh,
                 mode: claim.mode,
-                reason: claim.reason.clone(),
-                ttl_ms: claim.ttl_ms,
+                reason,
+                ttl_ms,
                 renewal: claim.renewal,
                 claimed_at: self.now,
                 renewed_at: self.now,
@@ -137,20 +168,17 @@ impl Engine {
         plan
     }
 
-    /// A claim that adds no resource always has room, so a full project can still renew.
-    fn has_room(&self, by: &Party, claim: &Claim, edits: &BTreeMap<LeaseId, Edit>, fresh: &[Resource]) -> bool {
-        let added = edits.values().fold(Usage::of(fresh, ""), |sum, edit| sum + Usage::of(&edit.joined, ""));
-        let usage = self.holdings.usage() + added + Usage::of(&[], &claim.reason);
-        let fits = usage.resources <= limits::LIVE_RESOURCES
-            && usage.patterns <= limits::LIVE_PATTERNS
-            && usage.bytes <= limits::LIVE_BYTES;
-        let same_reasons = || edits.values().all(|edit| claim.reason.len() <= edit.lease.reason.len());
-        (added.resources == 0 && same_reasons()) || (fits && self.has_seat_for(by))
+    /// Only what a claim adds counts, so a full project can still renew and upgrade.
+    fn has_room(&self, by: &Party, claim: &Claim, plan: &Plan, fresh_reason: &str) -> bool {
+        let edits = || plan.edits.values();
+        let before: Usage = edits().map(|edit| Usage::of(&edit.lease.resources, &edit.lease.reason)).sum();
+        let after = edits().map(|edit| edit.usage_after(claim)).sum::<Usage>() + Usage::of(&plan.fresh, fresh_reason);
+        after.fits(before)
+            || ((self.holdings.usage() + after - before).fits(Usage::LIVE_LIMIT) && self.has_seat_for(by))
     }
 
     pub(super) fn has_seat_for(&self, party: &Party) -> bool {
-        self.holdings.seats().len() < limits::HOLDERS
-            || self.holdings.seats_of(&party.agent).any(|seat| seat.holder == *party)
+        self.holdings.has_free_seat() || self.holdings.seats_of(&party.agent).any(|seat| seat.holder == *party)
     }
 
     /// The seats' entries with this resource's key, each with its lease.

@@ -143,6 +143,12 @@ impl Holdings {
         self.seats.values()
     }
 
+    /// A seat that this step has emptied counts as free.
+    pub fn has_free_seat(&self) -> bool {
+        let emptied = self.dirty_seats.keys().filter_map(|id| self.seat(*id)).filter(|state| state.leases.is_empty());
+        self.seats.len() < limits::HOLDERS || self.seats.len() < limits::HOLDERS + emptied.count()
+    }
+
     pub fn seats_by_agent(&self) -> impl Iterator<Item = &SeatState> {
         self.by_agent.iter().filter_map(|(_, id)| self.seat(*id))
     }

@@ -1,6 +1,8 @@
 //! The engine: three tables, and the one function that changes them.
 
+mod audit;
 mod blocking;
+mod dependants;
 mod expiry;
 mod grant;
 mod holdings;
@@ -13,12 +15,14 @@ mod waiting;
 
 use std::sync::Arc;
 
+pub use audit::SnapshotError;
 use holdings::Holdings;
 use queue::Queue;
 use sessions::Sessions;
 pub use views::{AgentSummary, Held, Page, Totals};
+pub(crate) use waiting::checked;
 
-use crate::{Command, Event, Party, Reply, Resource, SeatId, Snapshot, Step, Timestamp, Waiter};
+use crate::{Command, Event, Party, Reply, Resource, SeatId, Snapshot, Step, Timestamp, Waiter, WaiterId};
 
 #[derive(Debug, Default)]
 pub struct Engine {
@@ -42,6 +46,8 @@ impl Engine {
             queue: Queue::restore(snapshot.waiters),
             sessions: Sessions::restore(snapshot.sessions),
             last_fence,
+            // Other rules may have written the snapshot.
+            unsettled: true,
             ..Self::default()
         }
     }
@@ -54,6 +60,15 @@ impl Engine {
             waiters: self.queue.iter().cloned().collect(),
             sessions: self.sessions.iter().collect(),
         }
+    }
+
+    pub(crate) fn last_waiter(&self) -> WaiterId {
+        self.queue.last_id()
+    }
+
+    /// A [`Snapshot`] leaves it to the clock to keep ids from coming again. This needs no clock.
+    pub(crate) fn skip_waiter_ids(&mut self, last: WaiterId) {
+        self.queue.skip_ids(last);
     }
 
     /// Applies one command at `now`. Whatever is overdue ends first, so nothing depends on an alarm.
@@ -77,6 +92,8 @@ impl Engine {
 
     fn finish(&mut self, reply: Reply) -> Step {
         self.settle();
+        // A lease that was rewritten may be past the time of its warning.
+        self.review_leases();
         let mut changes = Vec::new();
         self.holdings.drain_changes(&mut changes);
         self.queue.drain_changes(&mut changes);

@@ -13,6 +13,7 @@ pub(super) struct Queue {
     by_agent: BTreeSet<(Text, WaiterId)>,
     timers: BTreeSet<(Timestamp, WaiterId)>,
     usage: Usage,
+    last_id: WaiterId,
     dirty: BTreeSet<WaiterId>,
 }
 
@@ -44,9 +45,18 @@ impl Queue {
         self.wanted.overlapping(resource).filter_map(|(_, id)| self.get(id))
     }
 
-    /// The id of a claim that arrives now.
-    pub fn next_id(&self) -> WaiterId {
-        self.waiters.last_key_value().map_or(1, |(id, _)| id.saturating_add(1))
+    /// The id of a claim that arrives now. It rises as a fence does, so that a late cancel cannot
+    /// hit a later waiter, even after a restart with an empty queue.
+    pub fn next_id(&self, now: Timestamp) -> WaiterId {
+        self.last_id.saturating_add(1).max(now.saturating_mul(1_000))
+    }
+
+    pub fn last_id(&self) -> WaiterId {
+        self.last_id
+    }
+
+    pub fn skip_ids(&mut self, last: WaiterId) {
+        self.last_id = self.last_id.max(last);
     }
 
     pub fn usage(&self) -> Usage {
@@ -63,6 +73,7 @@ impl Queue {
 
     pub fn put(&mut self, waiter: Arc<Waiter>) {
         self.remove(waiter.id);
+        self.skip_ids(waiter.id);
         for resource in &waiter.claim.resources {
             self.wanted.insert(resource, waiter.id);
         }

@@ -1,8 +1,9 @@
 //! Counts what leases and waiters take up, against the limits.
 
+use std::iter::Sum;
 use std::ops::{Add, Sub};
 
-use crate::{Resource, ResourceKind};
+use crate::{Resource, ResourceKind, limits};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Usage {
@@ -12,12 +13,21 @@ pub(super) struct Usage {
 }
 
 impl Usage {
+    pub const LIVE_LIMIT: Self =
+        Self { resources: limits::LIVE_RESOURCES, patterns: limits::LIVE_PATTERNS, bytes: limits::LIVE_BYTES };
+
+    /// With no resources there is no lease, so no reason either.
     pub fn of(resources: &[Resource], reason: &str) -> Self {
+        let reason = if resources.is_empty() { "" } else { reason };
         Self {
             resources: resources.len(),
             patterns: resources.iter().filter(|resource| resource.kind() == ResourceKind::Pattern).count(),
             bytes: resources.iter().map(|resource| resource.as_str().len()).sum::<usize>() + reason.len(),
         }
+    }
+
+    pub fn fits(self, limit: Self) -> bool {
+        self.resources <= limit.resources && self.patterns <= limit.patterns && self.bytes <= limit.bytes
     }
 
     fn combine(self, other: Self, with: fn(usize, usize) -> usize) -> Self {
@@ -34,6 +44,12 @@ impl Add for Usage {
 
     fn add(self, other: Self) -> Self {
         self.combine(other, usize::saturating_add)
+    }
+}
+
+impl Sum for Usage {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), Add::add)
     }
 }
 

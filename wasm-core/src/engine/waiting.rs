@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::Engine;
-use super::blocking::{Awaited, Request};
+use super::blocking::Request;
 use super::usage::Usage;
 use crate::{
-    Claim, Event, EventKind, Party, Refusal, Rejection, Reply, Resource, Text, Wait, Waiter, WaiterId, limits,
+    Claim, Event, EventKind, Party, Refusal, Rejection, Reply, Resource, Text, Timestamp, Wait, Waiter, WaiterId,
+    limits,
 };
 
 impl Engine {
@@ -20,12 +21,11 @@ impl Engine {
         self.settle();
         let resumed = self.place_of(by, &claim, &wait.ticket);
         let since = resumed.as_ref().map_or(self.now, |waiter| waiter.since);
-        let place = resumed.as_ref().map_or_else(|| self.queue.next_id(), |waiter| waiter.id);
+        let place = resumed.as_ref().map_or_else(|| self.queue.next_id(self.now), |waiter| waiter.id);
         let request = Request { party: by, claim: &claim, place };
 
-        if self.is_grantable(request, &mut Awaited::new()) {
-            self.unsettled |= self.queue.remove(place).is_some();
-            return self.grant(by, &claim, self.now.saturating_sub(since));
+        if self.is_grantable(request) {
+            return self.grant_in_turn(place, by, &claim, since);
         }
         let deadlock = if wait.duration_ms > 0 || wait.keep_place { self.deadlock(request) } else { Some(Vec::new()) };
         if let Some(deadlock) = deadlock {
@@ -70,32 +70,38 @@ impl Engine {
         let keys =
             |claim: &Claim| claim.resources.iter().map(|resource| resource.key().to_owned()).collect::<BTreeSet<_>>();
         let same_claim = || {
-            self.queue.of_agent(&by.agent).filter(|waiter| {
-                self.acts_for(by, &waiter.party)
-                    && waiter.claim.mode == claim.mode
-                    && keys(&waiter.claim) == keys(claim)
-            })
+            let waits = self.queue.of_agent(&by.agent);
+            waits.filter(|waiter| waiter.claim.mode == claim.mode && keys(&waiter.claim) == keys(claim))
         };
+        // A ticket belongs to the agent, whichever client sends it: two waits would give it two outcomes.
         let same_call = same_claim().find(|waiter| !ticket.is_empty() && *waiter.ticket == *ticket);
-        same_call.or_else(|| same_claim().find(|waiter| waiter.kept)).cloned()
+        same_call.or_else(|| same_claim().find(|waiter| waiter.kept && self.acts_for(by, &waiter.party))).cloned()
     }
 
     /// Grants every waiter that can be granted, in order.
     pub(super) fn settle(&mut self) {
         while std::mem::take(&mut self.unsettled) {
-            let mut awaited = Awaited::new();
             let waiting: Vec<Arc<Waiter>> = self.queue.iter().filter(|waiter| !waiter.kept).cloned().collect();
             for waiter in waiting {
-                if self.queue.get(waiter.id).is_some() && self.is_grantable((&waiter).into(), &mut awaited) {
-                    self.queue.remove(waiter.id);
+                if self.queue.get(waiter.id).is_some() && self.is_grantable((&waiter).into()) {
                     self.take_seats(&waiter.party);
-                    let reply = self.grant(&waiter.party, &waiter.claim, self.now.saturating_sub(waiter.since));
+                    let reply = self.grant_in_turn(waiter.id, &waiter.party, &waiter.claim, waiter.since);
                     self.answers.push((waiter, reply));
-                    awaited.clear();
-                    self.unsettled = true;
                 }
             }
         }
+    }
+
+    /// Grants a claim that nothing blocks. Its place, if it had one, goes even if the project is full.
+    fn grant_in_turn(&mut self, place: WaiterId, by: &Party, claim: &Claim, since: Timestamp) -> Reply {
+        let was_queued = self.queue.remove(place).is_some();
+        self.unsettled |= was_queued;
+        let waited_ms = self.now.saturating_sub(since);
+        let reply = self.grant(by, claim, waited_ms);
+        if was_queued && matches!(reply, Reply::Rejected(_)) {
+            self.events.push(Event::of_claim(self.now, EventKind::Left { waited_ms }, by, claim));
+        }
+        reply
     }
 
     /// Refuses the agent's waits that a lease it has just gained has turned into a deadlock.
@@ -160,7 +166,7 @@ impl Engine {
 }
 
 /// Checks a claim against the limits, and merges spellings of one resource.
-fn checked(mut claim: Claim) -> Result<Claim, Rejection> {
+pub(crate) fn checked(mut claim: Claim) -> Result<Claim, Rejection> {
     claim.resources = distinct(claim.resources);
     let usage = Usage::of(&claim.resources, "");
     if usage.resources == 0 {

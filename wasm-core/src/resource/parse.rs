@@ -1,6 +1,6 @@
 //! Reads names as people and models type them.
 
-use super::{Resource, has_extension, last_segment};
+use super::{Resource, ResourceKind, has_extension, last_segment};
 use crate::limits;
 
 /// Why a name cannot be leased. Each message follows the name in a sentence.
@@ -60,6 +60,25 @@ impl Resource {
         checked(typed, limits::SHORT_NAME_BYTES).map(Self::from_lock_name)
     }
 
+    /// Whether reading some name could have given this. A stored name is not read again, and an
+    /// untidy one would miss its overlaps.
+    pub(crate) fn is_well_formed(&self) -> bool {
+        let (name, symbol) = self.split_anchor();
+        let is_plain =
+            |text: &str, bytes_max| (1..=bytes_max).contains(&text.len()) && !text.contains(char::is_control);
+        let is_tidy = || !name.contains('\\') && name.split('/').all(|segment| !matches!(segment, "" | "." | ".."));
+        match self.kind() {
+            ResourceKind::Lock => is_plain(name, limits::SHORT_NAME_BYTES),
+            ResourceKind::Pattern => is_plain(name, limits::SHORT_NAME_BYTES) && is_tidy() && symbol.is_none(),
+            ResourceKind::Path => {
+                is_plain(name, limits::PATH_BYTES)
+                    && (self.key() == "/" || is_tidy())
+                    // Tidying turns each `.` into `::`.
+                    && symbol.is_none_or(|symbol| is_plain(symbol, 2 * limits::PATH_BYTES))
+            }
+        }
+    }
+
     /// Splits a typed path into the name on disk and the text of its anchor. A line range
     /// stands for the whole file, so it is dropped.
     pub fn split_typed(typed: &str) -> (&str, Option<&str>) {
@@ -70,7 +89,8 @@ impl Resource {
             if mark != "#" {
                 name_at = at + 1;
             } else if !name.is_empty() && !text.is_empty() && (last_plain_text < Some(at) || has_extension(name)) {
-                let file = without_line_suffix(typed.get(..at).unwrap_or_default());
+                let file = without_line_suffix(typed.get(..at).unwrap_or_default().trim_end());
+                let text = without_line_suffix(text.trim_start());
                 let is_lines = text.starts_with('L') || has_extension(name);
                 return (file, Some(text).filter(|text| !(is_lines && is_line_range(text))));
             }
@@ -100,9 +120,11 @@ fn is_line_range(text: &str) -> bool {
 
 /// Drops `:10`, `:10-20` and `:10:5`.
 fn without_line_suffix(mut path: &str) -> &str {
-    while let Some((file, _)) = path
+    while let Some(file) = path
         .rsplit_once(':')
-        .filter(|(file, lines)| is_line_range(lines) && !matches!(last_segment(file), "" | "." | ".."))
+        .filter(|(_, lines)| is_line_range(lines))
+        .map(|(file, _)| file.trim_end())
+        .filter(|file| !file.ends_with(':') && !matches!(last_segment(file), "" | "." | ".."))
     {
         path = file;
     }
