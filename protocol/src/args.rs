@@ -92,6 +92,17 @@ impl Args {
     }
 }
 
+/// Reads arguments from a body or a command line. Nothing at all means no arguments.
+pub fn parse_json(json: &[u8]) -> Result<Object, Invalid> {
+    match json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json).trim_ascii() {
+        [] => Ok(Object::new()),
+        json => serde_json::from_slice(json).map_err(|error| {
+            let cause = quoted(&error.to_string());
+            Invalid::new("arguments", format!("are not a JSON object ({cause}); write them as {{\"name\": \"value\"}}"))
+        }),
+    }
+}
+
 pub fn too_large() -> Invalid {
     Invalid::new("arguments", format!("are larger than {} MiB; split the call", limits::REQUEST_BYTES >> 20))
 }
@@ -119,10 +130,10 @@ fn unknown(tool: &Tool, name: &str) -> Invalid {
     let nearest = listed().map(|known| (strsim::jaro_winkler(known, &name), known)).max_by(|a, b| a.0.total_cmp(&b.0));
     let guess = nearest
         .filter(|(score, _)| *score > 0.8)
-        .map(|(_, known)| format!("did you mean `{known}`? "))
+        .map(|(_, known)| format!(" Did you mean `{known}`?"))
         .unwrap_or_default();
     let known = listed().map(|known| format!("`{known}`")).collect::<Vec<_>>().join(", ");
-    Invalid::new(&name, format!("is not an argument of `{}`; {guess}It takes {known}", tool.name))
+    Invalid::new(&name, format!("is not an argument of `{}`.{guess} It takes {known}", tool.name))
 }
 
 fn coerce(param: &Param, value: Value) -> Result<Option<Value>, String> {

@@ -13,6 +13,7 @@ pub mod limits;
 pub mod names;
 pub mod outcome;
 pub mod paths;
+pub mod reference;
 pub mod request;
 pub mod text;
 pub mod time;

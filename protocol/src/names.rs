@@ -27,8 +27,8 @@ pub fn agent<'a>(field: &str, typed: &'a str) -> Result<&'a str, Invalid> {
 
 /// The one spelling of a project's name. It addresses stored data, so this rule cannot change.
 pub fn project(typed: &str) -> Result<String, Invalid> {
-    let folded = fold(typed.trim()).replace('\\', "/");
-    let name = folded.split('/').filter(|part| !matches!(*part, "" | ".")).collect::<Vec<_>>().join("/");
+    let folded = fold(typed).replace('\\', "/");
+    let name = folded.split('/').map(str::trim).filter(|part| !matches!(*part, "" | ".")).collect::<Vec<_>>().join("/");
     if name.is_empty() || name == ".." || name.len() > limits::PROJECT_BYTES || name.contains(char::is_control) {
         let problem =
             format!("{} is no project name; use 1 to {} bytes of plain text", quoted(typed), limits::PROJECT_BYTES);

@@ -227,6 +227,9 @@ pub fn details(outcome: &Outcome) -> Vec<String> {
                 .map(|names| format!("{label}: {names}.")),
         );
     }
+    if result.has("still_held_truncated") {
+        lines.push("You hold more there than is listed; `claims_list` shows it all.".to_owned());
+    }
     lines.extend(result.has("note").then(|| result.text("note")));
     lines
 }

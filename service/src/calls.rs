@@ -63,7 +63,7 @@ impl Turn<'_> {
         if let Some(party) = &party {
             self.state.agents.note(self.sql, self.now, &party.agent, &line.key)?;
             if let Some(mark) = ack.filter(|mark| *mark > 0) {
-                self.state.lapses.acknowledge(self.sql, &self.state.engine, party, mark)?;
+                self.state.lapses.acknowledge(self.sql, party, mark)?;
             }
         }
         // Only reads and breaks can be anonymous; a break is then recorded under its key's name.
@@ -88,11 +88,7 @@ impl Turn<'_> {
     /// The answer to a request key that has been used.
     fn replay(&mut self, actor: &Party, key: &RequestKey, action: &Action) -> Result<Option<Outcome>> {
         let record = Requests::find(self.sql, self.now, &actor.agent, &key.id)?;
-        let waiting = self
-            .waiter_of(&actor.agent, &key.id)
-            .filter(|waiter| !waiter.kept)
-            .map(|waiter| Route::of(&waiter))
-            .transpose()?;
+        let waiting = self.waiter_of(&actor.agent, &key.id).map(|waiter| Route::of(&waiter)).transpose()?;
         let first = match &record {
             Some(record) => record.fingerprint.as_ref(),
             None => waiting.as_ref().and_then(|route| route.key.as_ref()).map(|(_, fingerprint)| fingerprint),
@@ -189,12 +185,12 @@ impl Turn<'_> {
         let mut mark = None;
         // Nobody reads the result of a cancelled call.
         if let Some(party) = party.filter(|_| result.status() != Status::Cancelled) {
-            let untold = self.state.lapses.untold(self.sql, &self.state.engine, party)?;
+            let untold = self.state.lapses.untold(self.sql, self.now, &self.state.engine, party)?;
             result = self.view().with_news(result, party, &untold);
             if untold.size > 0 && route.acks {
                 mark = Some(untold.mark);
             } else if untold.size > 0 {
-                self.state.lapses.acknowledge(self.sql, &self.state.engine, party, untold.mark)?;
+                self.state.lapses.acknowledge(self.sql, party, untold.mark)?;
             }
         }
         self.send(&route.line, ServerFrame::Result { id: route.id, result, mark });

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use leasehold_core::{Command, Party, Session, Waiter, WaiterId};
+use leasehold_core::{Command, Party, Session, Text, Waiter, WaiterId};
 use leasehold_protocol::limits::{HTTP_PRESENCE_MS, RECONNECT_GRACE_MS};
 use leasehold_protocol::wire::ServerFrame;
 
@@ -34,7 +34,8 @@ impl Turn<'_> {
         for session in cut {
             self.step(Command::Attend(Session { until: Some(self.now + RECONNECT_GRACE_MS), ..session }))?;
         }
-        Ok(())
+        // A socket's `Open` may have been in a batch that failed.
+        lines.iter().filter(|line| line.socket).try_for_each(|line| self.attend(line))
     }
 
     pub fn open(&mut self, line: &Line, watch_after: Option<u64>) -> Result<()> {
@@ -53,7 +54,9 @@ impl Turn<'_> {
         let until = (!line.socket).then_some(self.now + HTTP_PRESENCE_MS);
         let is_fresh = self.state.engine.session(&id).is_some_and(|known| match (known.until, until) {
             (Some(known), Some(wanted)) => known + HTTP_PRESENCE_MS / 4 > wanted,
-            (known, wanted) => known == wanted,
+            // A stray HTTP frame must not put a time limit on a client whose socket is open.
+            (None, Some(_)) => self.lines_of(&id).any(|other| other.socket),
+            (known, None) => known.is_none(),
         });
         if !is_fresh {
             self.step(Command::Attend(Session { id, until }))?;
@@ -65,12 +68,15 @@ impl Turn<'_> {
         self.drop_waits(line)?;
         let Some(session) = line.session_id().filter(|_| line.socket) else { return Ok(()) };
         // The close of an old socket can arrive after the client's next one has opened.
-        let is_back =
-            self.host.lines().iter().any(|other| other.id != line.id && other.session_id().as_ref() == Some(&session));
-        if !is_back {
-            self.step(Command::Leave { session })?;
+        let next = self.lines_of(&session).filter(|other| other.id != line.id).max_by_key(|other| other.socket);
+        match next.filter(|_| self.state.engine.session(&session).is_some()) {
+            Some(next) => self.attend(&next),
+            None => self.step(Command::Leave { session }).map(drop),
         }
-        Ok(())
+    }
+
+    fn lines_of<'s>(&self, session: &'s Text) -> impl Iterator<Item = Line> + use<'s> {
+        self.host.lines().into_iter().filter(move |line| line.session_id().as_ref() == Some(session))
     }
 
     /// Takes the line's waits out of the queue. Their calls get no outcome, so a client that
@@ -85,8 +91,8 @@ impl Turn<'_> {
 
     pub fn bye(&mut self, line: &Line, acks: &[(String, u64)]) -> Result<()> {
         for (name, mark) in acks {
-            let party = Party { agent: agents::id(name, &line.key.id), session: line.session_id() };
-            self.state.lapses.acknowledge(self.sql, &self.state.engine, &party, *mark)?;
+            let party = Party { agent: agents::id(name.trim(), &line.key.id), session: line.session_id() };
+            self.state.lapses.acknowledge(self.sql, &party, *mark)?;
         }
         let Some(session) = line.session_id() else { return Ok(()) };
         let waits = self.waiters_where(|waiter, _| waiter.party.session.as_ref() == Some(&session))?;

@@ -1,4 +1,7 @@
 //! Leases that ended against their holder's will: the source of `lost` and `previous_owner`.
+//!
+//! A row's number is its mark. Rows are numbered as they become due to a party, so a mark
+//! acknowledges only what was there to be shown when it was given out.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::NO_BOUND;
 use crate::Result;
-use crate::sql::{Param, Row, Sql};
+use crate::sql::{Param, Sql};
 
 /// How long the next holder is warned of a lapse.
 const RECENT_MS: u64 = 60 * 60 * 1_000;
@@ -16,7 +19,7 @@ const RECENT_MS: u64 = 60 * 60 * 1_000;
 const RECENT_BYTES: usize = 512 * 1024;
 /// A holder that has not come back after this long, or this many lapses, is not told.
 const KEPT_MS: u64 = 7 * 24 * RECENT_MS;
-const KEPT_SEQS: u64 = 200_000;
+const KEPT_ROWS: u64 = 200_000;
 const CACHED_MAX: usize = 4_096;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -43,7 +46,7 @@ pub(crate) struct Untold {
     pub lapses: Vec<Lapse>,
     /// Resources in all of them.
     pub size: usize,
-    /// The newest one's number.
+    /// The newest one's row number.
     pub mark: u64,
 }
 
@@ -61,18 +64,19 @@ impl Lapses {
     pub fn load(sql: &dyn Sql, now: Timestamp) -> Result<Self> {
         let (mut lapses, mut before) = (Self::default(), NO_BOUND);
         loop {
-            let rows =
-                sql.query("SELECT body FROM lapses WHERE seq < ? ORDER BY seq DESC LIMIT 20", &[before.into()])?;
+            let rows = sql.query(
+                "SELECT mark, at, body FROM lapses WHERE mark < ? ORDER BY mark DESC LIMIT 20",
+                &[before.into()],
+            )?;
             if rows.is_empty() {
                 return Ok(lapses);
             }
             for row in rows {
-                let lapse: Lapse = row.json(0)?;
-                if lapse.at + RECENT_MS <= now || lapses.weight > RECENT_BYTES {
+                if row.number(1)? + RECENT_MS <= now || lapses.weight > RECENT_BYTES {
                     return Ok(lapses);
                 }
-                before = lapse.seq;
-                lapses.remember(lapse);
+                before = row.number(0)?;
+                lapses.remember(row.json(2)?);
             }
         }
     }
@@ -86,20 +90,22 @@ impl Lapses {
         };
         let lapse =
             Lapse { seq, at: event.at, agent: event.party.agent.clone(), resources: event.resources.clone(), broken };
-        let session = event.party.session.as_deref().unwrap_or_default();
+        let session = session_of(&event.party);
         let (size, body) = (lapse.resources.len() as u64, serde_json::to_string(&lapse)?);
         sql.execute(
-            "INSERT INTO lapses VALUES (?, ?, ?, ?, ?, 0, ?)",
-            &[seq.into(), lapse.at.into(), Param::Text(&lapse.agent), session.into(), size.into(), Param::Text(&body)],
+            "INSERT INTO lapses VALUES (NULL, ?, ?, ?, ?, 0, ?)",
+            &[now.into(), Param::Text(&lapse.agent), session.into(), size.into(), Param::Text(&body)],
         )?;
         self.told.remove(&lapse.agent);
         while self.weight > RECENT_BYTES && self.forget_oldest() {}
         self.remember(lapse);
         if now.abs_diff(self.pruned_at) >= RECENT_MS / 60 {
             self.pruned_at = now;
+            // The newest row always stays, so no mark is used twice.
             sql.execute(
-                "DELETE FROM lapses WHERE seq < max(?, (SELECT seq FROM lapses WHERE at >= ? ORDER BY seq LIMIT 1))",
-                &[seq.saturating_sub(KEPT_SEQS).into(), now.saturating_sub(KEPT_MS).into()],
+                "DELETE FROM lapses WHERE mark < max((SELECT max(mark) FROM lapses) - ?,
+                    (SELECT mark FROM lapses WHERE at >= ? ORDER BY mark LIMIT 1))",
+                &[KEPT_ROWS.into(), now.saturating_sub(KEPT_MS).into()],
             )?;
         }
         Ok(())
@@ -132,55 +138,69 @@ impl Lapses {
         self.recent.get(&latest).filter(|lapse| lapse.at + RECENT_MS > now && *lapse.agent != *agent)
     }
 
-    pub fn untold(&mut self, sql: &dyn Sql, engine: &Engine, party: &Party) -> Result<Untold> {
-        let groups = self.groups(sql, engine, party)?;
-        let mut untold = Untold::default();
-        for group in &groups {
-            untold.size += group.number(1)? as usize;
-            untold.mark = untold.mark.max(group.number(2)?);
-            let rows = sql.query(
-                "SELECT body FROM lapses WHERE told = 0 AND agent = ? AND session = ? ORDER BY seq LIMIT ?",
-                &[
-                    Param::Text(&party.agent),
-                    group.text(0)?.into(),
-                    (ASIDE_ROWS.saturating_sub(untold.lapses.len()) as u64).into(),
-                ],
-            )?;
-            for row in rows {
-                untold.lapses.push(row.json(0)?);
-            }
+    pub fn untold(&mut self, sql: &dyn Sql, now: Timestamp, engine: &Engine, party: &Party) -> Result<Untold> {
+        if !self.gather(sql, now, engine, party)? {
+            return Ok(Untold::default());
         }
-        Ok(untold)
+        let (agent, session) = (Param::Text(&party.agent), Param::Text(session_of(party)));
+        let totals = sql.query(
+            "SELECT coalesce(sum(size), 0), coalesce(max(mark), 0) FROM lapses
+                WHERE told = 0 AND agent = ? AND session IN ('', ?)",
+            &[agent, session],
+        )?;
+        let Some(totals) = totals.first() else { return Ok(Untold::default()) };
+        let rows = sql.query(
+            "SELECT body FROM lapses WHERE told = 0 AND agent = ? AND session IN ('', ?) ORDER BY mark LIMIT ?",
+            &[agent, session, (ASIDE_ROWS as u64).into()],
+        )?;
+        Ok(Untold {
+            lapses: rows.iter().map(|row| row.json(0)).collect::<Result<_>>()?,
+            size: totals.number(0)? as usize,
+            mark: totals.number(1)?,
+        })
     }
 
-    pub fn acknowledge(&mut self, sql: &dyn Sql, engine: &Engine, party: &Party, mark: u64) -> Result<()> {
-        for group in self.groups(sql, engine, party)? {
-            sql.execute(
-                "UPDATE lapses SET told = 1 WHERE told = 0 AND agent = ? AND session = ? AND seq <= ?",
-                &[Param::Text(&party.agent), group.text(0)?.into(), mark.min(NO_BOUND).into()],
-            )?;
-        }
-        Ok(())
-    }
-
-    /// The party's untold lapses by session: the session, their size and the newest one's number.
-    /// Those of another connected client with the same name are left for it.
-    fn groups(&mut self, sql: &dyn Sql, engine: &Engine, party: &Party) -> Result<Vec<Row>> {
+    pub fn acknowledge(&mut self, sql: &dyn Sql, party: &Party, mark: u64) -> Result<()> {
         if self.told.contains(&party.agent) {
-            return Ok(Vec::new());
+            return Ok(());
         }
-        let statement = "SELECT session, sum(size), max(seq) FROM lapses WHERE told = 0 AND agent = ? GROUP BY session";
-        let mut groups = sql.query(statement, &[Param::Text(&party.agent)])?;
-        if groups.is_empty() {
+        sql.execute(
+            "UPDATE lapses SET told = 1 WHERE told = 0 AND agent = ? AND session IN ('', ?) AND mark <= ?",
+            &[Param::Text(&party.agent), session_of(party).into(), mark.min(NO_BOUND).into()],
+        )
+    }
+
+    /// Gives the party the untold lapses of its agent's departed clients, under new marks. Those of
+    /// another connected client are left for it. Returns whether the agent has any at all.
+    fn gather(&mut self, sql: &dyn Sql, now: Timestamp, engine: &Engine, party: &Party) -> Result<bool> {
+        if self.told.contains(&party.agent) {
+            return Ok(false);
+        }
+        let agent = Param::Text(&party.agent);
+        let sessions = sql.query("SELECT DISTINCT session FROM lapses WHERE told = 0 AND agent = ?", &[agent])?;
+        if sessions.is_empty() {
             if self.told.len() >= CACHED_MAX {
                 self.told.clear();
             }
             self.told.insert(party.agent.clone());
         }
-        groups.retain(|group| {
-            let session = group.text(0).ok().filter(|session| !session.is_empty()).map(Text::from);
-            engine.acts_for(party, &Party { agent: party.agent.clone(), session })
-        });
-        Ok(groups)
+        for row in &sessions {
+            let session = row.text(0)?;
+            if session.is_empty() || session == session_of(party) || engine.session(session).is_some() {
+                continue;
+            }
+            sql.execute(
+                "INSERT INTO lapses SELECT NULL, ?, agent, ?, size, 0, body FROM lapses
+                    WHERE told = 0 AND agent = ? AND session = ? ORDER BY mark",
+                &[now.into(), session_of(party).into(), agent, session.into()],
+            )?;
+            sql.execute("DELETE FROM lapses WHERE told = 0 AND agent = ? AND session = ?", &[agent, session.into()])?;
+        }
+        Ok(!sessions.is_empty())
     }
+}
+
+/// Empty for a party with no long-lived client.
+fn session_of(party: &Party) -> &str {
+    party.session.as_deref().unwrap_or_default()
 }

@@ -72,7 +72,7 @@ impl View<'_> {
     pub fn replayed_grant(self, party: &Party, claim: &Claim, record: Record) -> Outcome {
         let engine = &self.state.engine;
         let live =
-            record.leases.iter().filter_map(|id| engine.lease(*id)).filter(|held| held.holder.agent == party.agent);
+            record.leases.iter().filter_map(|id| engine.lease(*id)).filter(|held| engine.acts_for(party, held.holder));
         let held: BTreeSet<&str> = live.flat_map(|held| &held.lease.resources).map(Resource::key).collect();
         let ended: Vec<&Resource> = claim.resources.iter().filter(|resource| !held.contains(resource.key())).collect();
         let rows = ended.iter().map(|resource| {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use leasehold_core::{Command, LeaseId, Party, Reply, Resource, Selection, Text};
+use leasehold_core::{Command, Held, LeaseId, Party, Reply, Resource, Selection, Text};
 use leasehold_protocol::key::Identity;
 use leasehold_protocol::limits::ASIDE_ROWS;
 use leasehold_protocol::outcome::quoted;
@@ -64,12 +64,14 @@ impl Turn<'_> {
         let reply = self.step(Command::Transfer { by: by.clone(), lease, to: recipient })?;
         let view = self.view();
         Ok(match reply {
-            Reply::Transferred { .. } => {
+            // From the reply, since a wait of the recipient's may have taken the lease apart already.
+            Reply::Transferred { lease, expires_at } => {
+                let held = Held { lease: &lease, holder: &lease.holder, expires_at, last_seen: lease.renewed_at };
                 let note = format!(
                     "No agent has used the name {} here yet. It must use exactly that name, with your key.",
                     quoted(to)
                 );
-                view.check(Some(lease), None).with_some("note", known.is_empty().then_some(note))
+                view.lease(Outcome::ok(), "claim_id", held).with_some("note", known.is_empty().then_some(note))
             }
             Reply::NotYours(holder) => {
                 let owner = view.name(&holder.agent);
@@ -154,7 +156,11 @@ impl View<'_> {
                 break;
             }
         }
-        outcome.with_aside("still_held", held.len(), held)
+        // Counting the rest would cost as much as the party holds.
+        let is_cut = held.len() > ASIDE_ROWS;
+        outcome
+            .with_aside("still_held", held.len().min(ASIDE_ROWS), held)
+            .with_some("still_held_truncated", is_cut.then_some(true))
     }
 }
 

@@ -1,6 +1,6 @@
 //! What rides along on any result: `lost`, `expiring` and `waiting_for_you`.
 
-use leasehold_core::Party;
+use leasehold_core::{Party, ResourceKind};
 use leasehold_protocol::{Outcome, names, time};
 use serde_json::Value;
 
@@ -31,15 +31,14 @@ impl View<'_> {
             return outcome;
         }
         let is_recorded = |row: &&Value| {
-            untold
-                .lapses
-                .iter()
-                .flat_map(|lapse| &lapse.resources)
-                .any(|resource| row.get("path").is_some_and(|path| path == resource.as_str()))
+            untold.lapses.iter().flat_map(|lapse| &lapse.resources).any(|resource| {
+                row.get("path").is_some_and(|path| path == resource.as_str())
+                    && row.get("lock").is_some() == (resource.kind() == ResourceKind::Lock)
+            })
         };
         let replayed: Vec<Value> =
             outcome.get("lost").as_array().into_iter().flatten().filter(|row| !is_recorded(row)).cloned().collect();
-        let total = untold.size + replayed.len();
+        let total = untold.size + replayed.len() + outcome.get("lost_more").as_u64().unwrap_or(0) as usize;
         outcome.with_aside("lost", total, untold.lapses.iter().flat_map(|lapse| self.lost_rows(lapse)).chain(replayed))
     }
 
