@@ -1,0 +1,13 @@
+//! What callers see of each tool, on a virtual clock. Expected values are model-labelled.
+
+mod claims;
+mod connections;
+mod handover;
+mod harness;
+mod listings;
+mod losses;
+mod retries;
+#[path = "../support/sqlite.rs"]
+mod sqlite;
+mod storage;
+mod waiting;
