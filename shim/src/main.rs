@@ -1,1 +1,20 @@
-fn main() {}
+//! The `leasehold` binary: MCP over stdio, the command line, and all that needs the local disk.
+
+mod checkout;
+mod cli;
+mod client;
+mod link;
+mod mcp;
+mod server;
+mod settings;
+mod signals;
+
+use clap::Parser;
+
+fn main() -> anyhow::Result<()> {
+    let arguments = cli::Arguments::parse();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let code = runtime.block_on(cli::run(arguments));
+    // Dropping the runtime would wait for a read of stdin that may never end.
+    std::process::exit(code)
+}

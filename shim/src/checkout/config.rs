@@ -1,0 +1,59 @@
+//! `.leasehold.toml`, a project's committed settings.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use leasehold_protocol::Invalid;
+use leasehold_protocol::outcome::quoted;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+pub const FILE: &str = ".leasehold.toml";
+
+#[derive(Debug, Default, Deserialize)]
+pub struct Config {
+    #[serde(alias = "id")]
+    pub project: Option<String>,
+    #[serde(alias = "url")]
+    pub server: Option<String>,
+    #[serde(flatten)]
+    unknown: BTreeMap<String, IgnoredAny>,
+}
+
+/// A file that cannot be read is an error: carrying on could mean another project or server.
+pub fn read(root: &Path) -> Result<Config, Invalid> {
+    let path = root.join(FILE);
+    let unreadable =
+        |cause: &str| Invalid::new(FILE, format!("{} cannot be read ({cause}); correct it", path.display()));
+    let text = match std::fs::read(&path) {
+        Ok(bytes) => decode(&bytes).ok_or_else(|| unreadable("it is not UTF-8 text"))?,
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Config::default()),
+        Err(error) => return Err(unreadable(&error.to_string())),
+    };
+    let mut config: Config = toml::from_str(&text).map_err(|error| {
+        let line =
+            error.span().map_or(1, |span| text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1);
+        unreadable(&format!("line {line}: {}", error.message()))
+    })?;
+    // A later version may know more settings, so these only get a warning.
+    for name in config.unknown.keys() {
+        eprintln!("leasehold: ignoring {} in {}; it takes `project` and `server`", quoted(name), path.display());
+    }
+    for setting in [&mut config.project, &mut config.server] {
+        setting.take_if(|value| value.trim().is_empty());
+    }
+    Ok(config)
+}
+
+/// UTF-8, or the UTF-16 that Windows PowerShell's `>` writes.
+fn decode(bytes: &[u8]) -> Option<String> {
+    let utf16 = |units: &[u8], read: fn([u8; 2]) -> u16| {
+        String::from_utf16(&units.as_chunks().0.iter().copied().map(read).collect::<Vec<_>>()).ok()
+    };
+    match bytes {
+        [0xff, 0xfe, units @ ..] => utf16(units, u16::from_le_bytes),
+        [0xfe, 0xff, units @ ..] => utf16(units, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, text @ ..] | text => String::from_utf8(text.to_vec()).ok(),
+    }
+}

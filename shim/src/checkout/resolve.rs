@@ -1,0 +1,96 @@
+//! Gives a path the one name that its file has in the repository, as only the disk can tell.
+
+use std::ffi::OsString;
+use std::path::{Component, Path, PathBuf};
+
+use leasehold_core::{Resource, is_absolute, limits};
+use leasehold_protocol::paths;
+
+use super::{Checkout, Checkouts};
+
+/// Links followed in one path, as in Linux.
+const LINKS_MAX: usize = 40;
+
+/// Expands `~` and `file:` URLs.
+pub fn expand(typed: &str) -> PathBuf {
+    let plain = paths::plain_absolute(typed);
+    let in_home = plain.strip_prefix('~').filter(|_| is_absolute(&plain)).zip(dirs::home_dir());
+    in_home.map_or_else(|| PathBuf::from(&plain), |(rest, home)| home.join(rest.trim_start_matches(['/', '\\'])))
+}
+
+impl Checkouts {
+    /// `typed` relative to the root, through any symlink, with a slash after a directory. `None`
+    /// leaves it as typed, to be refused if it is outside the project.
+    pub fn resolve(&self, checkout: &Checkout, typed: &str) -> Option<String> {
+        let root = checkout.root.as_deref()?;
+        let typed = typed.trim_start_matches('\u{feff}').trim().replace('\\', "/");
+        if typed.is_empty() || typed.len() > limits::PATH_BYTES + root.as_os_str().len() {
+            return None;
+        }
+        // The root's own name may hold a `#` or a `:`, which must not be read as an anchor or a line.
+        let within =
+            typed.strip_prefix(&root.to_string_lossy().replace('\\', "/")).filter(|rest| rest.starts_with('/'));
+        let typed = within.map_or_else(|| typed.clone(), |rest| format!(".{rest}"));
+        let (file, anchor) = Resource::split_typed(&typed);
+        let given = expand(file);
+        if is_absolute(file) && !given.has_root() {
+            return None;
+        }
+        let written = without_dots(&root.join(given));
+        let real = through_links(&written);
+        // A link that leads out of the project still has its own name in it.
+        let relative = self.inside(checkout, &real).or_else(|| self.inside(checkout, &written))?;
+        let slash = if anchor.is_none() && (file.ends_with('/') || real.is_dir()) { "/" } else { "" };
+        Some(format!("./{relative}{slash}{}", anchor.map(|symbol| format!("#{symbol}")).unwrap_or_default()))
+    }
+
+    /// `path` relative to the nearest checkout of the same project: a worktree may lie beside the
+    /// root or inside it.
+    fn inside(&self, checkout: &Checkout, path: &Path) -> Option<String> {
+        let root = checkout.root.as_deref()?;
+        let is_twin = |folder: &&Path| {
+            let same_project = |other: &Checkout| other.project == checkout.project && self.project.is_none();
+            let same_repository = || super::git::common_directory(folder) == super::git::common_directory(root);
+            folder.join(".git").exists()
+                && (same_repository() || self.containing(folder).is_ok_and(|other| same_project(&other)))
+        };
+        let base = path.ancestors().take_while(|folder| *folder != root).find(is_twin).unwrap_or(root);
+        let parts: Option<Vec<&str>> = path.strip_prefix(base).ok()?.iter().map(|part| part.to_str()).collect();
+        Some(parts?.join("/"))
+    }
+}
+
+fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => drop(plain.pop()),
+            Component::CurDir => {}
+            other => plain.push(other),
+        }
+    }
+    plain
+}
+
+/// Follows every link in a path, also when its end does not exist yet. All else keeps the case typed.
+fn through_links(path: &Path) -> PathBuf {
+    let parts = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
+    let (mut real, mut rest, mut links, mut exists) = (PathBuf::new(), parts(path), 0, true);
+    while let Some(part) = rest.pop() {
+        if part == ".." {
+            real.pop();
+            continue;
+        }
+        real.push(part);
+        let meta = exists.then(|| real.symlink_metadata().ok()).flatten();
+        exists = meta.is_some();
+        if let Some(target) =
+            meta.filter(|meta| meta.is_symlink() && links < LINKS_MAX).and_then(|_| real.read_link().ok())
+        {
+            links += 1;
+            real.pop();
+            rest.extend(parts(dunce::simplified(&target)));
+        }
+    }
+    without_dots(&real)
+}

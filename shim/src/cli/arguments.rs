@@ -1,0 +1,171 @@
+//! The command line's grammar.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use leasehold_protocol::catalogue::Selection;
+
+const EXIT_CODES: &str = "\
+Exit codes: 0 ok, 1 conflict, 2 invalid, 3 not found, 4 denied, 5 unavailable, 130 cancelled.
+Paths are relative to the working directory, except in the JSON of `call`.";
+
+/// Atomic, expiring leases on files, symbols and locks, for AI agents that work side by side.
+#[derive(Parser)]
+#[command(name = "leasehold", version, after_help = EXIT_CODES)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Act as this agent [default: LEASEHOLD_AGENT, else a name for this user and checkout]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub agent: Option<String>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Serve the tools to an editor, as MCP over stdio
+    Mcp {
+        /// Sets to list: claims, files, advanced or all
+        #[arg(long, value_name = "SET,...", default_value = "", hide_default_value = true, value_parser = selection)]
+        tools: Selection,
+    },
+    /// Lease files, directories, symbols, patterns or locks; all or nothing
+    Claim {
+        /// `src/a.rs`, `src`, `src/a.rs#Type::method` or `'**/*.sql'`
+        #[arg(required_unless_present = "locks")]
+        paths: Vec<String>,
+        #[command(flatten)]
+        terms: Terms,
+        /// Queue until granted, or for at most SECS with --wait=SECS
+        #[arg(long, value_name = "SECS", num_args = 0..=1, require_equals = true)]
+        wait: Option<Option<u64>>,
+    },
+    /// Give up leases; with no names, all of yours
+    Release {
+        /// Exactly as claimed
+        paths: Vec<String>,
+        /// A named lock
+        #[arg(long = "lock", value_name = "NAME")]
+        locks: Vec<String>,
+    },
+    /// Restart the clock of all your leases
+    Renew,
+    /// Show who holds and who waits for what
+    Claims {
+        /// Only your own leases, and those on PATH
+        #[arg(long)]
+        mine: bool,
+        #[command(flatten)]
+        filter: Filter,
+    },
+    /// Show the history, newest first
+    Log {
+        /// Only this agent's entries
+        #[arg(long, value_name = "NAME")]
+        owner: Option<String>,
+        #[command(flatten)]
+        filter: Filter,
+    },
+    /// Show the project's counts and agents
+    Status,
+    /// Print each event as it happens
+    Watch,
+    /// Hold a lease for as long as a command runs
+    #[command(after_help = super::run::HELP)]
+    Run {
+        /// A path to hold
+        #[arg(long = "path", value_name = "PATH", required_unless_present = "locks")]
+        paths: Vec<String>,
+        #[command(flatten)]
+        terms: Terms,
+        /// Give up after waiting this long [default: never]
+        #[arg(long, value_name = "SECS")]
+        wait: Option<u64>,
+        /// The command and its arguments
+        #[arg(last = true, required = true, value_name = "COMMAND")]
+        command: Vec<OsString>,
+    },
+    /// Verify that a lease is live
+    Check {
+        /// From `claim` or `claims`
+        claim_id: String,
+        /// Also require this fence
+        #[arg(long)]
+        fence: Option<u64>,
+    },
+    /// Hand one of your leases to another agent
+    Transfer {
+        /// From `claim` or `claims`
+        claim_id: String,
+        /// The agent that takes it
+        to: String,
+    },
+    /// End anyone's lease, with the admin key
+    Break {
+        /// From `claims`
+        claim_id: String,
+        /// Shown to the holder
+        #[arg(long, short = 'm')]
+        reason: String,
+    },
+    /// Call any tool, and print its result as JSON
+    Call {
+        /// The tool's name
+        tool: String,
+        /// Its arguments as a JSON object, or - to read them from stdin
+        #[arg(value_name = "JSON", default_value = "{}")]
+        arguments: String,
+    },
+    /// Show the server and project in use, starting the local server if need be
+    Info,
+    /// Run the local server in the foreground
+    Serve {
+        /// [default: the last one used, else any free one]
+        #[arg(long)]
+        port: Option<u16>,
+    },
+    /// Stop the local server; leases stay stored
+    Stop,
+    /// Write the Worker into a folder that `wrangler deploy` takes
+    Bundle {
+        /// Made if it is missing
+        dir: PathBuf,
+    },
+    /// Watch two agents collide, wait, release and expire, on a scratch server
+    Demo,
+}
+
+#[derive(Args)]
+pub struct Terms {
+    /// A named lock
+    #[arg(long = "lock", value_name = "NAME")]
+    pub locks: Vec<String>,
+    /// Shown to those whom you block
+    #[arg(long, short = 'm')]
+    pub reason: Option<String>,
+    /// Lease length in seconds [default: 600; for `run`, 60]
+    #[arg(long, value_name = "SECS")]
+    pub ttl: Option<u64>,
+    /// Admit other shared holders
+    #[arg(long)]
+    pub shared: bool,
+}
+
+#[derive(Args)]
+pub struct Filter {
+    /// Only what overlaps this path or pattern
+    pub path: Option<String>,
+    /// Rows to show, at most 200
+    #[arg(long, short = 'n', default_value_t = 50)]
+    pub limit: u64,
+    /// Continue from this cursor or time
+    #[arg(long, value_name = "CURSOR")]
+    pub before: Option<String>,
+}
+
+fn selection(list: &str) -> Result<Selection, String> {
+    list.parse().map_err(|invalid: leasehold_protocol::Invalid| invalid.problem)
+}

@@ -1,0 +1,140 @@
+//! The command line. Each command ends in an [`Outcome`], which gives its output and exit code.
+
+mod arguments;
+mod child;
+mod demo;
+mod local;
+mod output;
+mod run;
+mod table;
+mod wait;
+mod watch;
+
+use std::io::Read;
+use std::time::Duration;
+
+pub use arguments::Arguments;
+use arguments::{Command, Filter, Terms};
+use leasehold_core::is_absolute;
+use leasehold_protocol::{Invalid, Outcome, args, limits, paths};
+use output::Output;
+use serde_json::{Value, json};
+
+use crate::checkout::{self, Checkouts};
+use crate::client::{Client, Control, Name};
+use crate::server::unavailable;
+use crate::settings::{self, Settings, Transport};
+use crate::{mcp, signals};
+
+/// Returns the exit code.
+pub async fn run(arguments: Arguments) -> i32 {
+    let output = Output { json: arguments.json || matches!(arguments.command, Command::Call { .. }) };
+    dispatch(arguments, output).await.unwrap_or_else(|failure| output.result("", &failure))
+}
+
+async fn dispatch(arguments: Arguments, output: Output) -> Result<i32, Outcome> {
+    let mut settings = Settings::from_env()?;
+    settings.agent = arguments.agent.or(settings.agent);
+    let here = |typed: &[String]| from_here(&settings, typed);
+    let page = |filter: Filter| json!({"path": here(filter.path.as_slice()).first(), "limit": filter.limit, "before": filter.before});
+    let (tool, arguments): (String, Value) = match arguments.command {
+        Command::Mcp { tools } => {
+            mcp::serve(settings, tools).await;
+            return Ok(0);
+        }
+        Command::Info => return local::info(&settings, &own_name(&settings)?, output).await,
+        Command::Serve { port } => return local::serve(settings.local, port, output).await,
+        Command::Stop => return local::stop(settings.local, output).await,
+        Command::Bundle { dir } => return local::bundle(&dir, output),
+        Command::Demo => return demo::run(settings, output).await,
+        Command::Watch => return watch::run(settings, output).await,
+        Command::Run { paths, terms, wait, command } => {
+            let claim = claim_arguments(here(&paths), terms);
+            return run::run(settings, claim, wait.map(Duration::from_secs), &command, output).await;
+        }
+        Command::Claim { paths, terms, wait: Some(limit) } => {
+            let claim = claim_arguments(here(&paths), terms);
+            let client = Client::connected(settings.clone(), Name::Lasting(own_name(&settings)?));
+            let outcome = wait::claim(&client, claim, limit.map(Duration::from_secs), &signals::interrupted()).await;
+            client.close().await;
+            return Ok(output.result("claim", &outcome));
+        }
+        Command::Claim { paths, terms, wait: None } => ("claim".into(), claim_arguments(here(&paths), terms)),
+        Command::Release { paths, locks } if paths.is_empty() && locks.is_empty() => ("release".into(), json!({})),
+        Command::Release { paths, locks } => ("release".into(), json!({"paths": here(&paths), "locks": locks})),
+        Command::Renew => ("renew".into(), json!({})),
+        Command::Claims { mine, filter } => ("claims_list".into(), with(page(filter), json!({"all": !mine}))),
+        Command::Log { owner, filter } => ("claims_log".into(), with(page(filter), json!({"owner": owner}))),
+        Command::Status => ("status".into(), json!({"verbose": true})),
+        Command::Check { claim_id, fence } => ("claim_check".into(), json!({"claim_id": claim_id, "fence": fence})),
+        Command::Transfer { claim_id, to } => ("claim_transfer".into(), json!({"claim_id": claim_id, "to": to})),
+        Command::Break { claim_id, reason } => {
+            if settings.url.is_none() && settings.key.is_none() {
+                settings.key = Some(settings.local.root_secret().map_err(unavailable)?);
+                // The root secret is another key, so the user's usual name would become ambiguous.
+                settings.agent.get_or_insert_with(|| "admin".to_owned());
+            }
+            ("claim_break".into(), json!({"claim_id": claim_id, "reason": reason}))
+        }
+        Command::Call { tool, arguments } => (tool, read_json(&arguments)?),
+    };
+    Ok(output.result(&tool, &call_once(settings, &tool, arguments).await?))
+}
+
+async fn call_once(mut settings: Settings, tool: &str, arguments: Value) -> Result<Outcome, Outcome> {
+    // One request is quicker than a socket's handshake and a frame.
+    if settings.transport == Transport::Auto {
+        settings.transport = Transport::Http;
+    }
+    let name = own_name(&settings)?;
+    let control = Control { cancel: signals::interrupted(), ..Control::default() };
+    let client = Client::brief(settings, name);
+    Ok(client.call_with(tool, arguments.as_object().cloned().unwrap_or_default(), &control).await)
+}
+
+/// The name that is set, else one that is the same for this user in this checkout every time.
+fn own_name(settings: &Settings) -> Result<String, Outcome> {
+    if let Some(name) = &settings.agent {
+        return Ok(name.clone());
+    }
+    let checkout = Checkouts::new(settings).select(None)?;
+    let user =
+        settings::variable("USER").or_else(|| settings::variable("USERNAME")).unwrap_or_else(|| "user".to_owned());
+    let user: String = user.chars().filter(|c| !c.is_control()).take(32).collect();
+    Ok(format!("{user}-{}", checkout::digest_here(checkout.root.as_deref().unwrap_or(&settings.directory), 3)))
+}
+
+/// A shell's paths start at the working directory, as git's do.
+fn from_here(settings: &Settings, typed: &[String]) -> Vec<String> {
+    let place = |path: &str| match is_absolute(path.trim()) || path.trim().is_empty() {
+        true => path.to_owned(),
+        false => format!("{}/{}", settings.directory.display(), path.trim()),
+    };
+    typed.iter().flat_map(|entry| paths::split_commas(entry)).map(place).collect()
+}
+
+fn claim_arguments(paths: Vec<String>, terms: Terms) -> Value {
+    let Terms { locks, reason, ttl, shared } = terms;
+    json!({"paths": paths, "locks": locks, "reason": reason, "ttl_secs": ttl, "mode": shared.then_some("shared"), "brief": false})
+}
+
+/// The fields of both objects; the second one's win.
+fn with(mut arguments: Value, more: Value) -> Value {
+    if let (Some(fields), Value::Object(more)) = (arguments.as_object_mut(), more) {
+        fields.extend(more);
+    }
+    arguments
+}
+
+fn read_json(typed: &str) -> Result<Value, Invalid> {
+    let mut json = typed.as_bytes().to_vec();
+    if typed == "-" {
+        json.clear();
+        let read = std::io::stdin().take(limits::FRAME_BYTES as u64 + 1).read_to_end(&mut json);
+        read.map_err(|error| Invalid::new("arguments", format!("cannot be read from stdin ({error})")))?;
+    }
+    if json.len() > limits::FRAME_BYTES {
+        return Err(args::too_large());
+    }
+    args::parse_json(&json).map(Value::Object)
+}

@@ -1,0 +1,272 @@
+//! A connection to one project on one server, that reconnects and resends.
+
+mod http;
+pub mod socket;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::Duration;
+
+use leasehold_protocol::wire::{Call, ClientFrame, ServerFrame};
+use leasehold_protocol::{Outcome, Status, limits};
+use tokio::sync::{Mutex, OnceCell, watch};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio_util::sync::CancellationToken;
+
+use self::http::Http;
+use self::socket::Socket;
+use crate::server::{Server, unavailable};
+use crate::settings::Transport;
+
+/// How long a call tries to reach the server, and how long an answer may take beyond its wait.
+pub const PATIENCE: Duration = Duration::from_secs(10);
+const CONNECT_LIMIT: Duration = Duration::from_secs(3);
+/// After a fallback to HTTP, a socket is tried again this much later.
+const FALLBACK_SPAN: Duration = Duration::from_secs(300);
+
+pub enum Fault {
+    /// Worth another try.
+    Passing(String),
+    Final(Outcome),
+}
+
+impl Fault {
+    /// Reads a refusal that came as an HTTP status.
+    fn of_response(code: u16, body: &[u8]) -> Self {
+        match serde_json::from_slice::<Outcome>(body).ok().filter(|outcome| !outcome.message().is_empty()) {
+            Some(outcome) if matches!(outcome.status(), Status::Denied | Status::Invalid) && code != 426 => {
+                Self::Final(outcome)
+            }
+            Some(outcome) if code == 404 => Self::Final(unavailable(format!("the server said: {}", outcome.message()))),
+            Some(outcome) => Self::Passing(outcome.message().trim_end_matches('.').to_owned()),
+            None if code == 401 => {
+                Self::Final(Outcome::failure(Status::Denied, "The server refused the key. Check LEASEHOLD_KEY."))
+            }
+            None => Self::Passing(format!("it answered HTTP {code}")),
+        }
+    }
+}
+
+#[derive(Clone)]
+enum Connection {
+    Socket(Arc<Socket>),
+    Http(Arc<Http>, Instant),
+}
+
+pub struct Link {
+    server: Server,
+    project: String,
+    session: Option<String>,
+    transport: Transport,
+    connection: Mutex<Option<Connection>>,
+    prepared: OnceCell<()>,
+    last_id: AtomicU64,
+    is_kept: AtomicBool,
+    closed: CancellationToken,
+}
+
+impl Link {
+    pub fn new(server: Server, project: String, session: Option<String>, transport: Transport) -> Self {
+        Self {
+            server,
+            project,
+            session,
+            transport,
+            connection: Mutex::default(),
+            prepared: OnceCell::new(),
+            last_id: AtomicU64::new(0),
+            is_kept: AtomicBool::new(false),
+            closed: CancellationToken::new(),
+        }
+    }
+
+    /// Does the one slow thing that a first call may need, so that it does not count against [`PATIENCE`].
+    pub async fn prepare(&self) -> Result<(), Outcome> {
+        self.prepared.get_or_try_init(|| self.server.prepare()).await.map(drop)
+    }
+
+    /// Sends a call until it is answered, and returns the result with its mark. The call's
+    /// request key makes every copy after the first harmless.
+    pub async fn call(
+        &self,
+        mut call: Call,
+        wait: Duration,
+        position: &watch::Sender<Option<usize>>,
+    ) -> (Outcome, Option<u64>) {
+        call.id = self.last_id.fetch_add(1, Ordering::Relaxed) + 1;
+        let (id, frame) = (call.id, encode(&ClientFrame::Call(call)));
+        if frame.len() > limits::FRAME_BYTES {
+            return (leasehold_protocol::args::too_large().into(), None);
+        }
+        let answer_by = Instant::now() + wait + PATIENCE;
+        let mut reach_by = Instant::now() + PATIENCE;
+        let (mut pause, mut sent) = (Duration::from_millis(20), false);
+        let mut cause = "it did not answer".to_owned();
+        while let Ok(connected) = timeout_at(reach_by, self.connect()).await {
+            let fault = match connected {
+                Err(fault) => fault,
+                Ok(connection) => {
+                    let started = Instant::now();
+                    sent = true;
+                    let Ok(answer) = timeout_at(answer_by, connection.exchange(id, &frame, position)).await else {
+                        // Closing it takes the call out of the queue.
+                        connection.abandon();
+                        cause = "it did not answer".to_owned();
+                        break;
+                    };
+                    if started.elapsed() > CONNECT_LIMIT {
+                        // The call was waiting in the queue, so the server was there until now.
+                        reach_by = answer_by.min(Instant::now() + PATIENCE);
+                    }
+                    match answer {
+                        Ok(ServerFrame::Result { result, mark, .. }) => return (result, mark),
+                        Ok(ServerFrame::Retry { message }) => Fault::Passing(message),
+                        Ok(ServerFrame::Error { message }) => Fault::Final(unavailable(message)),
+                        Ok(_) => Fault::Passing("its answer was not a result".to_owned()),
+                        Err(fault) => {
+                            self.forget_http().await;
+                            fault
+                        }
+                    }
+                }
+            };
+            match fault {
+                Fault::Final(outcome) => return (outcome, None),
+                Fault::Passing(passing) => cause = passing,
+            }
+            if Instant::now() + pause >= reach_by {
+                break;
+            }
+            sleep(pause).await;
+            pause = (pause * 2).min(Duration::from_secs(1));
+        }
+        let next = match sent {
+            true => "The call may still have taken effect: assume that you hold nothing new, and try again",
+            false => "Nothing was changed; try again before you edit",
+        };
+        (unavailable(format!("{} could not serve the call ({cause}). {next}", self.describe())), None)
+    }
+
+    /// Sends a frame that is no call, once, if the server is there.
+    pub async fn notify(&self, frame: &ClientFrame) {
+        let send = async {
+            match self.connect_if_running().await? {
+                Connection::Socket(socket) => socket.notify(encode(frame)).await,
+                Connection::Http(http, _) => http.post(&encode(frame)).await.ok().map(drop),
+            }
+        };
+        let _ = timeout(CONNECT_LIMIT, send).await;
+    }
+
+    /// From now on, keeps this client connected between calls, so that its leases stay its own.
+    pub fn keep(self: &Arc<Self>) {
+        if self.session.is_none() || self.is_kept.swap(true, Ordering::Relaxed) {
+            return;
+        }
+        let link = self.clone();
+        tokio::spawn(self.closed.clone().run_until_cancelled_owned(async move {
+            loop {
+                match link.connect_if_running().await {
+                    Some(Connection::Socket(socket)) => socket.closed().await,
+                    Some(Connection::Http(..)) => {
+                        sleep(Duration::from_millis(limits::HTTP_PRESENCE_MS / 3)).await;
+                        link.notify(&ClientFrame::Here {}).await;
+                    }
+                    None => {}
+                }
+                sleep(Duration::from_millis(limits::RECONNECT_GRACE_MS / 5)).await;
+            }
+        }));
+    }
+
+    /// Whether the server can be reached without starting it.
+    pub async fn is_up(&self) -> bool {
+        timeout(CONNECT_LIMIT, self.connect_if_running()).await.is_ok_and(|connection| connection.is_some())
+    }
+
+    pub async fn close(&self, acks: Vec<(String, u64)>) {
+        self.closed.cancel();
+        if self.session.is_some() {
+            self.notify(&ClientFrame::Bye { acks }).await;
+        }
+    }
+
+    fn describe(&self) -> String {
+        match &self.server {
+            Server::Local { local, .. } => format!("the local server, which logs to {},", local.log_file().display()),
+            Server::Remote(address) => address.url.clone(),
+        }
+    }
+
+    async fn connect(&self) -> Result<Connection, Fault> {
+        self.connect_to(async { self.server.address().await.map_err(Fault::Final) }).await
+    }
+
+    async fn connect_if_running(&self) -> Option<Connection> {
+        let stopped = || Fault::Passing("the local server is stopped".to_owned());
+        self.connect_to(async { self.server.running_address().await.ok_or_else(stopped) }).await.ok()
+    }
+
+    async fn connect_to(
+        &self,
+        address: impl Future<Output = Result<crate::server::Address, Fault>>,
+    ) -> Result<Connection, Fault> {
+        let mut current = self.connection.lock().await;
+        let is_usable = |connection: &&Connection| match connection {
+            Connection::Socket(socket) => socket.is_open(),
+            Connection::Http(_, since) => self.transport == Transport::Http || since.elapsed() < FALLBACK_SPAN,
+        };
+        if let Some(connection) = current.as_ref().filter(is_usable) {
+            return Ok(connection.clone());
+        }
+        let address = address.await?;
+        let session = self.session.as_deref();
+        let socket = async || {
+            Socket::open(&address, &self.project, session).await.map(|socket| Connection::Socket(Arc::new(socket)))
+        };
+        let http = || Http::new(&address, &self.project, session).map(Arc::new);
+        let connection = match self.transport {
+            Transport::Http => Connection::Http(http()?, Instant::now()),
+            Transport::Socket => socket().await?,
+            Transport::Auto => match socket().await {
+                Err(Fault::Passing(_)) => {
+                    let http = http()?;
+                    http.check_health().await?;
+                    // The server may only have come back just now, so the socket gets a second try.
+                    socket().await.unwrap_or(Connection::Http(http, Instant::now()))
+                }
+                other => other?,
+            },
+        };
+        Ok(current.insert(connection).clone())
+    }
+
+    /// The next call looks for the server again; a local one may need starting.
+    async fn forget_http(&self) {
+        self.connection.lock().await.take_if(|connection| matches!(connection, Connection::Http(..)));
+    }
+}
+
+impl Connection {
+    async fn exchange(
+        &self,
+        id: u64,
+        frame: &str,
+        position: &watch::Sender<Option<usize>>,
+    ) -> Result<ServerFrame, Fault> {
+        match self {
+            Self::Socket(socket) => socket.exchange(id, frame, position).await,
+            Self::Http(http, _) => http.post(frame).await,
+        }
+    }
+
+    fn abandon(&self) {
+        if let Self::Socket(socket) = self {
+            socket.abandon();
+        }
+    }
+}
+
+fn encode(frame: &ClientFrame) -> String {
+    serde_json::to_string(frame).expect("a frame is plain JSON")
+}

@@ -1,0 +1,140 @@
+//! `leasehold mcp`: the tools over stdio.
+
+use std::io;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use leasehold_protocol::catalogue::{self, INSTRUCTIONS, Selection};
+use leasehold_protocol::{VERSION, text, time};
+use leasehold_runtime::random_hex;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+    PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use tokio::io::{AsyncRead, ReadBuf};
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+
+use crate::client::{Client, Control, Name};
+use crate::settings::Settings;
+use crate::signals;
+
+/// Below the 60 s after which many clients cut a call.
+const INSTALL_LIMIT: Duration = Duration::from_secs(45);
+const PROGRESS_EVERY: Duration = Duration::from_secs(5);
+/// After stdin closes, a claim that may wait gets this long to be granted at once. Other calls are
+/// answered in full, for a script that writes its requests and closes.
+const LAST_CALLS: Duration = Duration::from_millis(200);
+
+pub async fn serve(settings: Settings, tools: Selection) {
+    let name = settings.agent.clone().map_or_else(|| Name::MadeUp(format!("agent-{}", random_hex(3))), Name::Lasting);
+    let client = Arc::new(Client::connected(settings, name).with_install_limit(INSTALL_LIMIT));
+    let (stdin, stdout) = rmcp::transport::io::stdio_pipes();
+    let ended = CancellationToken::new();
+    let input = Watched { reader: stdin, ended: ended.clone() };
+    let handler = Handler { client: client.clone(), tools, ended };
+    let session = async {
+        // A client that leaves before `initialize` is no fault.
+        if let Ok(service) = handler.serve((input, stdout)).await {
+            let _ = service.waiting().await;
+        }
+    };
+    signals::interrupted().run_until_cancelled(session).await;
+    client.close().await;
+}
+
+struct Handler {
+    client: Arc<Client>,
+    tools: Selection,
+    ended: CancellationToken,
+}
+
+impl ServerHandler for Handler {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("leasehold", VERSION))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let tools: Result<_, _> = self.tools.tools().map(|tool| serde_json::from_value(tool.listing())).collect();
+        tools.map(ListToolsResult::with_all_items).map_err(|error| ErrorData::internal_error(error.to_string(), None))
+    }
+
+    /// A tool that is not listed can still be called.
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let tool =
+            catalogue::find(&request.name).map_err(|unknown| ErrorData::invalid_params(unknown.problem, None))?;
+        let control = Control { cancel: context.ct.child_token(), ..Control::default() };
+        let outcome = tokio::select! {
+            outcome = self.client.call_with(tool.name, request.arguments.unwrap_or_default(), &control) => outcome,
+            never = self.attend(&context, &control) => match never {},
+        };
+        let content = vec![ContentBlock::text(text::render(Some(tool.id), &outcome))];
+        let mut result =
+            if outcome.status().is_error() { CallToolResult::error(content) } else { CallToolResult::success(content) };
+        result.structured_content = Some(outcome.into());
+        Ok(result.into())
+    }
+}
+
+impl Handler {
+    /// Beside a call: reports its progress, and cancels its wait once the client has gone.
+    async fn attend(&self, context: &RequestContext<RoleServer>, control: &Control) -> std::convert::Infallible {
+        let started = Instant::now();
+        let mut position = control.position.subscribe();
+        let mut gone = pin!(async {
+            self.ended.cancelled().await;
+            control.may_wait.cancelled().await;
+            sleep(LAST_CALLS).await;
+        });
+        loop {
+            tokio::select! {
+                () = &mut gone => break,
+                () = sleep(PROGRESS_EVERY) => {}
+                _ = position.changed() => {}
+            }
+            let Some(token) = context.meta.get_progress_token() else { continue };
+            let place =
+                position.borrow().map(|place| format!("; joined the queue as number {place}")).unwrap_or_default();
+            let message = format!("Waiting for {}{place}", time::span(started.elapsed().as_secs()));
+            let progress = ProgressNotificationParam::new(token, started.elapsed().as_secs_f64()).with_message(message);
+            let _ = context.peer.notify_progress(progress).await;
+        }
+        control.cancel.cancel();
+        std::future::pending().await
+    }
+}
+
+/// Tells of the end of its input. rmcp only does so after waiting for the calls in flight.
+struct Watched<R> {
+    reader: R,
+    ended: CancellationToken,
+}
+
+impl<R: AsyncRead + Unpin> AsyncRead for Watched<R> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let room = buffer.remaining();
+        let polled = Pin::new(&mut self.reader).poll_read(context, buffer);
+        if polled.is_ready() && room > 0 && buffer.remaining() == room {
+            self.ended.cancel();
+        }
+        polled
+    }
+}

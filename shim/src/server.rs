@@ -1,0 +1,148 @@
+//! Which server a checkout talks to, and with which key.
+
+use leasehold_protocol::outcome::quoted;
+use leasehold_protocol::{Outcome, Status};
+use leasehold_runtime::Local;
+use url::{Host, Url};
+
+use crate::settings::Settings;
+
+#[derive(Clone)]
+pub enum Server {
+    /// With no `key`, it uses the local agent key.
+    Local {
+        local: Local,
+        key: Option<String>,
+    },
+    Remote(Address),
+}
+
+/// Has no `Debug`, so that the key cannot end up in a log.
+#[derive(Clone)]
+pub struct Address {
+    /// Without a trailing slash.
+    pub url: String,
+    pub key: String,
+    pub loopback: bool,
+}
+
+pub fn unavailable(cause: impl std::fmt::Display) -> Outcome {
+    Outcome::failure(Status::Unavailable, format!("Leasehold is unavailable: {cause}."))
+}
+
+impl Server {
+    /// `named` is the server in the checkout's `.leasehold.toml`. A named server is never
+    /// replaced by the local one, which would be a second authority.
+    pub fn choose(settings: &Settings, named: Option<&str>) -> Result<Self, Outcome> {
+        if settings.key.as_ref().is_some_and(|key| !key.bytes().all(|byte| byte.is_ascii_graphic())) {
+            return Err(unavailable("LEASEHOLD_KEY has spaces or other characters that no key has; copy it again"));
+        }
+        match (&settings.url, named) {
+            (Some(url), _) => {
+                let (url, loopback) = checked(url, settings.allow_http)?;
+                let key = settings
+                    .key
+                    .clone()
+                    .ok_or_else(|| unavailable(format!("there is no key for {url}; set LEASEHOLD_KEY")))?;
+                Ok(Self::Remote(Address { url, key, loopback }))
+            }
+            // A key goes only where its user has sent it, never where a cloned file says.
+            (None, Some(named)) => {
+                let (url, _) = checked(named, true)?;
+                Err(unavailable(format!(
+                    "this project uses {}, and there is no key for it; set LEASEHOLD_URL and LEASEHOLD_KEY",
+                    quoted(&url)
+                )))
+            }
+            (None, None) => Ok(Self::Local { local: settings.local.clone(), key: settings.key.clone() }),
+        }
+    }
+
+    /// Starts the local server if need be.
+    pub async fn address(&self) -> Result<Address, Outcome> {
+        let found = self.locate(|local| local.ensure().map(Some)).await?;
+        found.ok_or_else(|| unavailable("the local server did not start"))
+    }
+
+    /// `None` if the local server is not running.
+    pub async fn running_address(&self) -> Option<Address> {
+        self.locate(Local::find).await.ok()?
+    }
+
+    async fn locate(
+        &self,
+        find: fn(&Local) -> leasehold_runtime::Result<Option<leasehold_runtime::Running>>,
+    ) -> Result<Option<Address>, Outcome> {
+        let (local, key) = match self {
+            Self::Remote(address) => return Ok(Some(address.clone())),
+            Self::Local { local, key } => (local.clone(), key.clone()),
+        };
+        blocking(move || {
+            let Some(running) = find(&local)? else { return Ok(None) };
+            Ok(Some(Address { url: running.url(), key: key.map_or_else(|| local.agent_key(), Ok)?, loopback: true }))
+        })
+        .await
+    }
+
+    /// Installs workerd, if the local server needs that first.
+    pub async fn prepare(&self) -> Result<(), Outcome> {
+        let Self::Local { local, .. } = self else { return Ok(()) };
+        let local = local.clone();
+        blocking(
+            move || if local.needs_install() && local.find()?.is_none() { local.install().map(drop) } else { Ok(()) },
+        )
+        .await
+    }
+}
+
+/// Runs a step of the local runtime without holding up other calls.
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> leasehold_runtime::Result<T> + Send + 'static,
+) -> Result<T, Outcome> {
+    tokio::task::spawn_blocking(work).await.map_err(unavailable)?.map_err(unavailable)
+}
+
+/// The URL in its one spelling, and whether it is on this machine. The text is not repeated in an
+/// error, since it may hold a key.
+fn checked(typed: &str, allow_http: bool) -> Result<(String, bool), Outcome> {
+    let url = Url::parse(typed.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = url.ok_or_else(|| unavailable("the server's URL must start with https:// or http://"))?;
+    if !url.username().is_empty() || url.password().is_some() || url.query().is_some() || url.fragment().is_some() {
+        return Err(unavailable("the server's URL may hold no user, password or query; the key goes in LEASEHOLD_KEY"));
+    }
+    let loopback = match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    };
+    if url.scheme() == "http" && !loopback && !allow_http {
+        return Err(unavailable(
+            "plain http would show the key to the network; use https, or set LEASEHOLD_ALLOW_HTTP=1",
+        ));
+    }
+    Ok((url.as_str().trim_end_matches('/').to_owned(), loopback))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::checked;
+
+    #[test]
+    fn plain_http_is_for_loopback_unless_asked_for() {
+        assert_eq!(checked("HTTP://LocalHost:80/", false), Ok(("http://localhost".to_owned(), true)));
+        assert_eq!(
+            checked("https://leases.example/team/", false),
+            Ok(("https://leases.example/team".to_owned(), false))
+        );
+        assert!(checked("http://leases.example", false).unwrap_err().message().contains("LEASEHOLD_ALLOW_HTTP"));
+        assert!(checked("http://leases.example", true).is_ok());
+    }
+
+    #[test]
+    fn a_key_in_the_url_is_refused_and_not_repeated() {
+        for url in ["https://me:hunter2@leases.example", "https://leases.example/?key=hunter2", "hunter2"] {
+            assert!(!checked(url, true).unwrap_err().message().contains("hunter2"));
+        }
+    }
+}

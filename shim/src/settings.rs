@@ -1,0 +1,65 @@
+//! What the environment sets.
+
+use std::env;
+use std::path::PathBuf;
+
+use leasehold_protocol::{Invalid, Outcome, Status};
+use leasehold_runtime::Local;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transport {
+    /// A WebSocket, or HTTP where none gets through.
+    Auto,
+    Socket,
+    Http,
+}
+
+#[derive(Clone)]
+pub struct Settings {
+    pub local: Local,
+    pub directory: PathBuf,
+    pub url: Option<String>,
+    pub key: Option<String>,
+    pub project: Option<String>,
+    pub agent: Option<String>,
+    pub transport: Transport,
+    pub allow_http: bool,
+}
+
+impl Settings {
+    pub fn from_env() -> Result<Self, Outcome> {
+        let transport = match variable("LEASEHOLD_TRANSPORT").unwrap_or_default().to_ascii_lowercase().as_str() {
+            "" | "auto" => Transport::Auto,
+            "websocket" | "socket" | "ws" => Transport::Socket,
+            "http" => Transport::Http,
+            _ => return Err(Invalid::new("LEASEHOLD_TRANSPORT", "must be auto, websocket or http").into()),
+        };
+        let directory = env::current_dir().map_err(|error| {
+            Outcome::failure(
+                Status::Unavailable,
+                format!("The working directory cannot be read ({error}). Change to another."),
+            )
+        })?;
+        let home =
+            variable("LEASEHOLD_HOME").map(PathBuf::from).or_else(|| Some(dirs::data_local_dir()?.join("leasehold")));
+        let home =
+            home.ok_or_else(|| Invalid::new("LEASEHOLD_HOME", "must be set, because this user has no home folder"))?;
+        Ok(Self {
+            local: Local::new(&directory.join(home)),
+            directory,
+            url: variable("LEASEHOLD_URL"),
+            key: variable("LEASEHOLD_KEY"),
+            project: variable("LEASEHOLD_PROJECT"),
+            // Bridge folds its names.
+            agent: variable("LEASEHOLD_AGENT").or_else(|| variable("BRIDGE_AGENT").map(|name| name.to_lowercase())),
+            transport,
+            allow_http: variable("LEASEHOLD_ALLOW_HTTP")
+                .is_some_and(|value| matches!(value.to_ascii_lowercase().as_str(), "1" | "true" | "yes")),
+        })
+    }
+}
+
+/// A blank variable counts as not set.
+pub fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}

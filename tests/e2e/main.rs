@@ -1,0 +1,18 @@
+//! End-to-end tests: the real binary, and the real wasm on real workerd.
+//!
+//! Each test has its own home folder and server. They use signals and symlinks, so they run on Unix.
+#![cfg(unix)]
+
+mod cli;
+mod faults;
+mod http;
+mod identity;
+mod local_server;
+mod mcp;
+mod paths;
+mod restarts;
+mod run;
+mod scenarios;
+mod stress;
+mod support;
+mod waiting;

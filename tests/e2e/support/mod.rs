@@ -1,0 +1,115 @@
+//! What the tests share.
+
+mod proxy;
+mod sandbox;
+mod shim;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+pub use proxy::Proxy;
+use rustix::process::{Pid, Signal};
+pub use sandbox::{Finished, Sandbox};
+pub use serde_json::{Value, json};
+pub use shim::Shim;
+
+pub const TRANSPORTS: [&str; 2] = ["websocket", "http"];
+/// Only ends a test that hangs. No test measures speed.
+pub const PATIENCE: Duration = Duration::from_secs(90);
+
+/// Objects match by subset, arrays element by element, and `"*"` matches anything.
+pub fn matches(actual: &Value, expected: &Value) -> bool {
+    match (actual, expected) {
+        (_, Value::String(any)) if any == "*" => true,
+        (Value::Object(actual), Value::Object(expected)) => {
+            expected.iter().all(|(key, expected)| actual.get(key).is_some_and(|actual| matches(actual, expected)))
+        }
+        (Value::Array(actual), Value::Array(expected)) => {
+            actual.len() == expected.len()
+                && actual.iter().zip(expected).all(|(actual, expected)| matches(actual, expected))
+        }
+        _ => actual == expected,
+    }
+}
+
+pub trait Expect: Sized {
+    fn is(self, expected: Value) -> Value;
+
+    #[track_caller]
+    fn has_status(self, status: &str) -> Value {
+        self.is(json!({"status": status}))
+    }
+
+    #[track_caller]
+    fn ok(self) -> Value {
+        self.has_status("ok")
+    }
+}
+
+impl Expect for Value {
+    #[track_caller]
+    fn is(self, expected: Value) -> Value {
+        assert!(matches(&self, &expected), "\nexpected {expected}\n     got {self}\n");
+        self
+    }
+}
+
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < PATIENCE, "it never happened that {what}");
+        sleep(Duration::from_millis(20));
+    }
+}
+
+pub fn millis(time: &Value) -> u64 {
+    leasehold_protocol::time::parse(time.as_str().unwrap()).unwrap()
+}
+
+pub fn signal(pid: u32, signal: Signal) {
+    rustix::process::kill_process(Pid::from_raw(pid as i32).unwrap(), signal).unwrap();
+}
+
+pub fn is_alive(pid: u32) -> bool {
+    let state = Command::new("ps").args(["-o", "stat=", "-p", &pid.to_string()]).output().unwrap().stdout;
+    state.trim_ascii().first().is_some_and(|state| *state != b'Z')
+}
+
+pub fn git(directory: &Path, arguments: &[&str]) -> String {
+    let mut git = Command::new("git");
+    git.current_dir(directory).env("GIT_CONFIG_GLOBAL", "/dev/null").env_remove("GIT_DIR").env_remove("GIT_INDEX_FILE");
+    let output =
+        git.args(["-c", "user.name=test", "-c", "user.email=test@example.invalid"]).args(arguments).output().unwrap();
+    assert!(output.status.success(), "git {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap().trim().to_owned()
+}
+
+pub fn repository_root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// A home folder that has workerd installed, once for all tests.
+pub fn shared_home() -> &'static Path {
+    Path::new(env!("CARGO_TARGET_TMPDIR"))
+}
+
+pub fn workerd() -> &'static Path {
+    static BINARY: OnceLock<PathBuf> = OnceLock::new();
+    BINARY.get_or_init(|| leasehold_runtime::workerd::ensure(shared_home()).unwrap())
+}
+
+/// Installs the JavaScript clients, if they are missing.
+pub fn node_modules() {
+    static DONE: OnceLock<()> = OnceLock::new();
+    DONE.get_or_init(|| {
+        if !repository_root().join("node_modules/@modelcontextprotocol/sdk").exists() {
+            let status =
+                Command::new("npm").current_dir(repository_root()).args(["ci", "--no-audit", "--no-fund"]).status();
+            assert!(status.unwrap().success(), "npm ci failed");
+        }
+    });
+}

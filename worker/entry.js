@@ -1,0 +1,137 @@
+// The Worker's main module. It forwards every event to the wasm, and recovers from a trap.
+//
+// One wasm instance serves the front and every object in the isolate. After a trap that instance
+// is replaced: each object is rebuilt from storage on its next event, and every caller that was
+// still being served is told to send its call again.
+import * as wasm from "./leasehold.js";
+
+/** Counts the wasm instances that have been replaced. */
+let generation = 0;
+/** @type {Set<(reason: Error) => void>} Fails each event that is inside the wasm. */
+const inFlight = new Set();
+
+const RETRY_MESSAGE = "the server recovered from an internal fault";
+
+// The glue calls this on any trap, panic or stray exception, before the error travels on.
+wasm.onTrap(() => {
+  console.error(JSON.stringify({ event: "trap" }));
+  generation += 1;
+  // Their futures died with the instance, so nothing else would ever settle them.
+  for (const fail of inFlight) fail(new Error(RETRY_MESSAGE));
+  inFlight.clear();
+});
+
+/**
+ * @template T
+ * @param {() => Promise<T>} enter
+ * @returns {Promise<T>}
+ */
+function guarded(enter) {
+  return new Promise((resolve, reject) => {
+    inFlight.add(reject);
+    (async () => enter())()
+      .then(resolve, reject)
+      .finally(() => inFlight.delete(reject));
+  });
+}
+
+/** @returns {Response} */
+function unavailable() {
+  const message = `The call failed (${RETRY_MESSAGE}). Send it again, with the same request key.`;
+  return Response.json({ status: "unavailable", message }, { status: 503, headers: { "retry-after": "1" } });
+}
+
+export default {
+  /**
+   * @param {Request} request
+   * @param {unknown} env
+   * @param {ExecutionContext} context
+   * @returns {Promise<Response>}
+   */
+  fetch(request, env, context) {
+    const response = guarded(() => wasm.fetch(request, env, context)).catch(unavailable);
+    // A request that its client abandons must still run to its end, or its wasm memory leaks.
+    context.waitUntil(response);
+    return response;
+  },
+};
+
+export class Project {
+  #state;
+  #env;
+  /** @type {{object: wasm.ProjectObject, generation: number} | undefined} */
+  #built;
+
+  /**
+   * @param {DurableObjectState} state
+   * @param {unknown} env
+   */
+  constructor(state, env) {
+    this.#state = state;
+    this.#env = env;
+  }
+
+  /** @param {Request} request */
+  fetch(request) {
+    return this.#enter((object) => object.fetch(request)).catch(unavailable);
+  }
+
+  /** A failed alarm is run again by the runtime. */
+  async alarm() {
+    await this.#enter((object) => object.alarm());
+  }
+
+  /**
+   * @param {WebSocket} socket
+   * @param {string | ArrayBuffer} message
+   */
+  async webSocketMessage(socket, message) {
+    await this.#enter((object) => object.webSocketMessage(socket, message)).catch(() => {});
+  }
+
+  /**
+   * @param {WebSocket} socket
+   * @param {number} code
+   * @param {string} reason
+   * @param {boolean} wasClean
+   */
+  async webSocketClose(socket, code, reason, wasClean) {
+    await this.#enter((object) => object.webSocketClose(socket, code, reason, wasClean));
+  }
+
+  /**
+   * @param {WebSocket} socket
+   * @param {unknown} error
+   */
+  async webSocketError(socket, error) {
+    await this.#enter((object) => object.webSocketError(socket, error));
+  }
+
+  /**
+   * @template T
+   * @param {(object: wasm.ProjectObject) => Promise<T>} event
+   * @returns {Promise<T>}
+   */
+  async #enter(event) {
+    const entered = generation;
+    try {
+      return await guarded(() => {
+        if (this.#built?.generation !== generation) {
+          this.#built = { object: new wasm.ProjectObject(this.#state, this.#env), generation };
+        }
+        return event(this.#built.object);
+      });
+    } catch (error) {
+      if (generation !== entered) this.#askToResend();
+      throw error;
+    }
+  }
+
+  /** The batch that died may have held any socket's call. */
+  #askToResend() {
+    const frame = JSON.stringify({ retry: { message: RETRY_MESSAGE } });
+    for (const socket of this.#state.getWebSockets()) {
+      if (socket.readyState === WebSocket.OPEN) socket.send(frame);
+    }
+  }
+}
