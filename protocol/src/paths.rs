@@ -21,13 +21,20 @@ pub fn split_commas(entry: &str) -> Vec<&str> {
 
 /// Turns a `file:` URL or a Windows verbatim path into a plain absolute path.
 pub fn plain_absolute(path: &str) -> String {
-    let Some(url) = path.strip_prefix("file://localhost").or_else(|| path.strip_prefix("file://")) else {
+    if let Some(share) = path.strip_prefix(r"\\?\UNC\") {
+        return format!(r"\\{share}");
+    }
+    let Some(url) = path.strip_prefix("file://") else {
         return path.strip_prefix(r"\\?\").unwrap_or(path).to_owned();
     };
+    let url = url.strip_prefix("localhost").filter(|rest| rest.starts_with('/')).unwrap_or(url);
     let decoded = percent_decode_str(url).decode_utf8_lossy();
-    // `file:///D:/repo` is `D:/repo`.
-    let drive = decoded.strip_prefix('/').filter(|rest| rest.as_bytes().get(1) == Some(&b':') && is_absolute(rest));
-    drive.unwrap_or(&decoded).to_owned()
+    // `file:///D:/repo` is `D:/repo`, and `file://host/share` is `//host/share`.
+    match decoded.strip_prefix('/').filter(|rest| rest.as_bytes().get(1) == Some(&b':') && is_absolute(rest)) {
+        Some(drive) => drive.to_owned(),
+        None if is_absolute(&decoded) => decoded.into_owned(),
+        None => format!("//{decoded}"),
+    }
 }
 
 /// `path` relative to `root`, if it is an absolute path inside it. Case and separators may differ.
@@ -36,14 +43,13 @@ pub fn relative_to(root: &str, path: &str) -> Option<String> {
     if !is_absolute(&root) || !is_absolute(&path) {
         return None;
     }
-    let (file, anchor) = Resource::split_typed(&path);
-    let mut inside = segments(file).into_iter();
+    // An anchor is looked for only once the root is off, since a root may have `#` in its name.
+    let mut inside = segments(&path).into_iter();
     for expected in segments(&root) {
         inside.next().filter(|segment| fold(segment) == fold(expected))?;
     }
-    let slash = if file.ends_with(['/', '\\']) { "/" } else { "" };
-    let anchor = anchor.map(|symbol| format!("#{symbol}")).unwrap_or_default();
-    Some(format!("./{}{slash}{anchor}", inside.collect::<Vec<_>>().join("/")))
+    let slash = if matches!(path.rsplit(['/', '\\']).next(), Some("" | "." | "..")) { "/" } else { "" };
+    Some(format!("./{}{slash}", inside.collect::<Vec<_>>().join("/")))
 }
 
 /// The segments of an absolute path, with `.` and `..` applied.

@@ -129,9 +129,10 @@ fn action(tool: ToolId, args: &Args) -> Result<Action, Invalid> {
         }
         ToolId::Status => Immediate::Status { verbose: args.flag("verbose").unwrap_or(false) },
         ToolId::ClaimCheck => Immediate::Check { lease: lease()?, fence: args.integer("fence").map(at_least_zero) },
-        ToolId::ClaimTransfer => {
-            Immediate::Transfer { lease: lease()?, to: args.text("to").unwrap_or_default().trim().to_owned() }
-        }
+        ToolId::ClaimTransfer => match args.text("to").unwrap_or_default().trim() {
+            "" => return Err(Invalid::new("to", "is blank; name the agent that takes the lease")),
+            to => Immediate::Transfer { lease: lease()?, to: to.to_owned() },
+        },
         ToolId::ClaimBreak => match reason(args, "reason")? {
             "" => return Err(Invalid::new("reason", "is blank; say why, for the holder and the history")),
             reason => Immediate::Break { lease: lease()?, reason: reason.to_owned() },

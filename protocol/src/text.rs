@@ -70,8 +70,8 @@ impl<'a> Row<'a> {
         let texts = |field| self.items(field).iter().filter_map(Value::as_str).map(printable);
         let all = texts(paths).chain(texts(locks).map(|name| format!("lock {name}")));
         let shown: Vec<String> = all.take(NAMES_MAX).collect();
-        let cut = |field| self.items(field).len() as u64 + self.number(&format!("{field}_more"));
-        match (cut(paths) + cut(locks)).saturating_sub(shown.len() as u64) {
+        let cut = |field| self.number(&format!("{field}_more")).saturating_add(self.items(field).len() as u64);
+        match cut(paths).saturating_add(cut(locks)).saturating_sub(shown.len() as u64) {
             0 => shown.join(", "),
             more => format!("{} and {more} more", shown.join(", ")),
         }
@@ -87,10 +87,13 @@ impl<'a> Row<'a> {
     }
 
     fn reason(self) -> String {
-        Some(self.text("reason"))
-            .filter(|reason| !reason.is_empty())
-            .map(|reason| format!(" (\"{reason}\")"))
-            .unwrap_or_default()
+        self.remark("reason")
+    }
+
+    /// Another agent's words, in quotes that they cannot close.
+    fn remark(self, field: &str) -> String {
+        let words = self.text(field).replace('"', "\\\"");
+        if words.is_empty() { words } else { format!(" (\"{words}\")") }
     }
 
     fn shared(self) -> &'static str {
@@ -268,7 +271,7 @@ pub fn entry(row: Row<'_>) -> String {
         "granted" => format!("{agent} claimed {what}{}", row.reason()),
         "released" => format!("{agent} released {what}"),
         "expired" => format!("{agent} lost {what}: it expired"),
-        "broken" => format!("{agent} lost {what}: {} broke it (\"{}\")", row.text("by"), row.text("why")),
+        "broken" => format!("{agent} lost {what}: {} broke it{}", row.text("by"), row.remark("why")),
         "transferred" => format!("{agent} was handed {what} by {}", row.text("by")),
         "refused" => format!("{agent} was refused {what}"),
         "queued" => format!("{agent} began to wait for {what}"),

@@ -62,8 +62,8 @@ pub(super) const TOOLS: &[Tool] = &[
         set: Set::Claims,
         effect: Effect::Write,
         description: "Give up your leases as soon as you are done, so that waiters go on. Name paths exactly as \
-            claimed (a file does not stand for an anchor in it), or name nothing to release all. Returns `released`, \
-            or `not_found` if one is not yours: then nothing is released.",
+            claimed (a file does not stand for an anchor in it), or name nothing to release all; `claims_list` shows \
+            what you hold. Returns `released`, or `not_found` if one is not yours: then nothing is released.",
         own_params: &[
             optional("paths", Kind::Paths, "Leave out, with `locks`, to release everything."),
             optional("locks", Kind::Names, "Named locks to release."),
