@@ -11,6 +11,8 @@ use sha2::{Digest, Sha256};
 const TARGET: &str = "wasm32-unknown-unknown";
 /// The crates that the Worker is made of.
 const CRATES: [&str; 4] = ["wasm-core", "protocol", "service", "worker"];
+/// Its JavaScript modules.
+const SCRIPTS: [&str; 2] = ["entry.js", "heartbeat.js"];
 /// Tells `entry.js` of a trap. The glue replaces the instance on the next call into it; raising
 /// the instance id at once keeps a timer of the dead instance from being that call.
 const TRAP_HOOK: &str = "
@@ -29,13 +31,18 @@ fn main() -> Result<()> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().context("runtime/ has no parent")?;
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let sources = CRATES.iter().flat_map(|name| [format!("{name}/src"), format!("{name}/Cargo.toml")]);
-    for source in sources.chain(["worker/entry.js", "Cargo.toml", "Cargo.lock"].map(str::to_owned)) {
+    for source in sources
+        .chain(["Cargo.toml", "Cargo.lock"].map(str::to_owned))
+        .chain(SCRIPTS.map(|name| format!("worker/{name}")))
+    {
         println!("cargo::rerun-if-changed={}", root.join(source).display());
     }
     add_target()?;
     let bundle = out.join("bundle");
     bind(&compile(root, &out)?, &bundle)?;
-    fs::copy(root.join("worker/entry.js"), bundle.join("entry.js"))?;
+    for name in SCRIPTS {
+        fs::copy(root.join("worker").join(name), bundle.join(name))?;
+    }
     embed(&bundle, &out.join("bundle.rs"))
 }
 

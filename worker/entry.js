@@ -3,6 +3,7 @@
 // One wasm instance serves the front and every object in the isolate. After a trap that instance
 // is replaced: each object is rebuilt from storage on its next event, and every caller that was
 // still being served is told to send its call again.
+import { withHeartbeat } from "./heartbeat.js";
 import * as wasm from "./leasehold.js";
 
 /** Counts the wasm instances that have been replaced. */
@@ -73,7 +74,8 @@ export class Project {
 
   /** @param {Request} request */
   fetch(request) {
-    return this.#enter((object) => object.fetch(request)).catch(unavailable);
+    const answer = this.#enter((object) => object.fetch(request)).catch(unavailable);
+    return request.headers.has("upgrade") ? answer : withHeartbeat(answer);
   }
 
   /** A failed alarm is run again by the runtime. */
