@@ -175,14 +175,14 @@ fn text(value: &Value) -> Option<String> {
     }
 }
 
-fn integer(value: &Value) -> Option<i64> {
+pub(crate) fn integer(value: &Value) -> Option<i64> {
     let exact = value.as_i64().or_else(|| value.as_str()?.trim().parse().ok());
     let float = || value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
     // The cast saturates, so a huge number still meets its argument's own limit.
     exact.or_else(|| float().filter(|number| number.fract() == 0.0).map(|number| number as i64))
 }
 
-fn flag(value: &Value) -> Option<bool> {
+pub(crate) fn flag(value: &Value) -> Option<bool> {
     value.as_bool().or_else(|| match text(value)?.trim().to_ascii_lowercase().as_str() {
         "true" | "yes" | "1" => Some(true),
         "false" | "no" | "0" => Some(false),

@@ -8,6 +8,7 @@
 
 pub mod args;
 pub mod catalogue;
+pub mod devices;
 pub mod key;
 pub mod limits;
 pub mod names;
