@@ -51,6 +51,22 @@ fn a_deadlock_is_refused_with_its_cycle() {
 }
 
 #[test]
+fn a_cycle_that_a_departing_client_closes_is_refused_too() {
+    let mut server = Server::new();
+    let (one, two) = (server.connect("one"), server.connect("two"));
+    server.call_on(&one, "claim", json!({"agent": "ann", "paths": ["x"]}));
+    server.hold("bob", "y", 600);
+    let earlier = server.send(&two, "claim", waiting("ann", "y"), None);
+    let later = server.wait(waiting("bob", "x"));
+    assert_eq!(server.answer(later), None);
+    // `x` is now the second client's to release, and that one waits for bob.
+    server.close(&one);
+    assert_has(&server.result(later), json!({"deadlock": [{"path": "x"}, {"path": "y"}]}));
+    server.call("release", json!({"agent": "bob"}));
+    assert_eq!(server.result(earlier)["status"], "ok");
+}
+
+#[test]
 fn a_kept_place_holds_others_back_until_it_is_resumed() {
     let mut server = Server::new();
     server.hold("ann", "a.rs", 600);

@@ -15,7 +15,8 @@ impl Engine {
     pub(super) fn expire(&mut self) {
         let now = self.now;
         while let Some((_, session)) = self.sessions.next_timer().filter(|(at, _)| *at <= now) {
-            self.unsettled |= self.sessions.remove(&session);
+            self.sessions.remove(&session);
+            self.note_presence(&session);
         }
         self.review_leases();
         // Grants come before time-outs: after a late alarm, the call is still there to take one.

@@ -34,6 +34,8 @@ pub struct Engine {
     now: Timestamp,
     /// Something changed that could let a waiter through.
     unsettled: bool,
+    /// A client's coming or going has changed whose a lease is, which can close a cycle of waits.
+    regrouped: bool,
     answers: Vec<(Arc<Waiter>, Reply)>,
     events: Vec<Event>,
 }
@@ -92,6 +94,10 @@ impl Engine {
 
     fn finish(&mut self, reply: Reply) -> Step {
         self.settle();
+        while std::mem::take(&mut self.regrouped) {
+            self.refuse_cycles(self.queue.iter().cloned().collect());
+            self.settle();
+        }
         // A lease that was rewritten may be past the time of its warning.
         self.review_leases();
         let mut changes = Vec::new();
@@ -118,7 +124,11 @@ impl Engine {
             Command::Touch { by } => self.touch(&by, self.now),
             Command::Cancel { waiter } => self.dismiss(waiter, Reply::Cancelled),
             Command::Suspend { waiter } => self.suspend(waiter),
-            Command::Attend(session) => self.unsettled |= self.sessions.attend(session),
+            Command::Attend(session) => {
+                if self.sessions.attend(session.clone()) {
+                    self.note_presence(&session.id);
+                }
+            }
             Command::Leave { session } => self.leave(&session),
         }
         Reply::Done
@@ -162,7 +172,18 @@ impl Engine {
                 }
             });
             self.unsettled |= moved;
+            self.regrouped |= moved;
         }
+    }
+
+    /// Notes that a client has come or gone. Only namesakes of its agents see other owners now.
+    fn note_presence(&mut self, session: &str) {
+        let is_namesake = |waiter: &Arc<Waiter>| {
+            let mut holders = self.holdings.seats_of(&waiter.party.agent).map(|seat| &seat.holder);
+            holders.any(|holder| holder.session.as_deref() == Some(session) && *holder != waiter.party)
+        };
+        self.regrouped |= self.queue.iter().any(is_namesake);
+        self.unsettled = true;
     }
 
     fn next_fence(&mut self) -> u64 {

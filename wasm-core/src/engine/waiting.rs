@@ -106,7 +106,11 @@ impl Engine {
 
     /// Refuses the agent's waits that a lease it has just gained has turned into a deadlock.
     pub(super) fn refuse_deadlocked(&mut self, agent: &Text) {
-        let waiters: Vec<Arc<Waiter>> = self.queue.of_agent(agent).cloned().collect();
+        self.refuse_cycles(self.queue.of_agent(agent).cloned().collect());
+    }
+
+    /// Refuses each of these waits that is in a cycle, the newest first.
+    pub(super) fn refuse_cycles(&mut self, waiters: Vec<Arc<Waiter>>) {
         for waiter in waiters.iter().rev() {
             if let Some(deadlock) = self.deadlock(waiter.into()) {
                 self.dismiss(waiter.id, Reply::Refused(Refusal { deadlock, ..self.explain(waiter.into()) }));
@@ -157,7 +161,9 @@ impl Engine {
     }
 
     pub(super) fn leave(&mut self, session: &Text) {
-        self.unsettled |= self.sessions.remove(session);
+        if self.sessions.remove(session) {
+            self.note_presence(session);
+        }
         let places = self.queue.iter().filter(|waiter| waiter.kept && waiter.party.session.as_ref() == Some(session));
         for id in places.map(|waiter| waiter.id).collect::<Vec<_>>() {
             self.unqueue(id);

@@ -128,7 +128,7 @@ impl Model {
         parts.extend(created);
         let fence = parts.iter().map(|id| self.lease(*id).unwrap().fence).max().unwrap();
         self.saw(if claim.shared { Case::SharedGrant } else { Case::Grant });
-        self.refuse_deadlocked(party.agent);
+        self.refuse_deadlocked(Some(party.agent));
         (Verdict::Granted { created, fence, new: &claim.resources - &renewed, renewed }, parts)
     }
 
@@ -207,7 +207,7 @@ impl Model {
         *self.lease_mut(id) = Lease { fence, holder: recipient, ..lease };
         self.restart_clock(id);
         self.saw(Case::Transfer);
-        self.refuse_deadlocked(to);
+        self.refuse_deadlocked(Some(to));
         Verdict::Lease { id, fence }
     }
 

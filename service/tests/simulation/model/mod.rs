@@ -143,7 +143,7 @@ impl Model {
                 Arrival::Bye(line, _) => self.bye(line),
                 Arrival::Alarm => {}
             }
-            self.serve_queue();
+            self.settle();
         }
     }
 

@@ -151,7 +151,7 @@ impl Model {
     }
 
     /// Goes through the queue in order, until a pass grants nothing.
-    pub(super) fn serve_queue(&mut self) {
+    fn serve_queue(&mut self) {
         let mut granted = true;
         while std::mem::take(&mut granted) {
             for place in self.places(|waiter| !waiter.kept) {
@@ -164,9 +164,19 @@ impl Model {
         }
     }
 
-    /// A lease that an agent gains can close a cycle with its own waits. The newest gives way.
-    pub(super) fn refuse_deadlocked(&mut self, agent: Agent) {
-        for place in self.places(|waiter| waiter.party.agent == agent).into_iter().rev() {
+    /// Follows every change: no waiter is left that could be granted, or that is in a cycle.
+    pub(super) fn settle(&mut self) {
+        let mut waiting = usize::MAX;
+        while waiting > self.queue.len() {
+            self.serve_queue();
+            waiting = self.queue.len();
+            self.refuse_deadlocked(None);
+        }
+    }
+
+    /// The newest wait in a cycle gives way, or the newest of the agent that closed it by gaining a lease.
+    pub(super) fn refuse_deadlocked(&mut self, agent: Option<Agent>) {
+        for place in self.places(|waiter| agent.is_none_or(|agent| waiter.party.agent == agent)).into_iter().rev() {
             if let Some(waiter) = self.waiter(place).filter(|waiter| self.is_deadlocked(waiter)) {
                 let refusal = self.refusal(&waiter, true, false);
                 self.dismiss(place, refusal);
@@ -179,7 +189,7 @@ impl Model {
         loop {
             self.serve_queue();
             let overdue = self.queue.iter().filter(|waiter| waiter.until <= self.now);
-            let Some(waiter) = overdue.min_by_key(|waiter| waiter.until).cloned() else { return };
+            let Some(waiter) = overdue.min_by_key(|waiter| waiter.until).cloned() else { return self.settle() };
             self.run_out(&waiter);
         }
     }

@@ -53,7 +53,7 @@ impl Model {
         };
         self.sessions.retain(|(id, _)| *id != session);
         self.sessions.push((session, until));
-        self.serve_queue();
+        self.settle();
     }
 
     pub(super) fn close(&mut self, line: &Line, lines: &[Line]) {
@@ -63,7 +63,7 @@ impl Model {
         }
         for place in places {
             self.leave_queue(place);
-            self.serve_queue();
+            self.settle();
         }
         let Some(session) = session_of(line).filter(|_| line.socket) else { return };
         let others = lines.iter().filter(|other| session_of(other).as_ref() == Some(&session));
@@ -77,7 +77,7 @@ impl Model {
         let Some(session) = session_of(line) else { return };
         for place in self.places(|waiter| waiter.party.session.as_ref() == Some(&session)).into_iter().rev() {
             self.dismiss(place, Verdict::Only(Status::Cancelled));
-            self.serve_queue();
+            self.settle();
         }
         self.depart(&session);
     }
