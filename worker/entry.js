@@ -137,3 +137,6 @@ export class Project {
     }
   }
 }
+
+/** A tenant's devices. The wasm tells it from a project by its name. */
+export class Fleet extends Project {}

@@ -55,6 +55,10 @@ impl Args {
         self.0.get(name)?.as_bool()
     }
 
+    pub fn object(&self, name: &str) -> Option<&Object> {
+        self.0.get(name)?.as_object()
+    }
+
     pub fn list(&self, name: &str) -> Option<impl Iterator<Item = &str>> {
         Some(self.0.get(name)?.as_array()?.iter().filter_map(Value::as_str))
     }
@@ -126,7 +130,7 @@ fn same_word(left: &str, right: &str) -> bool {
 
 fn unknown(tool: &Tool, name: &str) -> Invalid {
     let name: String = crate::text::printable(&name.chars().take(64).collect::<String>());
-    let listed = || tool.params().filter(|param| param.listed).map(|param| param.name);
+    let listed = || tool.listed_params().map(|param| param.name);
     let nearest = listed().map(|known| (strsim::jaro_winkler(known, &name), known)).max_by(|a, b| a.0.total_cmp(&b.0));
     let guess = nearest
         .filter(|(score, _)| *score > 0.8)
@@ -147,6 +151,19 @@ fn coerce(param: &Param, value: Value) -> Result<Option<Value>, String> {
     };
     Ok(Some(match param.kind {
         Kind::Text | Kind::Name | Kind::Path => text(&value).ok_or_else(|| wrong("text"))?.into(),
+        Kind::Device => {
+            let one = only_item(&value);
+            text(one.get("id").or_else(|| one.get("name")).unwrap_or(one))
+                .ok_or_else(|| wrong("a device's id or name"))?
+                .into()
+        }
+        Kind::Object => {
+            let parsed = value.as_str().and_then(|json| serde_json::from_str(json).ok());
+            Some(only_item(parsed.as_ref().unwrap_or(&value)))
+                .filter(|one| one.is_object())
+                .ok_or_else(|| wrong("an object"))?
+                .clone()
+        }
         Kind::Integer => integer(&value).ok_or_else(|| wrong("a whole number"))?.into(),
         Kind::Flag => flag(&value).ok_or_else(|| wrong("true or false"))?.into(),
         Kind::Choice(choices) => {
@@ -165,6 +182,14 @@ fn coerce(param: &Param, value: Value) -> Result<Option<Value>, String> {
             entries.into()
         }
     }))
+}
+
+/// The item of a list of one; else the value itself.
+fn only_item(value: &Value) -> &Value {
+    match value.as_array().map(Vec::as_slice) {
+        Some([only]) => only,
+        _ => value,
+    }
 }
 
 fn text(value: &Value) -> Option<String> {

@@ -20,11 +20,20 @@ pub const DEFAULT_TENANT: &str = "default";
 pub enum Role {
     Admin,
     Agent,
+    /// May report and drive devices, and call no tool.
+    Relay,
+    /// May only read.
+    Viewer,
 }
 
 impl Role {
     pub fn allows(self, effect: Effect) -> bool {
-        self == Self::Admin || effect != Effect::Admin
+        match self {
+            Self::Admin => true,
+            Self::Agent => effect != Effect::Admin,
+            Self::Viewer => effect == Effect::Read,
+            Self::Relay => false,
+        }
     }
 }
 

@@ -48,6 +48,11 @@ impl Outcome {
         Status::deserialize(self.get("status")).unwrap_or(Status::Unavailable)
     }
 
+    /// MCP's `isError`. The BMAHS gateway sets it on every failure, so device results do too.
+    pub fn is_error(&self) -> bool {
+        self.status().is_error() || self.get("ok") == false
+    }
+
     /// The field, or null.
     pub fn get(&self, field: &str) -> &Value {
         self.0.get(field).unwrap_or(&Value::Null)

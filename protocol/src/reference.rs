@@ -36,7 +36,8 @@ pub fn markdown() -> String {
 fn table(params: &[Param]) -> String {
     let row = |param: &Param| {
         let kind = match param.kind {
-            Kind::Text | Kind::Name | Kind::Path => "text".to_owned(),
+            Kind::Object => "object".to_owned(),
+            Kind::Text | Kind::Name | Kind::Path | Kind::Device => "text".to_owned(),
             Kind::Integer => "integer".to_owned(),
             Kind::Flag => "boolean".to_owned(),
             Kind::Choice(choices) => {

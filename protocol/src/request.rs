@@ -5,6 +5,7 @@ use sha2::{Digest, Sha256};
 
 use crate::args::Args;
 use crate::catalogue::{Effect, Tool, ToolId};
+use crate::devices::request::{self as devices, DeviceRequest};
 use crate::outcome::quoted;
 use crate::{Invalid, Object, limits, names, paths, time};
 
@@ -27,8 +28,9 @@ pub struct RequestKey {
 
 #[derive(Debug)]
 pub enum Action {
-    /// The one action that may wait.
+    /// The one action on files that may wait.
     Claim(ClaimRequest),
+    Device(DeviceRequest),
     Immediate(Immediate),
 }
 
@@ -117,6 +119,13 @@ fn action(tool: ToolId, args: &Args) -> Result<Action, Invalid> {
     Ok(Action::Immediate(match tool {
         ToolId::Claim => return claim(args).map(Action::Claim),
         ToolId::ClaimFiles => return claim_files(args).map(Action::Claim),
+        ToolId::Devices
+        | ToolId::Refresh
+        | ToolId::Describe
+        | ToolId::Occupy
+        | ToolId::Vacate
+        | ToolId::Invoke
+        | ToolId::Screenshot => return devices::decode(tool, args).map(Action::Device),
         ToolId::Release => Immediate::Release(paths_and_locks(args)?.map_or(Selection::All, Selection::Exactly)),
         ToolId::ReleaseFiles => {
             // Only a list with no entries means all. One of blanks is a slip, and releases nothing.
@@ -154,12 +163,7 @@ fn claim(args: &Args) -> Result<ClaimRequest, Invalid> {
     if ttl_secs.is_some_and(|secs| !(1..=ttl_secs_max).contains(&secs)) {
         return Err(Invalid::new("ttl_secs", format!("must be from 1 to {ttl_secs_max}")));
     }
-    let wait_secs = u64::try_from(args.integer("wait_secs").unwrap_or(0))
-        .map_err(|_| Invalid::new("wait_secs", format!("must be from 0 to {}", limits::WAIT_SECS)))?;
-    let note = format!(
-        "`wait_secs` was cut to the limit of {}; use `keep_place` and repeat the claim to wait longer.",
-        limits::WAIT_SECS
-    );
+    let (wait_ms, note) = wait_ms(args)?;
     Ok(ClaimRequest {
         claim: Claim {
             resources,
@@ -169,11 +173,20 @@ fn claim(args: &Args) -> Result<ClaimRequest, Invalid> {
             keep_ttl: ttl_secs.is_none(),
             renewal: Renewal::Activity,
         },
-        wait_ms: wait_secs.min(limits::WAIT_SECS) * 1_000,
+        wait_ms,
         keep_place: args.flag("keep_place").unwrap_or(false),
         brief: args.flag("brief").unwrap_or(true),
-        note: (wait_secs > limits::WAIT_SECS).then_some(note),
+        note: note.map(|note| note + " Use `keep_place` and repeat the claim to wait longer."),
     })
+}
+
+/// `wait_secs`, and a note if it was cut.
+pub(crate) fn wait_ms(args: &Args) -> Result<(u64, Option<String>), Invalid> {
+    let secs = u64::try_from(args.integer("wait_secs").unwrap_or(0))
+        .map_err(|_| Invalid::new("wait_secs", format!("must be from 0 to {}", limits::WAIT_SECS)))?;
+    let note =
+        (secs > limits::WAIT_SECS).then(|| format!("`wait_secs` was cut to the limit of {}.", limits::WAIT_SECS));
+    Ok((secs.min(limits::WAIT_SECS) * 1_000, note))
 }
 
 fn claim_files(args: &Args) -> Result<ClaimRequest, Invalid> {

@@ -108,14 +108,15 @@ impl<'a> Row<'a> {
 pub fn render(tool: Option<ToolId>, outcome: &Outcome) -> String {
     let result = Row::from(outcome);
     let mut lines = match tool.filter(|_| outcome.status() == Status::Ok) {
-        Some(tool) => success(tool, result),
+        Some(tool) => success(tool, outcome),
         None => vec![format!("{}: {}", result.text("status"), result.text("message"))],
     };
     lines.extend(details(outcome));
     lines.join("\n")
 }
 
-fn success(tool: ToolId, result: Row<'_>) -> Vec<String> {
+fn success(tool: ToolId, outcome: &Outcome) -> Vec<String> {
+    let result = Row::from(outcome);
     let labelled = |label: &str, names: String| (!names.is_empty()).then(|| format!("{label} {names}"));
     let mut lines = vec![match tool {
         ToolId::Claim | ToolId::ClaimFiles => {
@@ -143,6 +144,13 @@ fn success(tool: ToolId, result: Row<'_>) -> Vec<String> {
         ),
         ToolId::ClaimCheck | ToolId::ClaimTransfer => format!("ok: {}", lease(result, "claim_id")),
         ToolId::ClaimBreak => format!("ok: broke the lease of {} on {}.", result.text("owner"), result.resources()),
+        ToolId::Devices
+        | ToolId::Refresh
+        | ToolId::Describe
+        | ToolId::Occupy
+        | ToolId::Vacate
+        | ToolId::Invoke
+        | ToolId::Screenshot => return crate::devices::text::success(outcome),
         ToolId::ClaimsLog => format!("ok: {}, newest first.", counted(result.number("count"), "event")),
     }];
     lines.extend(result.rows("claims").map(|row| format!("- {}", lease(row, "id"))));
@@ -165,7 +173,7 @@ fn success(tool: ToolId, result: Row<'_>) -> Vec<String> {
 /// The lists and warnings that any result may carry, a line each.
 pub fn details(outcome: &Outcome) -> Vec<String> {
     let result = Row::from(outcome);
-    let mut lines = Vec::new();
+    let mut lines: Vec<String> = crate::devices::text::details(outcome).collect();
     let mut section = |field: &str, line: &dyn Fn(Row<'_>) -> String| {
         lines.extend(result.rows(field).map(line));
         let more = result.number(&format!("{field}_more"));

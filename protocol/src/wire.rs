@@ -4,6 +4,7 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::devices::uplink::{FromRelay, ToRelay};
 use crate::{Object, Outcome};
 
 /// Names the long-lived client that a socket or a frame belongs to.
@@ -18,6 +19,7 @@ pub const PONG: &str = "pong";
 #[serde(rename_all = "snake_case")]
 pub enum ClientFrame {
     Call(Call),
+    Relay(FromRelay),
     /// Ends the wait of the call with this request key, or stops it from ever starting.
     Cancel {
         agent: String,
@@ -53,17 +55,30 @@ pub enum ServerFrame {
         mark: Option<u64>,
     },
     /// The call waits. Only a socket is told.
-    Queued { id: u64, position: usize },
+    Queued {
+        id: u64,
+        position: usize,
+    },
     /// Calls on this connection that have no answer yet will get none. Sending them again under
     /// their request keys is safe.
-    Retry { message: String },
+    Retry {
+        message: String,
+    },
     /// A history entry, for a watching socket.
     Event(Value),
+    Relay(ToRelay),
+    /// From a fleet: the typed tools may have changed.
+    DevicesChanged {},
     /// A frame that is no call was taken.
     Done {},
     /// The frame could not be read.
-    Error { message: String },
+    Error {
+        message: String,
+    },
 }
+
+/// Stands for a tenant's fleet where a project's name is expected. No project's name is empty.
+pub const FLEET: &str = "";
 
 /// What a URL path under `/v1/projects/` asks for.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,21 +90,28 @@ pub enum Endpoint {
 
 impl Endpoint {
     pub fn path(&self, project: &str) -> String {
-        let project = utf8_percent_encode(project, NON_ALPHANUMERIC);
+        let base = match project {
+            FLEET => "/v1/fleet".to_owned(),
+            _ => format!("/v1/projects/{}", utf8_percent_encode(project, NON_ALPHANUMERIC)),
+        };
         match self {
-            Self::Tool(tool) => format!("/v1/projects/{project}/tools/{tool}"),
-            Self::Frames => format!("/v1/projects/{project}/frames"),
-            Self::Socket => format!("/v1/projects/{project}/socket"),
+            Self::Tool(tool) => format!("{base}/tools/{tool}"),
+            Self::Frames => format!("{base}/frames"),
+            Self::Socket => format!("{base}/socket"),
         }
     }
 
     /// The project as typed, and the endpoint. Slashes in the project may be encoded or not.
     pub fn parse(path: &str) -> Option<(String, Self)> {
-        let (rest, last) = path.strip_prefix("/v1/projects/")?.trim_end_matches('/').rsplit_once('/')?;
+        let (rest, last) = path.trim_end_matches('/').rsplit_once('/')?;
         let (project, endpoint) = match (rest.strip_suffix("/tools"), last) {
             (_, "frames") => (rest, Self::Frames),
             (_, "socket") => (rest, Self::Socket),
             (project, tool) => (project?, Self::Tool(tool.to_owned())),
+        };
+        let project = match project {
+            "/v1/fleet" => FLEET,
+            _ => project.strip_prefix("/v1/projects/").filter(|project| !project.is_empty())?,
         };
         Some((percent_decode_str(project).decode_utf8().ok()?.into_owned(), endpoint))
     }

@@ -69,9 +69,13 @@ const worker :Workerd.Worker = (
   compatibilityDate = {date},
   bindings = [
     (name = "PROJECTS", durableObjectNamespace = "Project"),
+    (name = "FLEETS", durableObjectNamespace = "Fleet"),
     (name = "{SECRET_VARIABLE}", fromEnvironment = "{SECRET_VARIABLE}"),
   ],
-  durableObjectNamespaces = [(className = "Project", uniqueKey = "projects", enableSql = true)],
+  durableObjectNamespaces = [
+    (className = "Project", uniqueKey = "projects", enableSql = true),
+    (className = "Fleet", uniqueKey = "fleets", enableSql = true),
+  ],
   durableObjectStorage = (localDisk = "data"),
 );
 "#

@@ -94,6 +94,11 @@ impl Local {
         Ok(fs::read_to_string(&path).map_err(at(&path))?.trim().to_owned())
     }
 
+    /// The process of the last server that was started. It waits for no lock.
+    pub fn last_pid(&self) -> Option<u32> {
+        self.last().map(|running| running.pid)
+    }
+
     /// The server, if one is running. Starts nothing.
     pub fn find(&self) -> Result<Option<Running>> {
         let _starting = self.start_lock()?;

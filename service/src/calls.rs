@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use leasehold_core::{Command, LeaseId, Party, Reply, Text, Timestamp, Wait, Waiter};
+use leasehold_protocol::catalogue::{Effect, Set};
 use leasehold_protocol::request::{Action, ClaimRequest, Request, RequestKey};
 use leasehold_protocol::wire::{Call, ServerFrame};
 use leasehold_protocol::{Invalid, Outcome, Status, catalogue, limits};
 use serde::{Deserialize, Serialize};
 
+use crate::fleet::News;
 use crate::store::agents;
 use crate::store::requests::{Record, Requests};
 use crate::tools::ClaimOptions;
@@ -18,14 +20,18 @@ use crate::{Line, Result};
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Route {
     pub line: String,
-    id: u64,
+    pub id: u64,
+    pub socket: bool,
+    /// The fleet's job that the call has become.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job: Option<u64>,
     /// The caller acknowledges `lost` with a later call.
-    acks: bool,
+    pub acks: bool,
     /// The request key's id and fingerprint.
-    key: Option<(String, String)>,
+    pub key: Option<(String, String)>,
     /// When the call's wait runs out.
-    until: Timestamp,
-    options: ClaimOptions,
+    pub until: Timestamp,
+    pub options: ClaimOptions,
 }
 
 impl Route {
@@ -40,6 +46,8 @@ impl Turn<'_> {
         let mut route = Route {
             line: line.id.clone(),
             id,
+            socket: line.socket,
+            job: None,
             acks: ack.is_some(),
             key: None,
             until: 0,
@@ -50,10 +58,17 @@ impl Turn<'_> {
             Err(invalid) => return self.deliver(&route, None, invalid.into()),
         };
         if !line.key.role.allows(request.tool.effect) {
-            let message = format!(
-                "`{tool}` needs an admin key. Ask a person: on the server's machine, `leasehold break` has one."
-            );
+            let message = match request.tool.effect {
+                Effect::Admin => format!(
+                    "`{tool}` needs an admin key. Ask a person: on the server's machine, `leasehold break` has one."
+                ),
+                _ => format!("This key's role may not call `{tool}`. Use a key with the role `agent`."),
+            };
             return self.deliver(&route, None, Outcome::failure(Status::Denied, message));
+        }
+        if (request.tool.set == Set::Devices) != self.is_fleet() {
+            let problem = "is served elsewhere: device tools under /v1/fleet, and the others under /v1/projects";
+            return self.deliver(&route, None, Invalid::new("tool", problem).into());
         }
         self.attend(line)?;
         let party = request
@@ -77,6 +92,7 @@ impl Turn<'_> {
         }
         match request.action {
             Action::Claim(claim) => self.claim(line, &actor, claim, route),
+            Action::Device(request) => self.device_call(&actor, party.is_some(), request, route),
             Action::Immediate(action) => {
                 let outcome = self.perform(&line.key, &actor, party.is_some(), action)?;
                 let outcome = self.record(&route, &actor.agent, outcome, Vec::new())?;
@@ -116,9 +132,8 @@ impl Turn<'_> {
             if earlier_route.key == route.key {
                 route.until = route.until.min(earlier_route.until);
             }
-            if !earlier.kept && (&earlier_route.line, earlier_route.id) != (&route.line, route.id) {
-                let message = "The same request was sent again, and that copy now waits in this one's place.";
-                self.deliver(&earlier_route, None, Outcome::failure(Status::Cancelled, message))?;
+            if !earlier.kept {
+                self.supersede(&earlier_route, &route)?;
             }
         }
         let wait = match wait_ms > 0 || keep_place {
@@ -140,9 +155,21 @@ impl Turn<'_> {
         Ok(())
     }
 
+    /// Ends the first copy of a call that has been sent again on another line.
+    pub fn supersede(&mut self, earlier: &Route, later: &Route) -> Result<()> {
+        if (&earlier.line, earlier.id) == (&later.line, later.id) {
+            return Ok(());
+        }
+        let message = "The same request was sent again, and that copy now waits in this one's place.";
+        self.deliver(earlier, None, Outcome::failure(Status::Cancelled, message))
+    }
+
     /// Sends a wait's result to its call.
     pub fn answer(&mut self, waiter: &Waiter, reply: Reply) -> Result<()> {
-        self.conclude(&Route::of(waiter)?, &waiter.party, reply)
+        let route = Route::of(waiter)?;
+        let Some(job) = route.job else { return self.conclude(&route, &waiter.party, reply) };
+        self.state.fleet.news.push_back(News::Answered { job, party: waiter.party.clone(), reply });
+        Ok(())
     }
 
     fn conclude(&mut self, route: &Route, party: &Party, reply: Reply) -> Result<()> {
@@ -155,6 +182,9 @@ impl Turn<'_> {
     pub fn cancel(&mut self, line: &Line, name: &str, request_id: &str) -> Result<()> {
         let Ok(name) = leasehold_protocol::names::agent("agent", name) else { return Ok(()) };
         let agent = agents::id(name, &line.key.id);
+        if self.cancel_job(&agent, request_id)? {
+            return Ok(());
+        }
         if let Some(waiter) = self.waiter_of(&agent, request_id) {
             self.step(Command::Cancel { waiter: waiter.id })?;
         }
@@ -173,7 +203,7 @@ impl Turn<'_> {
     }
 
     /// Keeps the outcome under the call's request key, if it has one.
-    fn record(&mut self, route: &Route, agent: &str, outcome: Outcome, leases: Vec<LeaseId>) -> Result<Outcome> {
+    pub fn record(&mut self, route: &Route, agent: &str, outcome: Outcome, leases: Vec<LeaseId>) -> Result<Outcome> {
         let Some((id, fingerprint)) = &route.key else { return Ok(outcome) };
         let record = Record { fingerprint: Some(fingerprint.clone()), outcome, leases };
         self.state.requests.insert(self.sql, self.now, agent, id, &record)?;
@@ -181,7 +211,7 @@ impl Turn<'_> {
     }
 
     /// Sends a result, with whatever else the party should know by now.
-    fn deliver(&mut self, route: &Route, party: Option<&Party>, mut result: Outcome) -> Result<()> {
+    pub fn deliver(&mut self, route: &Route, party: Option<&Party>, mut result: Outcome) -> Result<()> {
         let mut mark = None;
         // Nobody reads the result of a cancelled call.
         if let Some(party) = party.filter(|_| result.status() != Status::Cancelled) {

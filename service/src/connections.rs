@@ -23,6 +23,7 @@ impl Turn<'_> {
         let gone = self.waiters_where(|_, route| !open.contains(route.line.as_str()))?;
         let step = self.state.engine.recover(self.now, &gone);
         self.write(step)?;
+        self.drop_relays(|line| !open.contains(line))?;
 
         let connected: BTreeSet<_> = lines.iter().filter(|line| line.socket).filter_map(Line::session_id).collect();
         let cut: Vec<Session> = self
@@ -65,6 +66,8 @@ impl Turn<'_> {
     }
 
     pub fn close(&mut self, line: &Line) -> Result<()> {
+        self.drop_jobs(&line.id)?;
+        self.drop_relays(|id| id == line.id)?;
         self.drop_waits(line)?;
         let Some(session) = line.session_id().filter(|_| line.socket) else { return Ok(()) };
         // The close of an old socket can arrive after the client's next one has opened.
@@ -83,8 +86,12 @@ impl Turn<'_> {
     /// comes back can send them again.
     fn drop_waits(&mut self, line: &Line) -> Result<()> {
         let waits = self.waiters_where(|_, route| route.line == line.id)?;
+        self.drop_waiters(&waits)
+    }
+
+    pub fn drop_waiters(&mut self, waits: &[WaiterId]) -> Result<()> {
         // As kept places, none of them can be granted when the one before it leaves.
-        let step = self.state.engine.recover(self.now, &waits);
+        let step = self.state.engine.recover(self.now, waits);
         self.write(step)?;
         waits.iter().try_for_each(|waiter| self.step(Command::Cancel { waiter: *waiter }).map(drop))
     }
@@ -95,6 +102,7 @@ impl Turn<'_> {
             self.state.lapses.acknowledge(self.sql, &party, *mark)?;
         }
         let Some(session) = line.session_id() else { return Ok(()) };
+        self.release_session(&session)?;
         let waits = self.waiters_where(|waiter, _| waiter.party.session.as_ref() == Some(&session))?;
         for waiter in waits.into_iter().rev() {
             self.step(Command::Cancel { waiter })?;

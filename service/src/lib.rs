@@ -11,6 +11,7 @@
 
 mod calls;
 mod connections;
+mod fleet;
 mod project;
 pub mod sql;
 mod store;

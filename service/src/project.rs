@@ -5,6 +5,7 @@ use leasehold_protocol::key::Identity;
 use leasehold_protocol::wire::{ClientFrame, ServerFrame};
 use serde::{Deserialize, Serialize};
 
+use crate::fleet::Fleet;
 use crate::sql::Sql;
 use crate::store::agents::Agents;
 use crate::store::history::History;
@@ -80,6 +81,8 @@ pub(crate) struct State {
     pub requests: Requests,
     pub lapses: Lapses,
     pub agents: Agents,
+    /// Empty, except in a tenant's fleet.
+    pub fleet: Fleet,
     pub loaded_at: Timestamp,
 }
 
@@ -125,7 +128,7 @@ impl Project {
         self.state.as_ref().map_or(0, |state| {
             let totals = state.engine.totals();
             let records = 250 * (totals.leases + totals.resources) + 1_500 * (totals.waiters + state.engine.holders());
-            4_096 + records + 2 * totals.bytes + state.lapses.weight()
+            4_096 + records + 2 * totals.bytes + state.lapses.weight() + state.fleet.weight()
         })
     }
 }
@@ -140,6 +143,7 @@ impl State {
             requests: Requests::default(),
             lapses: Lapses::load(sql, now)?,
             agents: Agents::load(sql)?,
+            fleet: Fleet::load(sql)?,
             loaded_at: now,
         })
     }

@@ -1,12 +1,13 @@
 //! One batch, inside its transaction: every engine step is written as soon as it is taken.
 
-use leasehold_core::{Command, Reply, Step, Timestamp};
-use leasehold_protocol::wire::{ClientFrame, ServerFrame};
+use leasehold_core::{Command, EventKind, Reply, Step, Timestamp};
+use leasehold_protocol::wire::{ClientFrame, FLEET, ServerFrame};
 
+use crate::fleet::News;
 use crate::project::State;
 use crate::sql::Sql;
 use crate::tools::View;
-use crate::{Host, Input, Output, Result, store};
+use crate::{Host, Input, Line, Output, Result, store};
 
 pub(crate) struct Turn<'a> {
     pub project: &'a str,
@@ -25,26 +26,35 @@ impl<'a> Turn<'a> {
     pub fn run(mut self, inputs: Vec<Input>) -> Result<Output> {
         // Waits that end now are recorded before any resent call looks for its outcome.
         self.step(Command::Tick)?;
+        self.advance()?;
         for input in inputs {
             match input {
                 Input::Open { line, watch_after } => self.open(&line, watch_after)?,
                 Input::Close { line } => self.close(&line)?,
                 Input::Alarm => {}
-                Input::Frame { line, frame } => {
-                    match frame {
-                        ClientFrame::Call(call) => {
-                            self.call(&line, call)?;
-                            continue;
-                        }
-                        ClientFrame::Cancel { agent, request_id } => self.cancel(&line, &agent, &request_id)?,
-                        ClientFrame::Here {} => self.attend(&line)?,
-                        ClientFrame::Bye { acks } => self.bye(&line, &acks)?,
-                    }
-                    self.send(&line.id, ServerFrame::Done {});
-                }
+                Input::Frame { line, frame } => self.take(&line, frame)?,
             }
+            self.advance()?;
         }
-        Ok(Output { wake_at: self.state.engine.wake_at(), ..self.output })
+        self.announce_tools();
+        let wake_at = self.state.engine.wake_at().into_iter().chain(self.state.fleet.wake_at()).min();
+        Ok(Output { wake_at, ..self.output })
+    }
+
+    fn take(&mut self, line: &Line, frame: ClientFrame) -> Result<()> {
+        match frame {
+            ClientFrame::Call(call) => return self.call(line, call),
+            ClientFrame::Relay(message) => return self.hear_relay(line, message),
+            ClientFrame::Cancel { agent, request_id } => self.cancel(line, &agent, &request_id)?,
+            ClientFrame::Here {} => self.attend(line)?,
+            ClientFrame::Bye { acks } => self.bye(line, &acks)?,
+        }
+        self.send(&line.id, ServerFrame::Done {});
+        Ok(())
+    }
+
+    pub fn is_fleet(&self) -> bool {
+        self.project == FLEET
     }
 
     pub fn step(&mut self, command: Command) -> Result<Reply> {
@@ -60,6 +70,9 @@ impl<'a> Turn<'a> {
         for event in &step.events {
             let entry = self.state.history.append(self.sql, event, last_fence)?;
             self.state.lapses.record(self.sql, self.now, entry.seq, event)?;
+            if self.is_fleet() && matches!(event.kind, EventKind::Expired | EventKind::Broken { .. }) {
+                self.state.fleet.news.push_back(News::Lapsed(event.resources.clone()));
+            }
             if self.host.is_watched() {
                 self.output.events.push(ServerFrame::Event(self.view().entry(&entry)));
             }

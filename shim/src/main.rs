@@ -8,6 +8,7 @@ mod mcp;
 mod server;
 mod settings;
 mod signals;
+mod typed_tools;
 
 use clap::Parser;
 

@@ -6,14 +6,15 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use leasehold_protocol::catalogue::{self, INSTRUCTIONS, Selection};
+use leasehold_protocol::catalogue::{self, INSTRUCTIONS, Selection, Set, ToolId};
+use leasehold_protocol::devices::results;
 use leasehold_protocol::{VERSION, text, time};
 use leasehold_runtime::random_hex;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-    PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig,
+    PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig, SubscriptionFilter,
 };
-use rmcp::service::RequestContext;
+use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tokio::io::{AsyncRead, ReadBuf};
 use tokio::time::{Instant, sleep};
@@ -22,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 use crate::client::{Client, Control, Name};
 use crate::settings::Settings;
 use crate::signals;
+use crate::typed_tools::{self, TypedTools};
 
 /// Below the 60 s after which many clients cut a call.
 const INSTALL_LIMIT: Duration = Duration::from_secs(45);
@@ -36,7 +38,11 @@ pub async fn serve(settings: Settings, tools: Selection) {
     let (stdin, stdout) = rmcp::transport::io::stdio_pipes();
     let ended = CancellationToken::new();
     let input = Watched { reader: stdin, ended: ended.clone() };
-    let handler = Handler { client: client.clone(), tools, ended };
+    let typed = TypedTools::default();
+    if tools.contains(Set::Devices) {
+        tokio::spawn(typed_tools::follow(client.clone(), typed.clone()));
+    }
+    let handler = Handler { client: client.clone(), tools, typed, ended };
     let session = async {
         // A client that leaves before `initialize` is no fault.
         if let Ok(service) = handler.serve((input, stdout)).await {
@@ -50,14 +56,40 @@ pub async fn serve(settings: Settings, tools: Selection) {
 struct Handler {
     client: Arc<Client>,
     tools: Selection,
+    typed: TypedTools,
     ended: CancellationToken,
 }
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build())
             .with_server_info(Implementation::new("leasehold", VERSION))
             .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
+        let mut changes = self.typed.subscribe();
+        tokio::spawn(async move {
+            while changes.changed().await.is_ok() && context.peer.notify_tool_list_changed().await.is_ok() {}
+        });
+    }
+
+    fn accepted_subscription_filter(&self, _: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        Some(SubscriptionFilter::builder().tools_list_changed().build())
+    }
+
+    /// Clients without a handshake ask for notices this way.
+    async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
+        let mut changes = self.typed.subscribe();
+        let notify = async {
+            while changes.changed().await.is_ok() && context.sink().notify_tool_list_changed().await.is_ok() {}
+        };
+        tokio::select! {
+            () = notify => {}
+            () = context.cancelled() => {}
+            () = self.ended.cancelled() => {}
+        }
+        Ok(())
     }
 
     async fn list_tools(
@@ -65,7 +97,9 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let tools: Result<_, _> = self.tools.tools().map(|tool| serde_json::from_value(tool.listing())).collect();
+        let typed: Vec<_> = self.typed.borrow().iter().map(|typed| typed.tool.clone()).collect();
+        let tools: Result<_, _> =
+            self.tools.tools().map(|tool| tool.listing()).chain(typed).map(serde_json::from_value).collect();
         tools.map(ListToolsResult::with_all_items).map_err(|error| ErrorData::internal_error(error.to_string(), None))
     }
 
@@ -75,16 +109,25 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let tool =
-            catalogue::find(&request.name).map_err(|unknown| ErrorData::invalid_params(unknown.problem, None))?;
+        let arguments = request.arguments.unwrap_or_default();
+        let (tool, arguments) = match catalogue::find(&request.name) {
+            Ok(tool) => (tool, arguments),
+            Err(unknown) => typed_tools::as_call(&self.typed, &request.name, arguments)
+                .and_then(|call| Some((catalogue::tools().find(|tool| tool.id == ToolId::Invoke)?, call)))
+                .ok_or_else(|| ErrorData::invalid_params(unknown.problem, None))?,
+        };
         let control = Control { cancel: context.ct.child_token(), ..Control::default() };
-        let outcome = tokio::select! {
-            outcome = self.client.call_with(tool.name, request.arguments.unwrap_or_default(), &control) => outcome,
+        let mut outcome = tokio::select! {
+            outcome = self.client.call_with(tool.name, arguments, &control) => outcome,
             never = self.attend(&context, &control) => match never {},
         };
-        let content = vec![ContentBlock::text(text::render(Some(tool.id), &outcome))];
+        let image = outcome.0.shift_remove(results::IMAGE);
+        let mut content = vec![ContentBlock::text(text::render(Some(tool.id), &outcome))];
+        content.extend(
+            image.as_ref().and_then(|image| image.as_str()).map(|jpeg| ContentBlock::image(jpeg, "image/jpeg")),
+        );
         let mut result =
-            if outcome.status().is_error() { CallToolResult::error(content) } else { CallToolResult::success(content) };
+            if outcome.is_error() { CallToolResult::error(content) } else { CallToolResult::success(content) };
         result.structured_content = Some(outcome.into());
         Ok(result.into())
     }

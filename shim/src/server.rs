@@ -48,7 +48,8 @@ impl Server {
             }
             // A key goes only where its user has sent it, never where a cloned file says.
             (None, Some(named)) => {
-                let (url, _) = checked(named, true)?;
+                let (url, _) = checked(named, true)
+                    .map_err(|_| unavailable("`server` in .leasehold.toml must be a plain https:// or http:// URL"))?;
                 Err(unavailable(format!(
                     "this project uses {}, and there is no key for it; set LEASEHOLD_URL and LEASEHOLD_KEY",
                     quoted(&url)

@@ -16,8 +16,11 @@ pub enum Transport {
 
 #[derive(Clone)]
 pub struct Settings {
+    pub home: PathBuf,
     pub local: Local,
     pub directory: PathBuf,
+    /// Paths start at `directory`, as a shell's do, and not at the repository root.
+    pub paths_from_directory: bool,
     pub url: Option<String>,
     pub key: Option<String>,
     pub project: Option<String>,
@@ -44,8 +47,11 @@ impl Settings {
             variable("LEASEHOLD_HOME").map(PathBuf::from).or_else(|| Some(dirs::data_local_dir()?.join("leasehold")));
         let home =
             home.ok_or_else(|| Invalid::new("LEASEHOLD_HOME", "must be set, because this user has no home folder"))?;
+        let home = directory.join(home);
         Ok(Self {
-            local: Local::new(&directory.join(home)),
+            local: Local::new(&home),
+            home,
+            paths_from_directory: false,
             directory,
             url: variable("LEASEHOLD_URL"),
             key: variable("LEASEHOLD_KEY"),

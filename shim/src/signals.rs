@@ -8,8 +8,8 @@ pub fn interrupted() -> CancellationToken {
     #[cfg(unix)]
     {
         use tokio::signal::unix::{SignalKind, signal};
-        for mut stream in
-            [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].into_iter().flat_map(signal)
+        let hangup = Some(SignalKind::hangup()).filter(|_| !ignores_hangup());
+        for mut stream in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup).flat_map(signal)
         {
             let token = token.clone();
             tokio::spawn(async move { stream.recv().await.map(|()| token.cancel()) });
@@ -21,4 +21,12 @@ pub fn interrupted() -> CancellationToken {
         tokio::spawn(async move { tokio::signal::ctrl_c().await.map(|()| token.cancel()) });
     }
     token
+}
+
+/// Whether this process was started under `nohup`. Only Linux tells.
+#[cfg(unix)]
+fn ignores_hangup() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    ignored.is_some_and(|signals| signals & 1 == 1)
 }

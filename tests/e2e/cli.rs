@@ -29,6 +29,10 @@ fn paths_start_at_the_working_directory_and_the_name_stays() {
     let claimed = Finished::of(sandbox.command(&["claim", "a.rs#Foo", "../b.rs", "*.sql", "--json"]).current_dir(src));
     claimed.json().is(json!({"new_paths": ["src/a.rs#Foo", "b.rs", "src/*.sql"]}));
     sandbox.cli(&["release", "b.rs"]).exits(0);
+    let odd = sandbox.repository("x.y,z.w#v");
+    Finished::of(sandbox.command(&["claim", "f.rs", r#"["g.rs"]"#, "--json"]).current_dir(odd))
+        .json()
+        .is(json!({"new_paths": ["f.rs", "g.rs"]}));
 }
 
 #[test]
@@ -50,6 +54,7 @@ fn claim_wait_shows_its_position_and_blocks_until_granted() {
     let sandbox = Sandbox::new();
     sandbox.cli(&["claim", "x", "--agent", "a"]).exits(0);
     sandbox.cli(&["claim", "x", "--agent", "impatient", "--wait=1"]).exits(1);
+    sandbox.cli(&["claim", "x", "--agent", "impatient", "--wait", "1"]).exits(1);
     assert_eq!(sandbox.waiters().len(), 0);
     let mut waiter = sandbox
         .command(&["claim", "--wait", "x", "--agent", "b"])

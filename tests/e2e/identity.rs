@@ -57,6 +57,10 @@ fn a_named_server_is_never_replaced_by_a_local_one() {
     let refusal =
         sandbox.shim_with(&[("LEASEHOLD_KEY", "meant-for-another-server")]).claim("a", "x").has_status("unavailable");
     assert!(refusal["message"].as_str().unwrap().contains("no key"));
+    for misplaced in ["Server = \"https://leases.example\"", "[leasehold]\nserver = \"https://leases.example\""] {
+        fs::write(sandbox.checkout.join(".leasehold.toml"), misplaced).unwrap();
+        sandbox.shim().claim("a", "x").has_status("invalid");
+    }
     assert!(sandbox.local().find().unwrap().is_none());
 }
 

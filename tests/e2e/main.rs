@@ -4,6 +4,8 @@
 #![cfg(unix)]
 
 mod cli;
+mod device_faults;
+mod devices;
 mod faults;
 mod http;
 mod identity;

@@ -29,7 +29,7 @@ fn it_lists_tools_without_any_server() {
     claims["tools"][1].clone().is(json!({"annotations": {"idempotentHint": true, "destructiveHint": false}}));
     let default = names(&list(&["mcp"]));
     assert!(default.contains(&"claim_files".to_owned()) && !default.contains(&"claim_break".to_owned()));
-    assert!(!sandbox.home.exists());
+    assert!(sandbox.local().find().unwrap().is_none());
 }
 
 #[test]

@@ -39,7 +39,20 @@ fn aliases_of_one_file_conflict_and_other_names_do_not() {
             ("app/[id]/page.tsx", &["app/[id]/page.tsx"], &["app/i/page.tsx"]),
             ("C#/Program.cs", &["C#"], &["C", "C#/Other.cs"]),
             ("docs/issue#12.md", &["docs/issue#12.md"], &["docs/issue", "docs/issue#13.md"]),
-            ("a.rs", &["a.rs:10-20", "a.rs#L10-L20", "a.rs,b.rs", r#"["a.rs"]"#, "a.rs#impl Foo"], &["a:b.txt"]),
+            (
+                "a.rs",
+                &[
+                    "a.rs:10-20",
+                    "a.rs#L10-L20",
+                    "a.rs,b.rs",
+                    r#"["a.rs"]"#,
+                    "a.rs#impl Foo",
+                    "\"a.rs\"",
+                    "`a.rs`",
+                    "a.rs::foo",
+                ],
+                &["a:b.txt"],
+            ),
             ("conf.d", &["**/*.conf"], &[]),
         ];
         for (held, same, other) in table {
@@ -65,7 +78,9 @@ fn a_windows_root_that_does_not_exist_here_stands_for_itself() {
         claim(shim, "a", r"D:\repo", "d:/repo/a.rs").is(json!({"status": "ok", "new_paths": ["a.rs"]}));
         claim(shim, "b", "d:/REPO/", "a.rs").has_status("conflict");
         claim(shim, "b", r"D:\repo", "d:/repository/a.rs").is(json!({"status": "invalid", "field": "files"}));
-        claim(shim, "b", r"D:\other", "a.rs").ok();
+        assert!(claim(shim, "b", r"D:\other", "a.rs").ok()["note"].as_str().unwrap().contains("a project of its own"));
+        shim.claim("a", "here.rs").ok();
+        claim(shim, "b", "Shop", "here.rs").has_status("conflict");
     });
 }
 

@@ -74,6 +74,23 @@ fn a_break_stops_the_command() {
     eventually("its child is gone", || !is_alive(grandchild));
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_child_that_leaves_the_group_is_stopped_too_and_gets_time_to_clean_up() {
+    let sandbox = Sandbox::new();
+    fs::write(
+        sandbox.checkout.join("kid"),
+        "trap 'sleep 0.2; touch cleaned; exit' TERM; touch running; while :; do sleep 0.1; done",
+    )
+    .unwrap();
+    let mut run =
+        sandbox.command(&["run", "--lock", "db", "--", "sh", "-c", "(setsid sh kid &); sleep 300"]).spawn().unwrap();
+    eventually("the child runs", || sandbox.checkout.join("running").exists());
+    signal(run.id(), Signal::TERM);
+    run.wait().unwrap();
+    assert!(sandbox.checkout.join("cleaned").exists());
+}
+
 #[test]
 fn a_signal_stops_the_command_and_releases() {
     let sandbox = Sandbox::new();

@@ -128,7 +128,8 @@ fn thirty_two_clients_under_kills_and_cuts_leave_a_sound_history() {
     let sandbox = Sandbox::new();
     let proxy = Proxy::to(&sandbox);
     let client = |number: usize, goes_on: &dyn Fn() -> bool| {
-        let (mut shim, mut holds) = (proxy.shim(&sandbox, TRANSPORTS[usize::from(number % 4 == 0)]), Vec::new());
+        let (mut shim, mut holds) =
+            (proxy.shim(&sandbox, TRANSPORTS[usize::from(number.is_multiple_of(4))]), Vec::new());
         let agent = format!("c{number}");
         for turn in (number..).step_by(number % 5 + 1).take_while(|_| goes_on()) {
             let (path, shared) = (PATHS[turn % PATHS.len()], turn % 3 == 0);

@@ -101,6 +101,19 @@ fn a_waiter_that_cancels_or_goes_away_is_never_granted() {
 }
 
 #[test]
+fn a_cancel_that_crosses_its_grant_takes_nothing_from_the_retry() {
+    let sandbox = Sandbox::new();
+    let mut shim = sandbox.shim();
+    for round in 0..20 {
+        let path = format!("r{round}");
+        let first = shim.begin("claim", json!({"agent": "a", "paths": [path]}));
+        shim.cancel(first);
+        shim.claim("a", &path).ok();
+    }
+    shim.call("status", json!({})).is(json!({"paths": 20}));
+}
+
+#[test]
 fn a_kept_place_holds_others_back_and_is_granted_only_on_resumption() {
     each_transport(|_, new_shim| {
         let mut shim = new_shim();

@@ -40,7 +40,7 @@ pub struct Batcher {
 impl Batcher {
     pub fn new(state: State) -> Self {
         let name = state.id().name().unwrap_or_default();
-        let project = name.split_once('/').map_or("", |(_tenant, project)| project);
+        let project = name.split_once('/').map_or("(unnamed)", |(_tenant, project)| project);
         Self {
             lines: RefCell::new(Lines::restore(state.get_websockets())),
             storage: ObjectStorage::new(&state),

@@ -1,7 +1,7 @@
 //! The stateless front: checks the key, then hands the request to its project's object.
 
 use leasehold_protocol::key::{Identity, SECRET_BYTES_MIN};
-use leasehold_protocol::wire::{Endpoint, SESSION_HEADER, WATCH_HEADER};
+use leasehold_protocol::wire::{Endpoint, FLEET, SESSION_HEADER, WATCH_HEADER};
 use leasehold_protocol::{Outcome, Status, VERSION, args, catalogue, names};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -12,6 +12,7 @@ use crate::http::{self, refuse};
 
 const SECRET: &str = "LEASEHOLD_ROOT_SECRET";
 const PROJECTS: &str = "PROJECTS";
+const FLEETS: &str = "FLEETS";
 /// Carries an [`Admission`]. The front builds each request anew, so no caller can set it.
 pub const ADMISSION_HEADER: &str = "leasehold-admission";
 
@@ -73,7 +74,8 @@ async fn route(mut request: Request, env: &Env) -> Result<Response> {
             "The key is missing or is not this server's. Send it as `Authorization: Bearer KEY`.",
         );
     };
-    let project = match names::project(&project) {
+    let mut project = match names::project(&project) {
+        _ if project == FLEET => project,
         Ok(project) => project,
         Err(invalid) => return http::json(400, &Outcome::from(invalid)),
     };
@@ -101,7 +103,13 @@ async fn route(mut request: Request, env: &Env) -> Result<Response> {
         }
         Endpoint::Frames => Purpose::Frame,
         Endpoint::Tool(name) => match catalogue::find(&name) {
-            Ok(_) => Purpose::Tool { name, request_id: header("idempotency-key") },
+            Ok(tool) => {
+                // Devices are the tenant's, whichever project asks for them.
+                if tool.set == catalogue::Set::Devices {
+                    FLEET.clone_into(&mut project);
+                }
+                Purpose::Tool { name, request_id: header("idempotency-key") }
+            }
             Err(invalid) => return http::json(404, &Outcome::from(invalid)),
         },
     };
@@ -109,7 +117,9 @@ async fn route(mut request: Request, env: &Env) -> Result<Response> {
         return http::json(413, &Outcome::from(args::too_large()));
     };
     // This name addresses stored data, so its form cannot change.
-    let stub = env.durable_object(PROJECTS)?.get_by_name(&format!("{}/{project}", key.tenant))?;
+    let stub = env
+        .durable_object(if project == FLEET { FLEETS } else { PROJECTS })?
+        .get_by_name(&format!("{}/{project}", key.tenant))?;
     stub.fetch_with_request(inner_request(&request, &Admission { key, session, purpose }, &body)?).await
 }
 

@@ -1,10 +1,11 @@
-//! A project's Durable Object: turns the runtime's events into the service's inputs.
+//! The Durable Object of a project or a fleet: turns the runtime's events into the service's inputs.
 
 use std::pin::pin;
 
 use futures_util::future::{Either, select};
+use leasehold_protocol::key::Role;
 use leasehold_protocol::wire::{Call, ClientFrame, PING, PONG, ServerFrame};
-use leasehold_protocol::{Invalid, Object, Outcome, Status, args, limits};
+use leasehold_protocol::{Invalid, Object, Outcome, Status, args, devices, limits};
 use leasehold_service::{Input, Line};
 use worker::js_sys::Promise;
 use worker::wasm_bindgen_futures::JsFuture;
@@ -77,17 +78,19 @@ impl DurableObject for ProjectObject {
             WebSocketIncomingMessage::String(text) => text.as_bytes(),
             WebSocketIncomingMessage::Binary(bytes) => bytes,
         };
-        let frame = if bytes.len() > limits::FRAME_BYTES {
+        let Some(Attachment { line, .. }) = Attachment::of(&socket) else {
+            return socket.close(Some(1012), Some("reconnect"));
+        };
+        let bytes_max =
+            if line.key.role == Role::Relay { devices::limits::RELAY_FRAME_BYTES } else { limits::FRAME_BYTES };
+        let frame = if bytes.len() > bytes_max {
             Err(args::too_large())
         } else {
             serde_json::from_slice(bytes).map_err(unreadable_frame)
         };
-        match (frame, Attachment::of(&socket)) {
-            (Ok(frame), Some(Attachment { line, .. })) => {
-                self.batcher.submit(Input::Frame { line, frame }, bytes.len()).await
-            }
-            (Err(invalid), _) => socket.send(&ServerFrame::Error { message: invalid.to_string() })?,
-            (_, None) => socket.close(Some(1012), Some("reconnect"))?,
+        match frame {
+            Ok(frame) => self.batcher.submit(Input::Frame { line, frame }, bytes.len()).await,
+            Err(invalid) => socket.send(&ServerFrame::Error { message: invalid.to_string() })?,
         }
         Ok(())
     }

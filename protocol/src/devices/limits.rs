@@ -16,6 +16,9 @@ pub const MARGIN_SECS: u64 = 15;
 pub const CALL_SECS: u64 = 30;
 pub const CONFIRM_SECS_MAX: u64 = 300;
 
+/// The longest that a call takes beyond its wait: leasing, confirming and running.
+pub const JOB_SECS: u64 = 4 * ASK_SECS + CALL_SECS + CONFIRM_SECS_MAX;
+
 pub const DEVICES_PER_CALL: usize = 32;
 /// Devices in a tenant's fleet, counted once for each relay that sees them.
 pub const DEVICES: usize = 5_000;

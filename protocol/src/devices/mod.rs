@@ -5,7 +5,9 @@
 
 pub mod arguments;
 pub mod limits;
+pub mod request;
 pub mod results;
+pub mod text;
 pub mod tools;
 pub mod uplink;
 
@@ -126,6 +128,14 @@ pub enum Work {
 }
 
 impl Work {
+    /// What a result calls it.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Invoke { action, .. } => action,
+            Self::Screenshot { .. } => "screenshot",
+        }
+    }
+
     /// The operation that it runs, which is what allow and deny lists name.
     pub fn action(&self) -> &str {
         match self {

@@ -8,6 +8,10 @@ use crate::{Outcome, Status};
 
 /// Holds a screenshot until an MCP layer turns it into an image block.
 pub const IMAGE: &str = "image";
+/// Holds a shim's tickets for the direct path, until the shim takes them out.
+pub const TICKETS: &str = "tickets";
+/// Says which fields of a listing the devices wrote.
+pub const UNTRUSTED: &str = "untrusted";
 /// Names the fields of a result that the device wrote.
 pub const FROM_DEVICE: &str = "from_device";
 
@@ -41,6 +45,12 @@ const OURS: &[&str] = &[
     "still_held",
     "inbox",
     "candidates",
+    "occupied",
+    "released",
+    "next_after",
+    "expires_at",
+    "expires_in_secs",
+    TICKETS,
     IMAGE,
     FROM_DEVICE,
 ];

@@ -27,6 +27,11 @@ const MIGRATIONS: &[&[&str]] = &[&[
     "CREATE TABLE agents (name TEXT, key TEXT, key_name TEXT NOT NULL, seen_at INTEGER NOT NULL,
         ambiguous INTEGER NOT NULL, PRIMARY KEY (name, key)) STRICT, WITHOUT ROWID",
     "CREATE INDEX agents_ambiguous ON agents (name) WHERE ambiguous = 1",
+    "CREATE TABLE relays (id TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT, WITHOUT ROWID",
+    "CREATE TABLE devices (device TEXT, relay TEXT, summary TEXT NOT NULL, operations TEXT NOT NULL,
+        PRIMARY KEY (device, relay)) STRICT, WITHOUT ROWID",
+    "CREATE TABLE holds (device TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT, WITHOUT ROWID",
+    "CREATE TABLE jobs (id INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT",
 ]];
 
 /// The storage format that this version writes.

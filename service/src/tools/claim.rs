@@ -23,7 +23,7 @@ pub(crate) fn cancelled() -> Outcome {
     Outcome::failure(Status::Cancelled, "The call was cancelled, and nothing was claimed.")
 }
 
-pub(super) fn rejected(rejection: Rejection) -> Outcome {
+pub(crate) fn rejected(rejection: Rejection) -> Outcome {
     match rejection {
         Rejection::QueueFull => Outcome::failure(Status::Unavailable, format!("Nothing was claimed: {rejection}.")),
         Rejection::Ttl => Invalid::new("ttl_secs", rejection.to_string()).into(),
@@ -85,7 +85,7 @@ impl View<'_> {
         record.outcome.with_aside("lost", ended.len(), rows)
     }
 
-    pub(super) fn refusal(self, message: String, refusal: &Refusal) -> Outcome {
+    pub fn refusal(self, message: String, refusal: &Refusal) -> Outcome {
         let conflicts = bounded(refusal.conflicts.iter().map(|conflict| self.conflict(conflict)));
         let truncated = refusal.truncated || conflicts.len() < refusal.conflicts.len();
         let cycle = refusal.deadlock.iter().map(|link| {

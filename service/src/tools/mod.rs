@@ -6,11 +6,12 @@ mod listings;
 mod news;
 mod rows;
 
-pub(crate) use claim::{ClaimOptions, cancelled};
+pub(crate) use claim::{ClaimOptions, cancelled, rejected};
 use leasehold_core::{Command, Party, Timestamp};
 use leasehold_protocol::Outcome;
 use leasehold_protocol::key::Identity;
 use leasehold_protocol::request::Immediate;
+pub(crate) use rows::row;
 
 use crate::Result;
 use crate::project::State;

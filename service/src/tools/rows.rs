@@ -8,7 +8,7 @@ use super::View;
 use crate::store::history::Entry;
 
 /// A row is built as a result is, but has no status.
-pub(super) fn row() -> Outcome {
+pub(crate) fn row() -> Outcome {
     Outcome(Object::new())
 }
 
@@ -58,7 +58,7 @@ impl Fields for Outcome {
 }
 
 impl<'a> View<'a> {
-    pub(super) fn name(self, agent: &'a str) -> &'a str {
+    pub fn name(self, agent: &'a str) -> &'a str {
         self.state.agents.show(agent)
     }
 

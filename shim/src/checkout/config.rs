@@ -7,7 +7,6 @@ use std::path::Path;
 use leasehold_protocol::Invalid;
 use leasehold_protocol::outcome::quoted;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 
 pub const FILE: &str = ".leasehold.toml";
 
@@ -18,7 +17,7 @@ pub struct Config {
     #[serde(alias = "url")]
     pub server: Option<String>,
     #[serde(flatten)]
-    unknown: BTreeMap<String, IgnoredAny>,
+    unknown: BTreeMap<String, toml::Value>,
 }
 
 /// A file that cannot be read is an error: carrying on could mean another project or server.
@@ -36,8 +35,16 @@ pub fn read(root: &Path) -> Result<Config, Invalid> {
             error.span().map_or(1, |span| text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1);
         unreadable(&format!("line {line}: {}", error.message()))
     })?;
-    // A later version may know more settings, so these only get a warning.
-    for name in config.unknown.keys() {
+    let is_setting = |name: &str| ["project", "id", "server", "url"].contains(&name.to_ascii_lowercase().as_str());
+    for (name, value) in &config.unknown {
+        // Passing over a misplaced `server` would mean a second authority.
+        if is_setting(name) || value.as_table().is_some_and(|table| table.keys().any(|name| is_setting(name))) {
+            return Err(unreadable(&format!(
+                "at {}: `project` and `server` go in lower case, outside any table",
+                quoted(name)
+            )));
+        }
+        // A later version may know more settings, so the others only get a warning.
         eprintln!("leasehold: ignoring {} in {}; it takes `project` and `server`", quoted(name), path.display());
     }
     for setting in [&mut config.project, &mut config.server] {

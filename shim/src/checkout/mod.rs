@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
+use leasehold_core::fold;
 use leasehold_protocol::{Invalid, Outcome, key, names, paths};
 use sha2::{Digest, Sha256};
 
@@ -32,13 +33,19 @@ pub struct Checkout {
 /// Finds checkouts, and remembers each until its configuration changes.
 pub struct Checkouts {
     directory: PathBuf,
+    paths_from_directory: bool,
     project: Option<String>,
     known: Mutex<HashMap<PathBuf, Arc<Checkout>>>,
 }
 
 impl Checkouts {
     pub fn new(settings: &Settings) -> Self {
-        Self { directory: settings.directory.clone(), project: settings.project.clone(), known: Mutex::default() }
+        Self {
+            directory: settings.directory.clone(),
+            paths_from_directory: settings.paths_from_directory,
+            project: settings.project.clone(),
+            known: Mutex::default(),
+        }
     }
 
     /// The checkout that a call's `project` argument selects, else the working directory's.
@@ -49,8 +56,15 @@ impl Checkouts {
             return self.containing(&path);
         }
         let project = names::project(self.project.as_deref().unwrap_or(&paths::plain_absolute(typed)))?;
-        let server = self.containing(&self.directory)?.server.clone();
-        Ok(Arc::new(Checkout { root: None, project, server, sources: Vec::new() }))
+        let here = self.containing(&self.directory)?;
+        // A model often gives the name of the checkout that it is in.
+        let folder = here.root.as_deref().and_then(Path::file_name).map(|name| fold(&name.to_string_lossy()));
+        if self.project.is_none()
+            && (format!("/{}", here.project).ends_with(&format!("/{project}")) || folder.as_ref() == Some(&project))
+        {
+            return Ok(here);
+        }
+        Ok(Arc::new(Checkout { root: None, project, server: here.server.clone(), sources: Vec::new() }))
     }
 
     fn containing(&self, path: &Path) -> Result<Arc<Checkout>, Outcome> {

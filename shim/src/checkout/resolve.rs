@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 
-use leasehold_core::{Resource, is_absolute, limits};
+use leasehold_core::{Resource, has_extension, is_absolute, limits};
 use leasehold_protocol::paths;
 
 use super::{Checkout, Checkouts};
@@ -30,13 +30,16 @@ impl Checkouts {
         // The root's own name may hold a `#` or a `:`, which must not be read as an anchor or a line.
         let within =
             typed.strip_prefix(&root.to_string_lossy().replace('\\', "/")).filter(|rest| rest.starts_with('/'));
+        let is_rooted = within.is_some();
         let typed = within.map_or_else(|| typed.clone(), |rest| format!(".{rest}"));
+        let start = if self.paths_from_directory && !is_rooted { &self.directory } else { root };
+        let typed = plain_reading(start, &typed);
         let (file, anchor) = Resource::split_typed(&typed);
         let given = expand(file);
         if is_absolute(file) && !given.has_root() {
             return None;
         }
-        let written = without_dots(&root.join(given));
+        let written = without_dots(&start.join(given));
         let real = through_links(&written);
         // A link that leads out of the project still has its own name in it.
         let relative = self.inside(checkout, &real).or_else(|| self.inside(checkout, &written))?;
@@ -57,6 +60,23 @@ impl Checkouts {
         let base = path.ancestors().take_while(|folder| *folder != root).find(is_twin).unwrap_or(root);
         let parts: Option<Vec<&str>> = path.strip_prefix(base).ok()?.iter().map(|part| part.to_str()).collect();
         Some(parts?.join("/"))
+    }
+}
+
+/// What a path means when it is written as prose or code has it: in quotes, after an `@`, or with
+/// `::Symbol` for an anchor. A file that really has the odd name keeps it.
+fn plain_reading(start: &Path, typed: &str) -> String {
+    let exists = |path: &str| start.join(path).symlink_metadata().is_ok();
+    if !typed.contains(['"', '\'', '`', '@', ':', '#']) || exists(typed) {
+        return typed.to_owned();
+    }
+    let unquoted =
+        ['"', '\'', '`'].iter().find_map(|quote| typed.strip_prefix(*quote)?.strip_suffix(*quote)).unwrap_or(typed);
+    let bare = unquoted.strip_prefix('@').filter(|rest| exists(rest)).unwrap_or(unquoted);
+    let is_file = |path: &str| has_extension(path.rsplit('/').next().unwrap_or(path));
+    match bare.split_once("::") {
+        Some((file, symbol)) if is_file(file) && !file.contains('#') => format!("{file}#{symbol}"),
+        _ => bare.strip_suffix('#').filter(|file| is_file(file) && exists(file)).unwrap_or(bare).to_owned(),
     }
 }
 

@@ -28,7 +28,7 @@ pub struct Arguments {
 pub enum Command {
     /// Serve the tools to an editor, as MCP over stdio
     Mcp {
-        /// Sets to list: claims, files, advanced or all
+        /// Sets to list: claims, files, devices, advanced or all
         #[arg(long, value_name = "SET,...", default_value = "", hide_default_value = true, value_parser = selection)]
         tools: Selection,
     },
@@ -77,8 +77,11 @@ pub enum Command {
     #[command(after_help = super::run::HELP)]
     Run {
         /// A path to hold
-        #[arg(long = "path", value_name = "PATH", required_unless_present = "locks")]
+        #[arg(long = "path", value_name = "PATH", required_unless_present_any = ["locks", "devices"])]
         paths: Vec<String>,
+        /// A device to hold, in place of paths and locks
+        #[arg(long = "device", value_name = "DEVICE", conflicts_with_all = ["paths", "locks", "shared", "reason"])]
+        devices: Vec<String>,
         #[command(flatten)]
         terms: Terms,
         /// Give up after waiting this long [default: never]
@@ -111,6 +114,20 @@ pub enum Command {
         #[arg(long, short = 'm')]
         reason: String,
     },
+    /// List the devices that relays can reach
+    Devices {
+        /// Only this type
+        #[arg(long = "type", value_name = "TYPE")]
+        kind: Option<String>,
+        /// Make the relays search first
+        #[arg(long)]
+        refresh: bool,
+    },
+    /// Lease, drive or simulate a device
+    #[command(subcommand)]
+    Device(super::device::Command),
+    /// Connect the devices on this network to the server
+    Relay(super::relay::Options),
     /// Call any tool, and print its result as JSON
     Call {
         /// The tool's name
@@ -147,7 +164,7 @@ pub struct Terms {
     #[arg(long, short = 'm')]
     pub reason: Option<String>,
     /// Lease length in seconds [default: 600; for `run`, 60]
-    #[arg(long, value_name = "SECS")]
+    #[arg(long, value_name = "SECS", value_parser = clap::value_parser!(u64).range(1..=86_400))]
     pub ttl: Option<u64>,
     /// Admit other shared holders
     #[arg(long)]
@@ -159,7 +176,7 @@ pub struct Filter {
     /// Only what overlaps this path or pattern
     pub path: Option<String>,
     /// Rows to show, at most 200
-    #[arg(long, short = 'n', default_value_t = 50)]
+    #[arg(long, short = 'n', default_value_t = 50, value_parser = clap::value_parser!(u64).range(1..=200))]
     pub limit: u64,
     /// Continue from this cursor or time
     #[arg(long, value_name = "CURSOR")]

@@ -3,10 +3,15 @@
 use std::fs;
 use std::path::Path;
 
-use leasehold_protocol::{Outcome, Status, catalogue, text};
+use leasehold_protocol::{Outcome, Status, catalogue, devices, text};
+use leasehold_relay::simulate::{self, Kind};
+use leasehold_relay::{Config, Relay};
 use serde_json::{Value, json};
+use std::time::Duration;
+use tokio::time::sleep;
 
 use super::output::Output;
+use super::relay;
 use crate::client::{Client, Control, Name};
 use crate::server::{blocking, unavailable};
 use crate::settings::{Settings, Transport};
@@ -34,7 +39,12 @@ pub async fn run(settings: Settings, output: Output) -> Result<i32, Outcome> {
             running.url()
         ),
     );
-    let played = interrupted.run_until_cancelled(story(&ada, &bo, output)).await;
+    let played = interrupted
+        .run_until_cancelled(async {
+            story(&ada, &bo, output).await?;
+            device_story(&settings, scratch.path(), &ada, &bo, output).await
+        })
+        .await;
     tokio::join!(ada.client.close(), bo.client.close());
     blocking(move || local.stop()).await?;
     played.unwrap_or_else(|| Err(Outcome::failure(Status::Cancelled, "The demo was interrupted.")))?;
@@ -66,6 +76,44 @@ async fn story(ada: &Agent, bo: &Agent, output: Output) -> Result<(), Outcome> {
     say(output, "\n3. bo goes silent. Its 2 s lease expires, ada gets the file with a warning, and bo is told.");
     ada.call("claim", json!({"paths": ["src/cart.rs"], "reason": "fix rounding", "wait_secs": 30}), Status::Ok).await?;
     bo.call("claims_list", json!({"all": true}), Status::Ok).await
+}
+
+async fn device_story(
+    settings: &Settings,
+    scratch: &Path,
+    ada: &Agent,
+    bo: &Agent,
+    output: Output,
+) -> Result<(), Outcome> {
+    say(output, "\n4. Hardware works the same way. A relay connects a simulated light, and ada's call leases it.");
+    let light = simulate::start(simulate::Options::new(Kind::Light, "lamp")).await.map_err(unavailable)?;
+    let config = Config {
+        state_file: scratch.join("relay.json"),
+        devices: vec![format!("tcp://{}", light.address())],
+        discovery: false,
+        networks: Vec::new(),
+        allow: Vec::new(),
+        deny: Vec::new(),
+        max_lease_secs: devices::limits::MAX_LEASE_SECS_DEFAULT,
+        listen: None,
+    };
+    let relay = Relay::start(config).await.map_err(unavailable)?;
+    let server = relay::server_for(&Settings { directory: scratch.join(ada.name), ..settings.clone() })?;
+    let calls = async {
+        while ada.client.call("bmahs_devices", json!({})).await.get("count") == 0 {
+            sleep(Duration::from_millis(50)).await;
+        }
+        ada.call("bmahs_call", json!({"device": "lamp", "action": "brightness", "args": {"level": 40}}), Status::Ok)
+            .await?;
+        bo.call("bmahs_call", json!({"device": "lamp", "action": "off"}), Status::Conflict).await?;
+        ada.call("bmahs_release", json!({"device": "lamp"}), Status::Ok).await
+    };
+    let played = tokio::select! {
+        played = calls => played,
+        refusal = relay::stay_connected(&relay, &server, |_| {}) => Err(refusal),
+    };
+    relay.shutdown().await;
+    played
 }
 
 impl Agent {

@@ -3,8 +3,10 @@
 mod arguments;
 mod child;
 mod demo;
+mod device;
 mod local;
 mod output;
+mod relay;
 mod run;
 mod table;
 mod wait;
@@ -15,8 +17,8 @@ use std::time::Duration;
 
 pub use arguments::Arguments;
 use arguments::{Command, Filter, Terms};
-use leasehold_core::is_absolute;
-use leasehold_protocol::{Invalid, Outcome, args, limits, paths};
+
+use leasehold_protocol::{Invalid, Outcome, args, limits};
 use output::Output;
 use serde_json::{Value, json};
 
@@ -35,8 +37,9 @@ pub async fn run(arguments: Arguments) -> i32 {
 async fn dispatch(arguments: Arguments, output: Output) -> Result<i32, Outcome> {
     let mut settings = Settings::from_env()?;
     settings.agent = arguments.agent.or(settings.agent);
-    let here = |typed: &[String]| from_here(&settings, typed);
-    let page = |filter: Filter| json!({"path": here(filter.path.as_slice()).first(), "limit": filter.limit, "before": filter.before});
+    settings.paths_from_directory =
+        !matches!(arguments.command, Command::Mcp { .. } | Command::Call { .. } | Command::Demo);
+    let page = |filter: Filter| json!({"path": filter.path, "limit": filter.limit, "before": filter.before});
     let (tool, arguments): (String, Value) = match arguments.command {
         Command::Mcp { tools } => {
             mcp::serve(settings, tools).await;
@@ -48,20 +51,31 @@ async fn dispatch(arguments: Arguments, output: Output) -> Result<i32, Outcome> 
         Command::Bundle { dir } => return local::bundle(&dir, output),
         Command::Demo => return demo::run(settings, output).await,
         Command::Watch => return watch::run(settings, output).await,
-        Command::Run { paths, terms, wait, command } => {
-            let claim = claim_arguments(here(&paths), terms);
-            return run::run(settings, claim, wait.map(Duration::from_secs), &command, output).await;
+        Command::Relay(options) => return relay::run(settings, options, output).await,
+        Command::Device(command) => return device::run(settings, command, output).await,
+        Command::Devices { kind, refresh } => {
+            return Ok(output.result("bmahs_devices", &device::list(settings, kind, refresh).await?));
         }
-        Command::Claim { paths, terms, wait: Some(limit) } => {
-            let claim = claim_arguments(here(&paths), terms);
+        Command::Run { paths, devices, terms, wait, command } => {
+            let wanted = match devices.is_empty() {
+                true => run::Wanted::Claim(claim_arguments(paths, terms)),
+                false => run::Wanted::Devices { devices, ttl_secs: terms.ttl },
+            };
+            return run::run(settings, wanted, wait.map(Duration::from_secs), &command, output).await;
+        }
+        Command::Claim { mut paths, terms, wait: Some(limit) } => {
+            // `--wait 30` means 30 seconds, unless there is such a file.
+            let secs = |path: &mut String| path.parse::<u64>().is_ok() && !settings.directory.join(path).exists();
+            let limit = limit.or_else(|| paths.extract_if(.., secs).next()?.parse().ok());
+            let claim = claim_arguments(paths, terms);
             let client = Client::connected(settings.clone(), Name::Lasting(own_name(&settings)?));
             let outcome = wait::claim(&client, claim, limit.map(Duration::from_secs), &signals::interrupted()).await;
             client.close().await;
             return Ok(output.result("claim", &outcome));
         }
-        Command::Claim { paths, terms, wait: None } => ("claim".into(), claim_arguments(here(&paths), terms)),
+        Command::Claim { paths, terms, wait: None } => ("claim".into(), claim_arguments(paths, terms)),
         Command::Release { paths, locks } if paths.is_empty() && locks.is_empty() => ("release".into(), json!({})),
-        Command::Release { paths, locks } => ("release".into(), json!({"paths": here(&paths), "locks": locks})),
+        Command::Release { paths, locks } => ("release".into(), json!({"paths": paths, "locks": locks})),
         Command::Renew => ("renew".into(), json!({})),
         Command::Claims { mine, filter } => ("claims_list".into(), with(page(filter), json!({"all": !mine}))),
         Command::Log { owner, filter } => ("claims_log".into(), with(page(filter), json!({"owner": owner}))),
@@ -102,15 +116,6 @@ fn own_name(settings: &Settings) -> Result<String, Outcome> {
         settings::variable("USER").or_else(|| settings::variable("USERNAME")).unwrap_or_else(|| "user".to_owned());
     let user: String = user.chars().filter(|c| !c.is_control()).take(32).collect();
     Ok(format!("{user}-{}", checkout::digest_here(checkout.root.as_deref().unwrap_or(&settings.directory), 3)))
-}
-
-/// A shell's paths start at the working directory, as git's do.
-fn from_here(settings: &Settings, typed: &[String]) -> Vec<String> {
-    let place = |path: &str| match is_absolute(path.trim()) || path.trim().is_empty() {
-        true => path.to_owned(),
-        false => format!("{}/{}", settings.directory.display(), path.trim()),
-    };
-    typed.iter().flat_map(|entry| paths::split_commas(entry)).map(place).collect()
 }
 
 fn claim_arguments(paths: Vec<String>, terms: Terms) -> Value {

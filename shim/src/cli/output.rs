@@ -19,6 +19,7 @@ impl Output {
         let prose = || match tool.filter(|_| outcome.status() == Status::Ok) {
             Some(ToolId::ClaimsList) => table::claims(outcome),
             Some(ToolId::ClaimsLog) => table::log(outcome),
+            Some(ToolId::Devices) => table::devices(outcome),
             Some(ToolId::Status) => table::status(outcome),
             _ => for_shell(&text::render(tool, outcome)),
         };
@@ -39,7 +40,11 @@ impl Output {
 
 /// A refusal's advice names a tool's argument; in a shell that is a flag.
 pub fn for_shell(prose: &str) -> String {
-    prose.replacen("call `claim` with `wait_secs` to queue", "add --wait to queue", 1)
+    prose.replacen("call `claim` with `wait_secs` to queue", "queue with --wait", 1).replacen(
+        "give `wait_secs` to queue",
+        "queue with --wait",
+        1,
+    )
 }
 
 pub fn exit_code(status: Status) -> i32 {

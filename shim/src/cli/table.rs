@@ -1,8 +1,8 @@
 //! Listings as aligned tables.
 
-use leasehold_protocol::Outcome;
 use leasehold_protocol::text::{self, Row};
 use leasehold_protocol::time::span;
+use leasehold_protocol::{Outcome, devices};
 use unicode_width::UnicodeWidthStr;
 
 /// A longer cell runs over, so that one long row does not push all the others aside.
@@ -34,6 +34,16 @@ pub fn status(outcome: &Outcome) -> String {
     let agents = result.rows("agents").map(|row| [row.text("agent"), row.text("paths_count"), row.text("expires_at")]);
     let counts = align(fields.map(|(label, field)| [label.to_owned(), result.text(field)]).into());
     sections(outcome, [Some(counts), table(["AGENT", "PATHS", "LAST LEASE ENDS"], agents), waiters(outcome)])
+}
+
+pub fn devices(outcome: &Outcome) -> String {
+    let rows = Row::from(outcome)
+        .rows("devices")
+        .map(|row| [row.text("id"), row.text("type"), row.text("name"), devices::text::state(row)]);
+    sections(
+        outcome,
+        [Some(table(["DEVICE", "TYPE", "NAME", "STATE"], rows).unwrap_or_else(|| "No devices.".to_owned()))],
+    )
 }
 
 fn waiters(outcome: &Outcome) -> Option<String> {

@@ -21,9 +21,8 @@ pub async fn claim(client: &Client, arguments: Value, limit: Option<Duration>, c
         let left = limit.map_or(Duration::MAX, |limit| limit.saturating_sub(started.elapsed()));
         // The first round only takes a place, so that there is something to show at once.
         let wait = if shown.is_some() { left.min(ROUND) } else { Duration::ZERO };
-        let round = json!({"wait_secs": wait.as_secs_f64().ceil(), "keep_place": left > wait});
-        let Value::Object(round) = with(arguments.clone(), round) else { unreachable!("arguments are an object") };
-        let outcome = client.call_with("claim", round, &Control { cancel: cancel.clone(), ..Control::default() }).await;
+        let more = json!({"wait_secs": wait.as_secs_f64().ceil(), "keep_place": left > wait});
+        let outcome = round(client, "claim", &arguments, more, cancel).await;
         let result = Row::from(&outcome);
         if outcome.status() != Status::Conflict || !result.has("position") {
             return outcome;
@@ -34,4 +33,30 @@ pub async fn claim(client: &Client, arguments: Value, limit: Option<Duration>, c
             text::details(&outcome).iter().for_each(|line| eprintln!("{line}"));
         }
     }
+}
+
+/// A device's queue keeps no place between calls, so each call waits as long as one may.
+pub async fn occupy(
+    client: &Client,
+    arguments: &Value,
+    limit: Option<Duration>,
+    cancel: &CancellationToken,
+) -> Outcome {
+    let started = Instant::now();
+    loop {
+        let left = limit.map_or(Duration::MAX, |limit| limit.saturating_sub(started.elapsed()));
+        let wait = left.min(Duration::from_secs(leasehold_protocol::limits::WAIT_SECS));
+        let outcome =
+            round(client, "bmahs_occupy", arguments, json!({"wait_secs": wait.as_secs_f64().ceil()}), cancel).await;
+        if outcome.status() != Status::Conflict || left <= wait || Row::from(&outcome).has("deadlock") {
+            return outcome;
+        }
+        eprintln!("Still waiting. {}", text::printable(outcome.message()));
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+}
+
+async fn round(client: &Client, tool: &str, arguments: &Value, more: Value, cancel: &CancellationToken) -> Outcome {
+    let arguments = with(arguments.clone(), more).as_object().cloned().unwrap_or_default();
+    client.call_with(tool, arguments, &Control { cancel: cancel.clone(), ..Control::default() }).await
 }

@@ -18,7 +18,8 @@ use crate::settings::Settings;
 pub async fn run(settings: Settings, output: Output) -> Result<i32, Outcome> {
     let checkout = Checkouts::new(&settings).select(None)?;
     let server = Server::choose(&settings, checkout.server.as_deref())?;
-    let name = super::own_name(&settings)?;
+    // Not the user's own name, or this call would take the reports that wait for it.
+    let name = "leasehold-watch".to_owned();
     let status = crate::client::Client::brief(settings, name).call("status", json!({})).await;
     if status.status() != Status::Ok {
         return Err(status);

@@ -5,7 +5,7 @@ use std::error::Error;
 use leasehold_protocol::wire::{Endpoint, SESSION_HEADER, ServerFrame};
 use reqwest::{Client, RequestBuilder, redirect};
 
-use super::{CONNECT_LIMIT, Fault};
+use super::{CONNECT_LIMIT, Fault, PATIENCE};
 use crate::server::Address;
 
 pub struct Http {
@@ -18,6 +18,8 @@ pub struct Http {
 impl Http {
     pub fn new(address: &Address, project: &str, session: Option<&str>) -> Result<Self, Fault> {
         let builder = Client::builder().connect_timeout(CONNECT_LIMIT).redirect(redirect::Policy::none());
+        // A slow answer sends spaces, so silence means that the server is gone.
+        let builder = builder.read_timeout(PATIENCE);
         // Loading the system's certificates takes longer than a local call.
         let builder = builder.tls_built_in_root_certs(!address.loopback || address.url.starts_with("https"));
         let builder = if address.loopback { builder.no_proxy() } else { builder };

@@ -20,7 +20,10 @@ use crate::settings::Transport;
 
 /// How long a call tries to reach the server, and how long an answer may take beyond its wait.
 pub const PATIENCE: Duration = Duration::from_secs(10);
+/// Marks an `unavailable` result whose call had been sent.
+pub const MAY_HAVE_RUN: &str = "may_have_run";
 const CONNECT_LIMIT: Duration = Duration::from_secs(3);
+const PAUSE_MAX: Duration = Duration::from_secs(30);
 /// After a fallback to HTTP, a socket is tried again this much later.
 const FALLBACK_SPAN: Duration = Duration::from_secs(300);
 
@@ -34,14 +37,15 @@ impl Fault {
     /// Reads a refusal that came as an HTTP status.
     fn of_response(code: u16, body: &[u8]) -> Self {
         match serde_json::from_slice::<Outcome>(body).ok().filter(|outcome| !outcome.message().is_empty()) {
+            _ if code == 401 => Self::Final(Outcome::failure(
+                Status::Denied,
+                "The server refused the key: it is wrong, revoked or expired. Check LEASEHOLD_KEY.",
+            )),
             Some(outcome) if matches!(outcome.status(), Status::Denied | Status::Invalid) && code != 426 => {
                 Self::Final(outcome)
             }
             Some(outcome) if code == 404 => Self::Final(unavailable(format!("the server said: {}", outcome.message()))),
             Some(outcome) => Self::Passing(outcome.message().trim_end_matches('.').to_owned()),
-            None if code == 401 => {
-                Self::Final(Outcome::failure(Status::Denied, "The server refused the key. Check LEASEHOLD_KEY."))
-            }
             None => Self::Passing(format!("it answered HTTP {code}")),
         }
     }
@@ -63,6 +67,8 @@ pub struct Link {
     last_id: AtomicU64,
     is_kept: AtomicBool,
     closed: CancellationToken,
+    /// Fires when a fleet's devices may have changed.
+    changes: watch::Sender<()>,
 }
 
 impl Link {
@@ -77,6 +83,7 @@ impl Link {
             last_id: AtomicU64::new(0),
             is_kept: AtomicBool::new(false),
             closed: CancellationToken::new(),
+            changes: watch::Sender::new(()),
         }
     }
 
@@ -144,7 +151,8 @@ impl Link {
             true => "The call may still have taken effect: assume that you hold nothing new, and try again",
             false => "Nothing was changed; try again before you edit",
         };
-        (unavailable(format!("{} could not serve the call ({cause}). {next}", self.describe())), None)
+        let failure = unavailable(format!("{} could not serve the call ({cause}). {next}", self.describe()));
+        (failure.with_some(MAY_HAVE_RUN, sent.then_some(true)), None)
     }
 
     /// Sends a frame that is no call, once, if the server is there.
@@ -165,18 +173,33 @@ impl Link {
         }
         let link = self.clone();
         tokio::spawn(self.closed.clone().run_until_cancelled_owned(async move {
+            let shortest = Duration::from_millis(limits::RECONNECT_GRACE_MS / 5);
+            let mut pause = shortest;
             loop {
-                match link.connect_if_running().await {
-                    Some(Connection::Socket(socket)) => socket.closed().await,
-                    Some(Connection::Http(..)) => {
-                        sleep(Duration::from_millis(limits::HTTP_PRESENCE_MS / 3)).await;
-                        link.notify(&ClientFrame::Here {}).await;
+                let connection = link.connect_if_running().await;
+                // Looking for a local server costs nothing, so only a remote one is tried less and less often.
+                pause = if connection.is_none() && matches!(link.server, Server::Remote(_)) {
+                    (pause * 5 / 4).min(PAUSE_MAX)
+                } else {
+                    shortest
+                };
+                if let Some(connection) = connection {
+                    link.changes.send_replace(());
+                    match connection {
+                        Connection::Socket(socket) => socket.closed().await,
+                        Connection::Http(..) => {
+                            sleep(Duration::from_millis(limits::HTTP_PRESENCE_MS / 3)).await;
+                            link.notify(&ClientFrame::Here {}).await;
+                        }
                     }
-                    None => {}
                 }
-                sleep(Duration::from_millis(limits::RECONNECT_GRACE_MS / 5)).await;
+                sleep(pause).await;
             }
         }));
+    }
+
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.changes.subscribe()
     }
 
     /// Whether the server can be reached without starting it.
@@ -222,7 +245,9 @@ impl Link {
         let address = address.await?;
         let session = self.session.as_deref();
         let socket = async || {
-            Socket::open(&address, &self.project, session).await.map(|socket| Connection::Socket(Arc::new(socket)))
+            Socket::open(&address, &self.project, session, self.changes.clone())
+                .await
+                .map(|socket| Connection::Socket(Arc::new(socket)))
         };
         let http = || Http::new(&address, &self.project, session).map(Arc::new);
         let connection = match self.transport {
@@ -267,6 +292,6 @@ impl Connection {
     }
 }
 
-fn encode(frame: &ClientFrame) -> String {
+pub fn encode(frame: &ClientFrame) -> String {
     serde_json::to_string(frame).expect("a frame is plain JSON")
 }

@@ -80,7 +80,7 @@ impl Stream {
         }
     }
 
-    async fn send(&mut self, text: String) -> Option<()> {
+    pub async fn send(&mut self, text: String) -> Option<()> {
         timeout(BEAT * DEAD_BEATS, self.socket.send(Message::text(text))).await.ok()?.ok()
     }
 }
@@ -100,11 +100,16 @@ pub struct Socket {
 }
 
 impl Socket {
-    pub async fn open(address: &Address, project: &str, session: Option<&str>) -> Result<Self, Fault> {
+    pub async fn open(
+        address: &Address,
+        project: &str,
+        session: Option<&str>,
+        changes: watch::Sender<()>,
+    ) -> Result<Self, Fault> {
         let stream = Stream::open(address, project, session.map(|session| (SESSION_HEADER, session))).await?;
         let (outgoing, queue) = mpsc::unbounded_channel();
         let abandoned = CancellationToken::new();
-        tokio::spawn(abandoned.clone().run_until_cancelled_owned(pump(stream, queue)));
+        tokio::spawn(abandoned.clone().run_until_cancelled_owned(pump(stream, queue, changes)));
         Ok(Self { outgoing, abandoned })
     }
 
@@ -146,7 +151,11 @@ impl Socket {
 }
 
 /// Moves frames both ways until either side ends. Dropping its senders fails the calls in flight.
-async fn pump(mut stream: Stream, mut queue: mpsc::UnboundedReceiver<(String, Outgoing)>) -> Option<()> {
+async fn pump(
+    mut stream: Stream,
+    mut queue: mpsc::UnboundedReceiver<(String, Outgoing)>,
+    changes: watch::Sender<()>,
+) -> Option<()> {
     let mut calls: HashMap<u64, mpsc::UnboundedSender<ServerFrame>> = HashMap::new();
     let mut notices = VecDeque::new();
     loop {
@@ -172,7 +181,11 @@ async fn pump(mut stream: Stream, mut queue: mpsc::UnboundedReceiver<(String, Ou
                         notices.pop_front().map(|taken| taken.send(()));
                         continue;
                     }
-                    ServerFrame::Event(_) => continue,
+                    ServerFrame::DevicesChanged {} => {
+                        changes.send_replace(());
+                        continue;
+                    }
+                    ServerFrame::Event(_) | ServerFrame::Relay(_) => continue,
                 };
                 for (answers, frame) in recipients.iter().zip(std::iter::repeat_n(frame, recipients.len())) {
                     let _ = answers.send(frame);

@@ -1,5 +1,6 @@
 //! What the tests share.
 
+mod lab;
 mod proxy;
 mod sandbox;
 mod shim;
@@ -10,6 +11,7 @@ use std::sync::OnceLock;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+pub use lab::Daemon;
 pub use proxy::Proxy;
 use rustix::process::{Pid, Signal};
 pub use sandbox::{Finished, Sandbox};

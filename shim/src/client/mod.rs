@@ -1,16 +1,20 @@
 //! Makes a tool call on behalf of a local agent: its name, its checkout, its request key.
 
+mod direct;
+
 use std::collections::HashMap;
 use std::pin::pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use leasehold_core::ResourceKind;
+
 use leasehold_protocol::args::Args;
-use leasehold_protocol::catalogue::{self, Effect};
-use leasehold_protocol::request::{Action, ClaimRequest, Request};
-use leasehold_protocol::wire::{Call, ClientFrame};
+use leasehold_protocol::catalogue::{self, Effect, Set};
+use leasehold_protocol::devices::request::{DeviceAction, DeviceRequest};
+use leasehold_protocol::devices::{self, Failure, results};
+use leasehold_protocol::request::{Action, Request};
+use leasehold_protocol::wire::{Call, ClientFrame, FLEET};
 use leasehold_protocol::{Object, Outcome, Status};
 use leasehold_runtime::random_hex;
 use serde_json::{Value, json};
@@ -18,8 +22,9 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use self::direct::Direct;
 use crate::checkout::Checkouts;
-use crate::link::{Link, PATIENCE};
+use crate::link::{Link, MAY_HAVE_RUN};
 use crate::server::{Server, unavailable};
 use crate::settings::Settings;
 
@@ -50,9 +55,13 @@ pub struct Client {
     name: Name,
     /// `None` for a client that makes one call and exits.
     session: Option<String>,
+    direct: Direct,
     install_limit: Duration,
-    projects: Mutex<HashMap<(Option<String>, String), Arc<Project>>>,
+    projects: Mutex<HashMap<ProjectId, Arc<Project>>>,
 }
+
+/// The server that a checkout names, and the project.
+type ProjectId = (Option<String>, String);
 
 struct Project {
     link: Arc<Link>,
@@ -78,6 +87,7 @@ impl Client {
             settings,
             name,
             session: Some(random_hex(12)),
+            direct: Direct::new(),
             install_limit: Duration::MAX,
             projects: Mutex::default(),
         }
@@ -94,11 +104,44 @@ impl Client {
     }
 
     pub async fn call_with(&self, tool: &str, arguments: Object, control: &Control) -> Outcome {
-        self.try_call(tool, arguments, control).await.unwrap_or_else(|failure| failure)
+        let tool = match catalogue::find(tool) {
+            Ok(tool) => tool,
+            Err(unknown) => return unknown.into(),
+        };
+        let outcome = self.try_call(tool, arguments, control).await.unwrap_or_else(|failure| failure);
+        if tool.set == Set::Devices { results::completed(outcome) } else { outcome }
     }
 
-    async fn try_call(&self, tool: &str, arguments: Object, control: &Control) -> Result<Outcome, Outcome> {
-        let tool = catalogue::find(tool)?;
+    /// A read that is nobody's activity, and takes nobody's reports. It never starts a local server.
+    pub async fn call_anonymously(&self, tool: &str, arguments: Value) -> Outcome {
+        let call =
+            Call { id: 0, tool: tool.to_owned(), args: arguments.as_object().cloned().unwrap_or_default(), ack: None };
+        match self.fleet() {
+            Ok(fleet) if fleet.link.is_up().await => {
+                fleet.link.call(call, Duration::ZERO, &watch::Sender::new(None)).await.0
+            }
+            _ => unavailable("the server is not running"),
+        }
+    }
+
+    /// Stays connected to the fleet, and fires whenever its devices may have changed.
+    pub fn watch_fleet(&self) -> Option<watch::Receiver<()>> {
+        let link = &self.fleet().ok()?.link;
+        let changes = link.changes();
+        link.keep();
+        Some(changes)
+    }
+
+    fn fleet(&self) -> Result<Arc<Project>, Outcome> {
+        self.project(self.checkouts.select(None)?.server.as_deref(), FLEET)
+    }
+
+    async fn try_call(
+        &self,
+        tool: &'static catalogue::Tool,
+        arguments: Object,
+        control: &Control,
+    ) -> Result<Outcome, Outcome> {
         let mut args = Args::read(tool, arguments)?;
         let checkout = self.checkouts.select(args.text("project"))?;
         if let Some(root) = &checkout.root {
@@ -118,22 +161,65 @@ impl Client {
         if args.text("agent").is_none() {
             args.set("agent", name.as_str());
         }
-        if tool.effect != Effect::Read && args.text("request_id").is_none() {
+        let has_own_key = args.text("request_id").is_some();
+        if tool.effect != Effect::Read && !has_own_key {
             args.set("request_id", random_hex(12));
         }
         // The server would refuse the same, but this needs no server.
         let Request { agent, key, action, .. } = Request::from_args(tool, &args)?;
         let agent = agent.unwrap_or_default();
 
-        let project = self.project(checkout.server.as_deref(), &checkout.project)?;
+        // Only the server remembers request keys, so a call that brings its own goes there.
+        if let Action::Device(DeviceRequest { action: DeviceAction::Work { device, work }, .. }) = &action
+            && !has_own_key
+            && let Some(outcome) = self.direct.call(&agent, device, work).await
+        {
+            return Ok(outcome);
+        }
+        let project =
+            self.project(checkout.server.as_deref(), if tool.set == Set::Devices { FLEET } else { &checkout.project })?;
         let installing = |_| unavailable("workerd is still being installed, which happens once; try again in a minute");
         let prepared = control.cancel.run_until_cancelled(timeout(self.install_limit, project.link.prepare())).await;
-        prepared.ok_or_else(cancelled)?.map_err(installing)??;
+        prepared
+            .ok_or_else(|| Outcome::failure(Status::Cancelled, "The call was cancelled before it was sent."))?
+            .map_err(installing)??;
+        let typed_device = args.text("device").map(|device| device.trim().to_owned());
         let call = Call { id: 0, tool: tool.name.to_owned(), args: args.into_fields(), ack: None };
-        Ok(match (action, key) {
-            (Action::Claim(claim), Some(key)) => self.claim(&project, &agent, call, &claim, key.id, control).await,
-            _ => self.send(&project, &agent, call, Duration::ZERO, control).await,
-        })
+        let (wait_ms, work_secs) = match &action {
+            Action::Claim(claim) => (claim.wait_ms, 0),
+            Action::Device(request) => (request.wait_ms, devices::limits::JOB_SECS),
+            Action::Immediate(_) => (0, 0),
+        };
+        if matches!(action, Action::Claim(_) | Action::Device(_)) && tool.effect == Effect::Write {
+            locked(&project.state).has_claimed |= tool.set != Set::Devices;
+            project.link.keep();
+        }
+        if wait_ms > 0 {
+            control.may_wait.cancel();
+        }
+        let answer = self.send(&project, &agent, call, Duration::from_millis(wait_ms + work_secs * 1_000), control);
+        let mut outcome = until_cancelled(
+            answer,
+            &project.link,
+            key.map(|key| ClientFrame::Cancel { agent: agent.clone(), request_id: key.id }),
+            control,
+        )
+        .await;
+        let Action::Device(request) = action else {
+            let apart = format!(
+                "`project` is no folder here, so this call was in a project of its own, {}. Leave it out to use the working directory.",
+                checkout.project
+            );
+            let is_apart = checkout.root.is_none() && self.settings.project.is_none() && outcome.get("note").is_null();
+            return Ok(outcome.with_some("note", is_apart.then_some(apart)));
+        };
+        self.direct.learn(&agent, typed_device.as_deref(), &mut outcome);
+        if outcome.get(MAY_HAVE_RUN) == true
+            && matches!(&request.action, DeviceAction::Work { work, .. } if !devices::is_read(work.action()))
+        {
+            outcome = results::of_failure(Failure::new(devices::code::UNKNOWN_OUTCOME, "the server did not answer"));
+        }
+        Ok(outcome)
     }
 
     fn project(&self, named_server: Option<&str>, name: &str) -> Result<Arc<Project>, Outcome> {
@@ -164,55 +250,6 @@ impl Client {
         outcome
     }
 
-    async fn claim(
-        &self,
-        project: &Project,
-        agent: &str,
-        call: Call,
-        claim: &ClaimRequest,
-        request_id: String,
-        control: &Control,
-    ) -> Outcome {
-        locked(&project.state).has_claimed = true;
-        project.link.keep();
-        if claim.wait_ms > 0 {
-            control.may_wait.cancel();
-        }
-        let mut answer = pin!(self.send(project, agent, call, Duration::from_millis(claim.wait_ms), control));
-        if let Some(outcome) = control.cancel.run_until_cancelled(&mut answer).await {
-            return outcome;
-        }
-        let cancel = ClientFrame::Cancel { agent: agent.to_owned(), request_id };
-        let ((), late) = tokio::join!(project.link.notify(&cancel), timeout(PATIENCE, answer));
-        // The grant crossed the cancel. Nobody will hear of it, so it is given back.
-        if let Some(grant) = late.ok().filter(|outcome| outcome.status() == Status::Ok) {
-            let named = |lock: bool, renewed: &str| -> Vec<&str> {
-                let renewed = grant.get(renewed).as_array().map_or(&[][..], Vec::as_slice);
-                let resources =
-                    claim.claim.resources.iter().filter(|resource| (resource.kind() == ResourceKind::Lock) == lock);
-                resources
-                    .map(|resource| resource.as_str())
-                    .filter(|name| !renewed.iter().any(|other| other == name))
-                    .collect()
-            };
-            self.release(
-                project,
-                agent,
-                json!({"paths": named(false, "renewed_paths"), "locks": named(true, "renewed_locks")}),
-                control,
-            )
-            .await;
-        }
-        cancelled()
-    }
-
-    async fn release(&self, project: &Project, agent: &str, what: Value, control: &Control) {
-        let mut args = what.as_object().cloned().unwrap_or_default();
-        args.extend([("agent".to_owned(), agent.into()), ("request_id".to_owned(), random_hex(12).into())]);
-        self.send(project, agent, Call { id: 0, tool: "release".to_owned(), args, ack: None }, Duration::ZERO, control)
-            .await;
-    }
-
     /// Says goodbye to each project. What cannot be released in time lapses.
     pub async fn close(&self) {
         let projects: Vec<Arc<Project>> = locked(&self.projects).values().cloned().collect();
@@ -222,7 +259,12 @@ impl Client {
                 && has_claimed
                 && project.link.is_up().await
             {
-                self.release(project, name, json!({}), &Control::default()).await;
+                let args = Object::from_iter([
+                    ("agent".to_owned(), json!(name)),
+                    ("request_id".to_owned(), json!(random_hex(12))),
+                ]);
+                let release = Call { id: 0, tool: "release".to_owned(), args, ack: None };
+                self.send(project, name, release, Duration::ZERO, &Control::default()).await;
             }
             let acks = locked(&project.state).marks.drain().collect();
             project.link.close(acks).await;
@@ -231,8 +273,23 @@ impl Client {
     }
 }
 
-fn cancelled() -> Outcome {
-    Outcome::failure(Status::Cancelled, "The call was cancelled, and nothing was claimed.")
+/// The answer; or, after a cancel, whatever the server says came of the call. A grant that crosses
+/// the cancel stands: giving it back could take what a later call has been told that it holds.
+async fn until_cancelled(
+    answer: impl Future<Output = Outcome>,
+    link: &Link,
+    cancel: Option<ClientFrame>,
+    control: &Control,
+) -> Outcome {
+    let mut answer = pin!(answer);
+    if let Some(outcome) = control.cancel.run_until_cancelled(&mut answer).await {
+        return outcome;
+    }
+    let Some(cancel) = cancel else { return Outcome::failure(Status::Cancelled, "The call was cancelled.") };
+    let ((), late) = tokio::join!(link.notify(&cancel), timeout(FAREWELL_LIMIT, answer));
+    late.unwrap_or_else(|_| {
+        Outcome::failure(Status::Cancelled, "The server did not confirm the cancel, so the call may still take effect.")
+    })
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

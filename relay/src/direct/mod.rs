@@ -1,0 +1,11 @@
+//! The direct path: a shim's calls straight to the relay, under the ticket of one lease.
+
+mod channel;
+mod client;
+mod server;
+
+pub use client::{Client, NotSent};
+pub(crate) use server::serve;
+
+/// The largest image on this path, before base64.
+pub const IMAGE_BYTES: usize = 32 << 20;

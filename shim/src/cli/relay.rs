@@ -1,0 +1,183 @@
+//! `leasehold relay`: runs a relay, and carries its frames to the fleet.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use clap::Args;
+use leasehold_protocol::devices::limits;
+use leasehold_protocol::key::{Identity, Role};
+use leasehold_protocol::text::printable;
+use leasehold_protocol::wire::{ClientFrame, FLEET, SESSION_HEADER, ServerFrame};
+use leasehold_protocol::{Invalid, Outcome, Status};
+use leasehold_relay::{Config, Relay};
+use tokio::time::sleep;
+
+use super::output::Output;
+use crate::checkout::Checkouts;
+use crate::link::socket::Stream;
+use crate::link::{Fault, encode};
+use crate::server::{Address, Server, unavailable};
+use crate::settings::{Settings, variable};
+use crate::signals;
+
+const PAUSE_MIN: Duration = Duration::from_millis(100);
+const PAUSE_MAX: Duration = Duration::from_secs(15);
+
+#[derive(Args)]
+pub struct Options {
+    /// A device that is always there, as tcp://HOST:PORT [also BMAHS_STATIC_DEVICES]
+    #[arg(long = "device", value_name = "URL")]
+    devices: Vec<String>,
+    /// Use only the devices given; send and hear no multicast
+    #[arg(long)]
+    no_discovery: bool,
+    /// Also trust announced addresses in this range, beside the private ones
+    #[arg(long = "network", value_name = "CIDR")]
+    networks: Vec<String>,
+    /// Offer only actions whose ID__ACTION matches [also BMAHS_TOOL_ALLOW]
+    #[arg(long, value_name = "GLOB")]
+    allow: Vec<String>,
+    /// Never offer actions whose ID__ACTION matches [also BMAHS_TOOL_DENY]
+    #[arg(long, value_name = "GLOB")]
+    deny: Vec<String>,
+    /// The cap on a lease [default: BMAHS_MAX_LEASE, else 3600]
+    #[arg(long, value_name = "SECS")]
+    max_lease: Option<u64>,
+    /// Take shims' calls directly, on IP:PORT
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<SocketAddr>,
+    /// Where tokens and fences are kept; each relay needs its own [default: relay.json in LEASEHOLD_HOME]
+    #[arg(long, value_name = "FILE")]
+    state: Option<PathBuf>,
+}
+
+impl Options {
+    fn into_config(self, settings: &Settings) -> Result<Config, Outcome> {
+        let with_variable = |mut given: Vec<String>, name: &str| {
+            given.extend(
+                variable(name)
+                    .unwrap_or_default()
+                    .split([',', ';'])
+                    .map(str::trim)
+                    .filter(|entry| !entry.is_empty())
+                    .map(str::to_owned),
+            );
+            given
+        };
+        let from_variable = variable("BMAHS_MAX_LEASE")
+            .map(|secs| secs.parse().map_err(|_| Invalid::new("BMAHS_MAX_LEASE", "must be a number of seconds")));
+        if self.state.is_none() {
+            leasehold_runtime::create_private_dir(&settings.home).map_err(unavailable)?;
+        }
+        Ok(Config {
+            state_file: self.state.unwrap_or_else(|| settings.home.join("relay.json")),
+            devices: with_variable(self.devices, "BMAHS_STATIC_DEVICES"),
+            discovery: !self.no_discovery,
+            networks: self.networks,
+            allow: with_variable(self.allow, "BMAHS_TOOL_ALLOW"),
+            deny: with_variable(self.deny, "BMAHS_TOOL_DENY"),
+            max_lease_secs: self
+                .max_lease
+                .map(Ok)
+                .or(from_variable)
+                .transpose()?
+                .unwrap_or(limits::MAX_LEASE_SECS_DEFAULT),
+            listen: self.listen,
+        })
+    }
+}
+
+pub async fn run(settings: Settings, options: Options, output: Output) -> Result<i32, Outcome> {
+    let interrupted = signals::interrupted();
+    let server = server_for(&settings)?;
+    let relay = Relay::start(options.into_config(&settings)?)
+        .await
+        .map_err(|error| Outcome::failure(Status::Invalid, format!("The relay did not start: {error}.")))?;
+    let report = |address: &Address| {
+        let connected =
+            Outcome::ok().with("event", "connected").with("relay", relay.id()).with("url", address.url.as_str());
+        output.show(&connected, || format!("Relay {} is connected to {}.", relay.id(), address.url));
+    };
+    let refusal = interrupted.run_until_cancelled(stay_connected(&relay, &server, report)).await;
+    relay.shutdown().await;
+    refusal.map_or(Ok(0), Err)
+}
+
+/// On the local server, a relay signs a key for itself.
+pub fn server_for(settings: &Settings) -> Result<Server, Outcome> {
+    let checkout = Checkouts::new(settings).select(None)?;
+    match Server::choose(settings, checkout.server.as_deref())? {
+        Server::Local { local, key: None } => {
+            let key = Identity::named("relay", Role::Relay).sign(&local.root_secret().map_err(unavailable)?);
+            Ok(Server::Local { local, key: Some(key) })
+        }
+        server => Ok(server),
+    }
+}
+
+/// Returns only if the first connection is refused for good. Later the relay has leases to
+/// enforce, so it stays whatever the server says.
+pub async fn stay_connected(relay: &Relay, server: &Server, report: impl Fn(&Address)) -> Outcome {
+    let (mut pause, mut has_served, mut last_cause) = (PAUSE_MIN, false, String::new());
+    loop {
+        let started = Instant::now();
+        let fault = match server.address().await {
+            Err(outcome) => Fault::Final(outcome),
+            Ok(address) => match Stream::open(&address, FLEET, Some((SESSION_HEADER, relay.id()))).await {
+                Err(fault) => fault,
+                Ok(stream) => {
+                    let synced = || {
+                        (has_served, last_cause) = (true, String::new());
+                        report(&address);
+                    };
+                    carry(relay, stream, synced).await
+                }
+            },
+        };
+        let cause = match fault {
+            Fault::Final(outcome) if !has_served => return outcome,
+            Fault::Final(outcome) => outcome.message().to_owned(),
+            Fault::Passing(cause) => cause,
+        };
+        if std::mem::replace(&mut last_cause, cause.clone()) != cause {
+            eprintln!(
+                "leasehold: no uplink ({}); leases still end on time, and the relay keeps trying",
+                printable(&cause)
+            );
+        }
+        pause = if started.elapsed() > PAUSE_MAX { PAUSE_MIN } else { (pause * 2).min(PAUSE_MAX) };
+        // Jitter, so that a restart of the server does not bring every relay back at once.
+        sleep(pause.mul_f64(0.5 + f64::from(started.elapsed().subsec_nanos() % 1_000) / 2_000.0)).await;
+    }
+}
+
+async fn carry(relay: &Relay, mut stream: Stream, mut synced: impl FnMut()) -> Fault {
+    let mut uplink = relay.connect().await;
+    let lost = || Fault::Passing("the connection was lost".to_owned());
+    loop {
+        tokio::select! {
+            message = uplink.outgoing.recv() => {
+                let Some(message) = message else { return lost() };
+                if stream.send(encode(&ClientFrame::Relay(message))).await.is_none() {
+                    return lost();
+                }
+            }
+            frame = stream.next(true) => match frame {
+                Some(ServerFrame::Relay(message)) => {
+                    if matches!(message, leasehold_protocol::devices::uplink::ToRelay::Sync { .. }) {
+                        synced();
+                    }
+                    if uplink.incoming.send(message).await.is_err() {
+                        return lost();
+                    }
+                }
+                // What the failed batch held is set right by the next `Hello`.
+                Some(ServerFrame::Retry { message }) => return Fault::Passing(message),
+                Some(ServerFrame::Error { message }) => return Fault::Final(Outcome::failure(Status::Denied, format!("The server refused the relay: {message}."))),
+                Some(_) => {}
+                None => return lost(),
+            },
+        }
+    }
+}
