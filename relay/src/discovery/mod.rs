@@ -20,7 +20,7 @@ pub enum Source {
     Static,
     Multicast,
     Bonjour,
-    /// Where a held device was when the relay last ran.
+    /// Where a held device was when the relay last ran, or when it said goodbye.
     Stored,
 }
 

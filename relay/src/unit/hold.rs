@@ -148,7 +148,8 @@ impl Unit {
                 state.stops.extend(all);
             }
             state.failed_stops += 1;
-            if state.failed_stops > STOP_TRIES {
+            // Without a token, a stop could occupy the device anew or close an outsider's stream.
+            if state.failed_stops > STOP_TRIES || (state.is_exclusive() && state.hold.is_none()) {
                 state.stops.clear();
             }
             state.token()

@@ -21,6 +21,16 @@ const REST: Duration = Duration::from_millis(50);
 /// How often the device is asked `who`. It is under the shortest lease that a device gives.
 const PROBE: Duration = Duration::from_secs(5);
 
+impl State {
+    /// The word that it has left may be false, so its address is kept for one try at a release.
+    fn part(&mut self) {
+        self.said_goodbye = true;
+        if let Some(address) = self.addresses.current().filter(|_| self.owes_release() || self.lease.is_some()) {
+            self.addresses.hear(address, Source::Stored, Some(PROBE));
+        }
+    }
+}
+
 impl Unit {
     pub fn sighted(&self, sighting: &Sighting) {
         let mut state = self.state();
@@ -44,13 +54,19 @@ impl Unit {
             && state.addresses.all().any(|address| address.ip() == sender)
             && state.addresses.current().is_some_and(|current| current.ip() != sender);
         state.addresses.remove(|address, source| source.is_announced() && (!is_twin || address.ip() == sender));
-        state.said_goodbye |= !is_twin;
+        if !is_twin {
+            state.part();
+        }
         self.attention.notify_one();
     }
 
     /// Its mDNS record has gone. Multicast or the static list may still know it.
     pub fn withdrawn(&self) {
-        self.state().addresses.remove(|_, source| source == Source::Bonjour);
+        let mut state = self.state();
+        state.addresses.remove(|_, source| source == Source::Bonjour);
+        if state.addresses.is_empty() {
+            state.part();
+        }
         self.attention.notify_one();
     }
 
@@ -96,6 +112,7 @@ impl Unit {
             if state.lease.is_none() {
                 (state.hold, state.has_unknown_streams) = (None, false);
                 state.stops.clear();
+                state.addresses.remove(|_, source| source == Source::Stored);
             }
             state.next_probe = None;
         }
