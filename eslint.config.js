@@ -12,4 +12,5 @@ export default [
   // Code elsewhere may run outside Node, so it gets only the globals that every host has.
   { files: ["*.js", "**/tests/**", "**/examples/**"], languageOptions: { globals: globals.nodeBuiltin } },
   { files: ["worker/**"], languageOptions: { globals: { ...globals.serviceworker, WebSocketPair: "readonly" } } },
+  { files: ["worker/dashboard/**", "tests/clients/dashboard.js"], languageOptions: { globals: globals.browser } },
 ];

@@ -32,7 +32,7 @@ fn main() -> Result<()> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let sources = CRATES.iter().flat_map(|name| [format!("{name}/src"), format!("{name}/Cargo.toml")]);
     for source in sources
-        .chain(["Cargo.toml", "Cargo.lock"].map(str::to_owned))
+        .chain(["Cargo.toml", "Cargo.lock", "worker/dashboard"].map(str::to_owned))
         .chain(SCRIPTS.map(|name| format!("worker/{name}")))
     {
         println!("cargo::rerun-if-changed={}", root.join(source).display());

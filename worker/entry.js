@@ -36,6 +36,20 @@ function guarded(enter) {
   });
 }
 
+/**
+ * @template T
+ * @param {() => T} build
+ * @returns {() => T} Gives an object of the present wasm instance.
+ */
+function rebuilt(build) {
+  /** @type {{object: T, generation: number} | undefined} */
+  let built;
+  return () => {
+    if (built?.generation !== generation) built = { object: build(), generation };
+    return built.object;
+  };
+}
+
 /** @returns {Response} */
 function unavailable() {
   const message = `The call failed (${RETRY_MESSAGE}). Send it again, with the same request key.`;
@@ -59,9 +73,7 @@ export default {
 
 export class Project {
   #state;
-  #env;
-  /** @type {{object: wasm.ProjectObject, generation: number} | undefined} */
-  #built;
+  #current;
 
   /**
    * @param {DurableObjectState} state
@@ -69,7 +81,7 @@ export class Project {
    */
   constructor(state, env) {
     this.#state = state;
-    this.#env = env;
+    this.#current = rebuilt(() => new wasm.ProjectObject(state, env));
   }
 
   /** @param {Request} request */
@@ -117,12 +129,7 @@ export class Project {
   async #enter(event) {
     const entered = generation;
     try {
-      return await guarded(() => {
-        if (this.#built?.generation !== generation) {
-          this.#built = { object: new wasm.ProjectObject(this.#state, this.#env), generation };
-        }
-        return event(this.#built.object);
-      });
+      return await guarded(() => event(this.#current()));
     } catch (error) {
       if (generation !== entered) this.#askToResend();
       throw error;
@@ -140,3 +147,20 @@ export class Project {
 
 /** A tenant's devices. The wasm tells it from a project by its name. */
 export class Fleet extends Project {}
+
+export class Tenant {
+  #current;
+
+  /**
+   * @param {DurableObjectState} state
+   * @param {unknown} env
+   */
+  constructor(state, env) {
+    this.#current = rebuilt(() => new wasm.TenantObject(state, env));
+  }
+
+  /** @param {Request} request */
+  fetch(request) {
+    return guarded(() => this.#current().fetch(request)).catch(unavailable);
+  }
+}

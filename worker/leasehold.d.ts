@@ -10,3 +10,8 @@ export class ProjectObject {
   webSocketClose(socket: WebSocket, code: number, reason: string, wasClean: boolean): Promise<unknown>;
   webSocketError(socket: WebSocket, error: unknown): Promise<unknown>;
 }
+
+export class TenantObject {
+  constructor(state: DurableObjectState, env: unknown);
+  fetch(request: Request): Promise<Response>;
+}

@@ -14,21 +14,31 @@ impl Args {
     /// Null and blank optional values count as left out. An unknown argument is refused: ignoring
     /// `path` in `release` would release everything.
     pub fn read(tool: &Tool, given: Object) -> Result<Self, Invalid> {
+        Self::read_params(tool.name, tool.params(), given)
+    }
+
+    /// `owner` is the tool or route that takes these.
+    pub fn read_params<'a>(
+        owner: &str,
+        params: impl Iterator<Item = &'a Param> + Clone,
+        given: Object,
+    ) -> Result<Self, Invalid> {
         if text_bytes(given.values()) > limits::REQUEST_BYTES {
             return Err(too_large());
         }
-        let mut found: Vec<Option<Value>> = tool.params().map(|_| None).collect();
+        let mut found: Vec<Option<Value>> = params.clone().map(|_| None).collect();
         for (name, value) in given.into_iter().filter(|(_, value)| !value.is_null()) {
-            let mut slots = tool.params().zip(&mut found);
-            let (param, slot) =
-                slots.find(|(param, _)| same_word(param.name, &name)).ok_or_else(|| unknown(tool, &name))?;
+            let mut slots = params.clone().zip(&mut found);
+            let (param, slot) = slots
+                .find(|(param, _)| same_word(param.name, &name))
+                .ok_or_else(|| unknown(owner, params.clone(), &name))?;
             if slot.is_some() {
                 return Err(Invalid::new(param.name, "is given twice; give it once"));
             }
             *slot = coerce(param, value).map_err(|problem| Invalid::new(param.name, problem))?;
         }
         let mut args = Object::new();
-        for (param, value) in tool.params().zip(found) {
+        for (param, value) in params.clone().zip(found) {
             match value {
                 Some(value) => drop(args.insert(param.name.to_owned(), value)),
                 None if param.required => {
@@ -128,16 +138,16 @@ fn same_word(left: &str, right: &str) -> bool {
     letters(left).eq(letters(right))
 }
 
-fn unknown(tool: &Tool, name: &str) -> Invalid {
+fn unknown<'a>(owner: &str, params: impl Iterator<Item = &'a Param> + Clone, name: &str) -> Invalid {
     let name: String = crate::text::printable(&name.chars().take(64).collect::<String>());
-    let listed = || tool.listed_params().map(|param| param.name);
+    let listed = || params.clone().filter(|param| param.listed).map(|param| param.name);
     let nearest = listed().map(|known| (strsim::jaro_winkler(known, &name), known)).max_by(|a, b| a.0.total_cmp(&b.0));
     let guess = nearest
         .filter(|(score, _)| *score > 0.8)
         .map(|(_, known)| format!(" Did you mean `{known}`?"))
         .unwrap_or_default();
     let known = listed().map(|known| format!("`{known}`")).collect::<Vec<_>>().join(", ");
-    Invalid::new(&name, format!("is not an argument of `{}`.{guess} It takes {known}", tool.name))
+    Invalid::new(&name, format!("is not an argument of `{}`.{guess} It takes {known}", owner))
 }
 
 fn coerce(param: &Param, value: Value) -> Result<Option<Value>, String> {

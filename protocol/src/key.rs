@@ -3,8 +3,9 @@
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use hmac::{Hmac, Mac};
+use leasehold_core::Timestamp;
 use serde::{Deserialize, Serialize};
-use sha2::Sha256;
+use sha2::{Digest, Sha256};
 
 use crate::catalogue::Effect;
 
@@ -47,12 +48,32 @@ pub struct Identity {
     /// Shown after `@` where two keys use one agent name.
     pub name: String,
     pub role: Role,
+    /// Empty for all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub projects: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Timestamp>,
+    /// Random, and new at each rotation. The tenant stores its hash. Only the default tenant takes a key without one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub nonce: Option<String>,
 }
 
 impl Identity {
     /// An identity in the default tenant, with its name as its id.
     pub fn named(name: &str, role: Role) -> Self {
-        Self { tenant: DEFAULT_TENANT.to_owned(), id: name.to_owned(), name: name.to_owned(), role }
+        Self {
+            tenant: DEFAULT_TENANT.to_owned(),
+            id: name.to_owned(),
+            name: name.to_owned(),
+            role,
+            projects: Vec::new(),
+            expires_at: None,
+            nonce: None,
+        }
+    }
+
+    pub fn has_expired(&self, now: Timestamp) -> bool {
+        self.expires_at.is_some_and(|at| at <= now)
     }
 
     /// Ids and names are joined with `/` and `@` elsewhere, so they keep to a plain alphabet.
@@ -78,6 +99,21 @@ impl Identity {
         let identity: Self = serde_json::from_slice(&BASE64.decode(body).ok()?).ok()?;
         [&identity.tenant, &identity.id, &identity.name].iter().all(|word| Self::is_plain(word)).then_some(identity)
     }
+}
+
+/// `text` with a MAC after it. It can never pass for a key, whose body has no spaces.
+pub fn seal(secret: &str, text: &str) -> String {
+    let tag = mac(secret, &format!("sealed {text}")).map(|mac| BASE64.encode(mac.finalize().into_bytes()));
+    format!("{text}.{}", tag.unwrap_or_default())
+}
+
+pub fn unseal<'a>(secret: &str, sealed: &'a str) -> Option<&'a str> {
+    let (text, tag) = sealed.rsplit_once('.')?;
+    mac(secret, &format!("sealed {text}"))?.verify_slice(&BASE64.decode(tag).ok()?).ok().map(|()| text)
+}
+
+pub fn hash(text: &str) -> String {
+    hex(&Sha256::digest(text))
 }
 
 fn mac(secret: &str, message: &str) -> Option<Hmac<Sha256>> {

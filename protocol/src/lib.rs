@@ -6,12 +6,15 @@
     deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::indexing_slicing, clippy::string_slice)
 )]
 
+pub mod admin;
 pub mod args;
 pub mod catalogue;
 pub mod devices;
 pub mod key;
 pub mod limits;
+pub mod mcp;
 pub mod names;
+pub mod openapi;
 pub mod outcome;
 pub mod paths;
 pub mod reference;

@@ -5,6 +5,9 @@ use serde_json::Value;
 
 use crate::{Object, limits};
 
+/// In a refusal for a quota or a rate limit: when to try again.
+pub const RETRY_AFTER: &str = "retry_after_secs";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {

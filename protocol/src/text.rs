@@ -229,9 +229,11 @@ pub fn details(outcome: &Outcome) -> Vec<String> {
     if result.has("conflicts_truncated") {
         lines.push("More is in the way than is listed; `claims_list` with `path` shows it all.".to_owned());
     }
-    for (field, locks, label) in
-        [("not_held", "not_held_locks", "Not held by you"), ("still_held", "", "Still yours, under another name")]
-    {
+    for (field, locks, label) in [
+        ("held_offline", "", "Yours, but offline"),
+        ("not_held", "not_held_locks", "Not held by you"),
+        ("still_held", "", "Still yours, under another name"),
+    ] {
         lines.extend(
             Some(result.names(field, locks))
                 .filter(|names| !names.is_empty())

@@ -20,6 +20,11 @@ pub const PONG: &str = "pong";
 pub enum ClientFrame {
     Call(Call),
     Relay(FromRelay),
+    /// Gets a `Result` with this id.
+    Backup {
+        id: u64,
+        step: Backup,
+    },
     /// Ends the wait of the call with this request key, or stops it from ever starting.
     Cancel {
         agent: String,
@@ -75,6 +80,27 @@ pub enum ServerFrame {
     Error {
         message: String,
     },
+}
+
+/// A table's name, and a row's cells.
+pub type BackupRow = (String, Vec<Value>);
+
+/// A step of an export or an import. Each can be repeated.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Backup {
+    Freeze {},
+    Thaw {},
+    /// The next `rows`. With `live`, a frozen project's leases too.
+    Export {
+        live: bool,
+        after: Option<BackupRow>,
+    },
+    Begin {
+        format: u64,
+    },
+    Rows(Vec<BackupRow>),
+    Finish {},
 }
 
 /// Stands for a tenant's fleet where a project's name is expected. No project's name is empty.

@@ -70,11 +70,14 @@ const worker :Workerd.Worker = (
   bindings = [
     (name = "PROJECTS", durableObjectNamespace = "Project"),
     (name = "FLEETS", durableObjectNamespace = "Fleet"),
+    (name = "TENANTS", durableObjectNamespace = "Tenant"),
+    (name = "LEASEHOLD_ORIGINS", fromEnvironment = "LEASEHOLD_ORIGINS"),
     (name = "{SECRET_VARIABLE}", fromEnvironment = "{SECRET_VARIABLE}"),
   ],
   durableObjectNamespaces = [
     (className = "Project", uniqueKey = "projects", enableSql = true),
     (className = "Fleet", uniqueKey = "fleets", enableSql = true),
+    (className = "Tenant", uniqueKey = "tenants", enableSql = true),
   ],
   durableObjectStorage = (localDisk = "data"),
 );

@@ -30,7 +30,7 @@ fn draft(path: &Path, text: &str) -> io::Result<NamedTempFile> {
     Ok(file)
 }
 
-pub(crate) fn write_private(path: &Path, text: &str) -> Result<()> {
+pub fn write_private(path: &Path, text: &str) -> Result<()> {
     draft(path, text).and_then(|file| Ok(file.persist(path).map(drop)?)).map_err(at(path))
 }
 

@@ -9,7 +9,7 @@ pub mod workerd;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use files::{create_private_dir, keep_or_create, random_hex};
+pub use files::{create_private_dir, keep_or_create, random_hex, write_private};
 pub use local::{Local, Running};
 
 #[derive(Debug, thiserror::Error)]

@@ -5,6 +5,7 @@
 //! stopping all happen under `start.lock`.
 
 use std::fs::{self, File};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::process::Child;
 use std::thread;
@@ -15,12 +16,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result, at, bundle, files, process, workerd};
 
+pub const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 const STOP_LIMIT: Duration = Duration::from_secs(10);
 
 /// The last server that was started. It is left in place afterwards, for its port.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Running {
     pub pid: u32,
+    host: IpAddr,
     /// 0 until it listens.
     port: u16,
     digest: String,
@@ -31,7 +34,12 @@ pub struct Running {
 
 impl Running {
     pub fn url(&self) -> String {
-        format!("http://127.0.0.1:{}", self.port)
+        let host = match self.host {
+            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => LOOPBACK,
+            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
+            host => host,
+        };
+        format!("http://{}", SocketAddr::new(host, self.port))
     }
 
     /// Only a newer binary replaces a server, so that an old shim and a new one do not take turns.
@@ -117,18 +125,18 @@ impl Local {
             (None, Some(running)) if running.port != 0 && !running.is_outdated() => return Ok(running),
             (None, _) => self.end()?,
         };
-        let (running, mut child) = self.start(&binary, lock, None, false)?;
+        let (running, mut child) = self.start(&binary, lock, LOOPBACK, None, false)?;
         // Or it would stay a zombie for as long as this process lives.
         thread::spawn(move || child.wait());
         Ok(running)
     }
 
     /// Starts a server that the caller watches over, on `port` or any free one.
-    pub fn serve(&self, port: Option<u16>) -> Result<(Running, Child)> {
+    pub fn serve(&self, host: IpAddr, port: Option<u16>) -> Result<(Running, Child)> {
         let binary = self.install()?;
         let _starting = self.start_lock()?;
         let taken = || Error::AlreadyRunning(self.last().map(|running| running.url()).unwrap_or_default());
-        self.start(&binary, self.data_lock()?.ok_or_else(taken)?, port, true)
+        self.start(&binary, self.data_lock()?.ok_or_else(taken)?, host, port, true)
     }
 
     /// Returns the server that was stopped, if one was running.
@@ -155,7 +163,14 @@ impl Local {
         Err(Error::Stuck(self.folder.join("data.lock")))
     }
 
-    fn start(&self, binary: &Path, lock: File, port: Option<u16>, foreground: bool) -> Result<(Running, Child)> {
+    fn start(
+        &self,
+        binary: &Path,
+        lock: File,
+        host: IpAddr,
+        port: Option<u16>,
+        foreground: bool,
+    ) -> Result<(Running, Child)> {
         let secret = self.root_secret()?;
         files::write_private(&self.key_file(), &(agent_key(&secret) + "\n"))?;
         files::create_private_dir(&self.folder.join("data"))?;
@@ -166,9 +181,10 @@ impl Local {
             // A record of a dead process must not stand beside a held lock: its pid may be reused.
             let _ = fs::remove_file(self.record_file());
             let lock = lock.try_clone().map_err(at(&self.folder))?;
-            let mut child = process::spawn(binary, &self.folder, port, &secret, lock)?;
+            let mut child = process::spawn(binary, &self.folder, SocketAddr::new(host, port), &secret, lock)?;
             let mut running = Running {
                 pid: child.id(),
+                host,
                 port: 0,
                 digest: bundle::digest().to_owned(),
                 build: own_build(),

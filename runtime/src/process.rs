@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{Read, Seek, SeekFrom};
+use std::net::SocketAddr;
 use std::path::Path;
 use std::process::{Child, Command};
 use std::thread::sleep;
@@ -19,7 +20,7 @@ const CONTROL: &str = "workerd.out";
 
 /// Starts workerd in `folder`, apart from this process's terminal and lifetime. It inherits
 /// `lock` as its standard input, and so holds it for exactly as long as it lives.
-pub(crate) fn spawn(binary: &Path, folder: &Path, port: u16, secret: &str, lock: File) -> Result<Child> {
+pub(crate) fn spawn(binary: &Path, folder: &Path, address: SocketAddr, secret: &str, lock: File) -> Result<Child> {
     let (log, control) = (folder.join(LOG), folder.join(CONTROL));
     if fs::metadata(&log).is_ok_and(|meta| meta.len() > LOG_BYTES_MAX) {
         fs::remove_file(&log).map_err(at(&log))?;
@@ -28,7 +29,7 @@ pub(crate) fn spawn(binary: &Path, folder: &Path, port: u16, secret: &str, lock:
     command
         .current_dir(folder)
         .args(["serve", "worker/config.capnp", "--directory-path=data=data", "--control-fd=1"])
-        .arg(format!("--socket-addr=http=127.0.0.1:{port}"))
+        .arg(format!("--socket-addr=http={address}"))
         .env(bundle::SECRET_VARIABLE, secret)
         .stdin(lock)
         .stdout(File::create(&control).map_err(at(&control))?)

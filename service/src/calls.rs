@@ -217,6 +217,9 @@ impl Turn<'_> {
         if let Some(party) = party.filter(|_| result.status() != Status::Cancelled) {
             let untold = self.state.lapses.untold(self.sql, self.now, &self.state.engine, party)?;
             result = self.view().with_news(result, party, &untold);
+            if self.is_fleet() {
+                result = self.view().with_offline(result, party);
+            }
             if untold.size > 0 && route.acks {
                 mark = Some(untold.mark);
             } else if untold.size > 0 {

@@ -9,12 +9,15 @@
     deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::indexing_slicing, clippy::string_slice)
 )]
 
+mod backup;
 mod calls;
 mod connections;
 mod fleet;
+pub mod gate;
 mod project;
 pub mod sql;
 mod store;
+pub mod tenant;
 mod tools;
 mod turn;
 

@@ -5,6 +5,7 @@ use leasehold_protocol::key::Identity;
 use leasehold_protocol::wire::{ClientFrame, ServerFrame};
 use serde::{Deserialize, Serialize};
 
+use crate::backup::Freeze;
 use crate::fleet::Fleet;
 use crate::sql::Sql;
 use crate::store::agents::Agents;
@@ -83,6 +84,7 @@ pub(crate) struct State {
     pub agents: Agents,
     /// Empty, except in a tenant's fleet.
     pub fleet: Fleet,
+    pub freeze: Option<Freeze>,
     pub loaded_at: Timestamp,
 }
 
@@ -101,7 +103,7 @@ impl Project {
             let loaded = self.state.is_none();
             let mut state = self.state.take().map_or_else(|| State::load(host.sql(), now), Ok)?;
             let mut turn = Turn::new(&self.name, host, now, &mut state);
-            if loaded {
+            if loaded && turn.state.freeze.is_none() {
                 turn.recover()?;
             }
             let output = turn.run(std::mem::take(&mut inputs))?;
@@ -134,7 +136,7 @@ impl Project {
 }
 
 impl State {
-    fn load(sql: &dyn Sql, now: Timestamp) -> Result<Self> {
+    pub fn load(sql: &dyn Sql, now: Timestamp) -> Result<Self> {
         store::migrate(sql)?;
         let (history, last_fence) = History::load(sql)?;
         Ok(Self {
@@ -144,6 +146,7 @@ impl State {
             lapses: Lapses::load(sql, now)?,
             agents: Agents::load(sql)?,
             fleet: Fleet::load(sql)?,
+            freeze: Freeze::load(sql)?,
             loaded_at: now,
         })
     }

@@ -25,10 +25,18 @@ impl<'a> Turn<'a> {
 
     pub fn run(mut self, inputs: Vec<Input>) -> Result<Output> {
         // Waits that end now are recorded before any resent call looks for its outcome.
-        self.step(Command::Tick)?;
-        self.advance()?;
+        if self.state.freeze.is_none() {
+            self.step(Command::Tick)?;
+            self.advance()?;
+        }
         for input in inputs {
             match input {
+                input
+                    if self.state.freeze.is_some()
+                        && !matches!(input, Input::Frame { frame: ClientFrame::Backup { .. }, .. }) =>
+                {
+                    self.refuse_frozen(input)
+                }
                 Input::Open { line, watch_after } => self.open(&line, watch_after)?,
                 Input::Close { line } => self.close(&line)?,
                 Input::Alarm => {}
@@ -38,12 +46,14 @@ impl<'a> Turn<'a> {
         }
         self.announce_tools();
         let wake_at = self.state.engine.wake_at().into_iter().chain(self.state.fleet.wake_at()).min();
+        let wake_at = wake_at.filter(|_| self.state.freeze.is_none());
         Ok(Output { wake_at, ..self.output })
     }
 
     fn take(&mut self, line: &Line, frame: ClientFrame) -> Result<()> {
         match frame {
             ClientFrame::Call(call) => return self.call(line, call),
+            ClientFrame::Backup { id, step } => return self.backup(line, id, step),
             ClientFrame::Relay(message) => return self.hear_relay(line, message),
             ClientFrame::Cancel { agent, request_id } => self.cancel(line, &agent, &request_id)?,
             ClientFrame::Here {} => self.attend(line)?,
@@ -51,6 +61,16 @@ impl<'a> Turn<'a> {
         }
         self.send(&line.id, ServerFrame::Done {});
         Ok(())
+    }
+
+    fn refuse_frozen(&mut self, input: Input) {
+        match (input, self.state.freeze) {
+            (Input::Frame { line, frame: ClientFrame::Call(call) }, Some(freeze)) => {
+                self.send(&line.id, ServerFrame::Result { id: call.id, result: freeze.refusal(), mark: None })
+            }
+            (Input::Frame { line, .. }, _) => self.send(&line.id, ServerFrame::Done {}),
+            _ => {}
+        }
     }
 
     pub fn is_fleet(&self) -> bool {

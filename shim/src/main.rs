@@ -4,6 +4,7 @@ mod checkout;
 mod cli;
 mod client;
 mod link;
+mod logins;
 mod mcp;
 mod server;
 mod settings;

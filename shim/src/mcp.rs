@@ -6,13 +6,13 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use leasehold_protocol::catalogue::{self, INSTRUCTIONS, Selection, Set, ToolId};
-use leasehold_protocol::devices::results;
-use leasehold_protocol::{VERSION, text, time};
+use leasehold_protocol::catalogue::{INSTRUCTIONS, Selection, Set};
+
+use leasehold_protocol::{VERSION, mcp, time};
 use leasehold_runtime::random_hex;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-    PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig, SubscriptionFilter,
+    CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult, PaginatedRequestParams,
+    ProgressNotificationParam, ResultType, ServerCapabilities, ServerConfig, SubscriptionFilter,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -109,26 +109,17 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let arguments = request.arguments.unwrap_or_default();
-        let (tool, arguments) = match catalogue::find(&request.name) {
-            Ok(tool) => (tool, arguments),
-            Err(unknown) => typed_tools::as_call(&self.typed, &request.name, arguments)
-                .and_then(|call| Some((catalogue::tools().find(|tool| tool.id == ToolId::Invoke)?, call)))
-                .ok_or_else(|| ErrorData::invalid_params(unknown.problem, None))?,
-        };
+        let (tool, arguments) = typed_tools::resolve(&self.typed, &request.name, request.arguments.unwrap_or_default())
+            .map_err(|unknown| ErrorData::invalid_params(unknown.problem, None))?;
         let control = Control { cancel: context.ct.child_token(), ..Control::default() };
-        let mut outcome = tokio::select! {
+        let outcome = tokio::select! {
             outcome = self.client.call_with(tool.name, arguments, &control) => outcome,
             never = self.attend(&context, &control) => match never {},
         };
-        let image = outcome.0.shift_remove(results::IMAGE);
-        let mut content = vec![ContentBlock::text(text::render(Some(tool.id), &outcome))];
-        content.extend(
-            image.as_ref().and_then(|image| image.as_str()).map(|jpeg| ContentBlock::image(jpeg, "image/jpeg")),
-        );
-        let mut result =
-            if outcome.is_error() { CallToolResult::error(content) } else { CallToolResult::success(content) };
-        result.structured_content = Some(outcome.into());
+        let mut result: CallToolResult = serde_json::from_value(mcp::tool_result(tool, outcome))
+            .map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
+        // rmcp takes this out again for clients of the older revisions.
+        result.result_type = Some(ResultType::COMPLETE);
         Ok(result.into())
     }
 }

@@ -5,6 +5,7 @@ use leasehold_protocol::{Outcome, Status};
 use leasehold_runtime::Local;
 use url::{Host, Url};
 
+use crate::logins::Logins;
 use crate::settings::Settings;
 
 #[derive(Clone)]
@@ -37,25 +38,39 @@ impl Server {
         if settings.key.as_ref().is_some_and(|key| !key.bytes().all(|byte| byte.is_ascii_graphic())) {
             return Err(unavailable("LEASEHOLD_KEY has spaces or other characters that no key has; copy it again"));
         }
-        match (&settings.url, named) {
-            (Some(url), _) => {
-                let (url, loopback) = checked(url, settings.allow_http)?;
-                let key = settings
-                    .key
-                    .clone()
-                    .ok_or_else(|| unavailable(format!("there is no key for {url}; set LEASEHOLD_KEY")))?;
-                Ok(Self::Remote(Address { url, key, loopback }))
+        let logins = Logins::load(&settings.home)?;
+        let named = named.map(|url| {
+            checked(url, true)
+                .map_err(|_| unavailable("`server` in .leasehold.toml must be a plain https:// or http:// URL"))
+        });
+        let (url, loopback, key) = match (&settings.url, named.transpose()?, &logins.default) {
+            (Some(url), ..) => checked(url, true).map(|(url, loopback)| (url, loopback, settings.key.clone()))?,
+            // LEASEHOLD_KEY goes only where its user has sent it, never where a cloned file says.
+            (None, Some((url, loopback)), _) => (url, loopback, None),
+            (None, None, Some(url)) => {
+                checked(url, true).map(|(url, loopback)| (url, loopback, settings.key.clone()))?
             }
-            // A key goes only where its user has sent it, never where a cloned file says.
-            (None, Some(named)) => {
-                let (url, _) = checked(named, true)
-                    .map_err(|_| unavailable("`server` in .leasehold.toml must be a plain https:// or http:// URL"))?;
-                Err(unavailable(format!(
-                    "this project uses {}, and there is no key for it; set LEASEHOLD_URL and LEASEHOLD_KEY",
-                    quoted(&url)
-                )))
+            (None, None, None) => return Ok(Self::Local { local: settings.local.clone(), key: settings.key.clone() }),
+        };
+        let stored = logins.keys.get(&url);
+        // A login has asked for plain http already, if it needed to.
+        checked(&url, settings.allow_http || stored.is_some())?;
+        let missing = || {
+            unavailable(format!(
+                "there is no key for {}; run `leasehold login` with that URL, or set LEASEHOLD_URL and LEASEHOLD_KEY",
+                quoted(&url)
+            ))
+        };
+        Ok(Self::Remote(Address { key: key.or_else(|| stored.cloned()).ok_or_else(missing)?, url, loopback }))
+    }
+
+    /// The local server with its root secret. Any other keeps the key that it has.
+    pub fn into_admin(self) -> Result<Self, Outcome> {
+        match self {
+            Self::Local { local, key: None } => {
+                Ok(Self::Local { key: Some(local.root_secret().map_err(unavailable)?), local })
             }
-            (None, None) => Ok(Self::Local { local: settings.local.clone(), key: settings.key.clone() }),
+            server => Ok(server),
         }
     }
 
@@ -105,7 +120,7 @@ pub async fn blocking<T: Send + 'static>(
 
 /// The URL in its one spelling, and whether it is on this machine. The text is not repeated in an
 /// error, since it may hold a key.
-fn checked(typed: &str, allow_http: bool) -> Result<(String, bool), Outcome> {
+pub fn checked(typed: &str, allow_http: bool) -> Result<(String, bool), Outcome> {
     let url = Url::parse(typed.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let url = url.ok_or_else(|| unavailable("the server's URL must start with https:// or http://"))?;
     if !url.username().is_empty() || url.password().is_some() || url.query().is_some() || url.fragment().is_some() {
@@ -119,7 +134,7 @@ fn checked(typed: &str, allow_http: bool) -> Result<(String, bool), Outcome> {
     };
     if url.scheme() == "http" && !loopback && !allow_http {
         return Err(unavailable(
-            "plain http would show the key to the network; use https, or set LEASEHOLD_ALLOW_HTTP=1",
+            "plain http would show the key to the network; use https, or ask for it with `login --allow-http` or LEASEHOLD_ALLOW_HTTP=1",
         ));
     }
     Ok((url.as_str().trim_end_matches('/').to_owned(), loopback))

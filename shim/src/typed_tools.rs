@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use leasehold_protocol::{Object, Status};
+use leasehold_protocol::catalogue::Tool;
+use leasehold_protocol::devices::tools;
+use leasehold_protocol::{Invalid, Object, Status};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::watch;
@@ -37,16 +39,9 @@ pub async fn follow(client: Arc<Client>, tools: TypedTools) {
     }
 }
 
-/// The arguments of the `bmahs_call` that a typed tool stands for. One that is not listed is read
-/// from its name, and the server checks it.
-pub fn as_call(tools: &TypedTools, name: &str, mut args: Object) -> Option<Object> {
-    let listed = tools
-        .borrow()
-        .iter()
-        .find(|typed| typed.tool["name"] == name)
-        .map(|typed| (typed.device.clone(), typed.action.clone()));
-    let (device, action) =
-        listed.or_else(|| name.split_once("__").map(|(device, action)| (device.to_owned(), action.to_owned())))?;
-    let agent = args.shift_remove("agent");
-    json!({"device": device, "action": action, "args": args, "agent": agent}).as_object().cloned()
+/// The tool that a name stands for, with its arguments.
+pub fn resolve(typed: &TypedTools, name: &str, args: Object) -> Result<(&'static Tool, Object), Invalid> {
+    let typed = typed.borrow();
+    let listed = typed.iter().find(|typed| typed.tool["name"] == name);
+    tools::resolve(name, listed.map(|typed| (typed.device.as_str(), typed.action.as_str())), args)
 }

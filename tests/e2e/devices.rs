@@ -126,7 +126,7 @@ fn a_pool_gives_a_free_online_device_and_a_holder_is_told_when_its_own_goes() {
     shim.finish(waiting).is(json!({"device": "l3"}));
 
     drop(second);
-    eventually("a is told", || shim.call("bmahs_devices", json!({"agent": "a"}))["lost"][0]["path"] == "l2");
+    eventually("a is told", || shim.call("bmahs_devices", json!({"agent": "a"}))["held_offline"] == json!(["l2"]));
     act(&mut shim, "a", "l2", "on").is(json!({"status": "unavailable", "code": "offline", "retryable": true}));
 }
 
@@ -197,9 +197,7 @@ fn a_screenshot_is_an_image_block_and_no_secret_is_shown_or_stored() {
         token.len() >= 8 && !shown.contains(&token) && !shown.contains("tickets") && !shown.contains("tcp://"),
         "{shown}"
     );
-    let files = std::fs::read_dir(sandbox.home.join("local/data/fleets")).unwrap().flatten();
-    let stored: String =
-        files.map(|file| String::from_utf8_lossy(&std::fs::read(file.path()).unwrap()).into_owned()).collect();
+    let stored = sandbox.stored("fleets").concat();
     let image = shots[0]["content"][1]["data"].as_str().unwrap();
     assert!(stored.contains("phone") && !stored.contains(&token) && !stored.contains(&image[..40]));
 }

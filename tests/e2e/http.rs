@@ -18,15 +18,7 @@ fn a_call_needs_a_key_of_this_server() {
     {
         assert_eq!(sandbox.post(CLAIM, &[("authorization", &value)], b"{}").0, 401);
     }
-    assert_eq!(
-        std::fs::read_dir(sandbox.home.join("local/data/projects"))
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter(|file| file.file_name().len() > 60)
-            .count(),
-        0
-    );
+    assert!(sandbox.stored("projects").is_empty() && sandbox.stored("tenants").is_empty());
     sandbox.request("GET", "/healthz", &[], b"").1.ok();
     sandbox.shim_with(&[("LEASEHOLD_KEY", &foreign)]).claim("a", "x").has_status("denied");
     assert!(!sandbox.server_log().contains(&key));

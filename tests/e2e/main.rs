@@ -3,7 +3,10 @@
 //! Each test has its own home folder and server. They use signals and symlinks, so they run on Unix.
 #![cfg(unix)]
 
+mod access;
+mod backup;
 mod cli;
+mod dashboard;
 mod device_faults;
 mod devices;
 mod faults;
@@ -12,9 +15,11 @@ mod identity;
 mod local_server;
 mod mcp;
 mod paths;
+mod remote_mcp;
 mod restarts;
 mod run;
 mod scenarios;
 mod stress;
 mod support;
+mod tenants;
 mod waiting;

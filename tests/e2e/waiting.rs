@@ -203,6 +203,8 @@ fn an_object_hibernates_under_a_waiter_and_writes_nothing_meanwhile() {
     waiter
         .next_where(|message| message["method"] == "notifications/progress")
         .is(json!({"params": {"progressToken": "p"}}));
+    // The object wakes once more, to report its calls to the tenant.
+    std::thread::sleep(Duration::from_secs(7));
     let before = sandbox.arm("none", 0);
     // The runtime hibernates an object after 10 idle seconds.
     std::thread::sleep(Duration::from_secs(14));

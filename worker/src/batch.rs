@@ -8,16 +8,18 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
-use leasehold_protocol::limits;
-use leasehold_protocol::wire::ServerFrame;
+use leasehold_protocol::key::Identity;
+use leasehold_protocol::wire::{ClientFrame, ServerFrame};
+use leasehold_protocol::{Outcome, limits};
+use leasehold_service::gate::Gate;
 use leasehold_service::sql::Sql;
 use leasehold_service::{Host, Input, Line, Project};
 use serde_json::json;
-use worker::{Date, Delay, State};
+use worker::{Date, Delay, Env, State};
 
-use crate::budget;
 use crate::lines::Lines;
 use crate::storage::ObjectStorage;
+use crate::{budget, log, objects};
 
 /// A batch that has grown to either size is committed at once.
 const INPUTS_MAX: usize = 256;
@@ -28,6 +30,10 @@ const RETRY_MS: u64 = 5_000;
 pub struct Batcher {
     pub state: State,
     pub lines: RefCell<Lines>,
+    env: Env,
+    tenant: String,
+    name: String,
+    gate: RefCell<Gate>,
     storage: ObjectStorage,
     project: Rc<RefCell<Project>>,
     inputs: RefCell<Vec<Input>>,
@@ -38,10 +44,14 @@ pub struct Batcher {
 }
 
 impl Batcher {
-    pub fn new(state: State) -> Self {
+    pub fn new(state: State, env: Env) -> Self {
         let name = state.id().name().unwrap_or_default();
-        let project = name.split_once('/').map_or("(unnamed)", |(_tenant, project)| project);
+        let (tenant, project) = name.split_once('/').unwrap_or_default();
         Self {
+            env,
+            tenant: tenant.to_owned(),
+            name: project.to_owned(),
+            gate: RefCell::default(),
             lines: RefCell::new(Lines::restore(state.get_websockets())),
             storage: ObjectStorage::new(&state),
             project: Rc::new(RefCell::new(Project::new(project))),
@@ -72,16 +82,103 @@ impl Batcher {
             let stored = self.state.storage().get_alarm().await.ok().flatten().and_then(|at| u64::try_from(at).ok());
             self.alarm_at.set(self.alarm_at.get().or(stored).or(Some(u64::MAX)));
         }
-        self.commit();
+        match self.consult().await {
+            Ok(()) => self.commit(),
+            Err(error) => {
+                // The lost inputs may have closed lines, which a reload makes up for.
+                self.inputs.take();
+                self.project.borrow_mut().unload();
+                self.fail(&format!("the tenant could not be reached: {error}"), true);
+            }
+        }
+    }
+
+    pub fn is_fleet(&self) -> bool {
+        self.name == leasehold_protocol::wire::FLEET
+    }
+
+    pub fn has_data(&self) -> bool {
+        self.storage
+            .query("SELECT name FROM sqlite_master WHERE name = 'format'", &[])
+            .is_ok_and(|rows| !rows.is_empty())
+    }
+
+    /// Why a new line with this key is refused, if it is.
+    pub async fn admit(&self, key: &Identity) -> worker::Result<Option<Outcome>> {
+        if self.gate.borrow().is_stale(Date::now().as_millis(), key) {
+            self.ask_tenant(Some(key)).await?;
+            if self.inputs.borrow().iter().any(|input| matches!(input, Input::Close { .. })) {
+                // No timer may be running for the lines that this has closed.
+                self.commit();
+            }
+        }
+        Ok(self.gate.borrow().refusal(Date::now().as_millis(), key))
+    }
+
+    /// Every few seconds, reports the usage and has the key of every open line checked again.
+    async fn consult(&self) -> worker::Result<()> {
+        if self.gate.borrow().is_due(Date::now().as_millis()) {
+            self.ask_tenant(None).await?;
+        }
+        Ok(())
+    }
+
+    async fn ask_tenant(&self, newcomer: Option<&Identity>) -> worker::Result<()> {
+        let (now, lines) = (Date::now().as_millis(), self.lines());
+        let report = self.gate.borrow_mut().report(&self.name, lines.iter().map(|line| &line.key).chain(newcomer));
+        if report.keys.is_empty() && report.calls + report.refused == 0 {
+            return Ok(());
+        }
+        let verdict = objects::report(&self.env, &self.tenant, report.clone()).await;
+        let verdict = verdict.inspect_err(|_| self.gate.borrow_mut().unreport(now, &report))?;
+        self.gate.borrow_mut().learn(now, report, verdict);
+        for line in lines {
+            let Some(refusal) = self.gate.borrow().refusal(now, &line.key) else { continue };
+            self.lines.borrow_mut().refuse(&line.id, refusal);
+
+            self.inputs.borrow_mut().insert(0, Input::Close { line });
+        }
+        Ok(())
+    }
+
+    /// Deletes all that the object stores, and hangs up on everyone.
+    pub async fn erase(&self) -> worker::Result<()> {
+        let gone = Outcome::failure(leasehold_protocol::Status::Unavailable, "The project has been deleted.");
+        for line in self.lines() {
+            self.lines.borrow_mut().refuse(&line.id, gone.clone());
+        }
+        self.inputs.take();
+        self.gate.take();
+        self.project.borrow_mut().unload();
+        self.alarm_at.set(None);
+        self.state.storage().delete_all().await
+    }
+
+    /// Whether an input goes on to the project. A call over the rate limit is answered here.
+    fn passes(&self, now: u64, input: &Input) -> bool {
+        let Input::Frame { line, frame } = input else { return true };
+        let mut gate = self.gate.borrow_mut();
+        let refusal = gate.refusal(now, &line.key).or_else(|| match frame {
+            ClientFrame::Call(call) => gate.charge(now, &call.tool),
+            _ => None,
+        });
+        let Some(result) = refusal else { return true };
+        let id = if let ClientFrame::Call(call) = frame { call.id } else { 0 };
+        self.lines.borrow_mut().send(&line.id, ServerFrame::Result { id, result, mark: None });
+        false
     }
 
     fn commit(&self) {
-        let inputs = self.inputs.take();
+        let now = Date::now().as_millis();
+        let mut inputs = self.inputs.take();
         self.bytes.set(0);
+        inputs.retain(|input| self.passes(now, input));
+        if let Some(at) = self.gate.borrow().report_at() {
+            self.wake_by(now, at);
+        }
         if inputs.is_empty() {
             return;
         }
-        let now = Date::now().as_millis();
         let handled = self.project.borrow_mut().handle(self, now, inputs);
         self.budget_turn.set(budget::charge(&self.project, self.budget_turn.get()));
         let mut lines = self.lines.borrow_mut();
@@ -96,13 +193,20 @@ impl Batcher {
                 output.events.iter().for_each(|event| lines.send_to_watchers(event));
             }
             Err(error) => {
-                worker::console_error!("{}", json!({"event": "batch_failed", "error": error.to_string()}));
-                if matches!(error, leasehold_service::Error::Sql(_)) {
-                    self.wake_by(now, now + RETRY_MS);
-                }
-                lines.send_to_all(&ServerFrame::Retry { message: error.to_string() });
+                drop(lines);
+                self.fail(&error.to_string(), matches!(error, leasehold_service::Error::Sql(_)));
             }
         }
+    }
+
+    /// Asks every caller to send its calls again.
+    fn fail(&self, cause: &str, may_pass: bool) {
+        log::error("batch_failed", json!({"tenant": self.tenant, "project": self.name, "error": cause}));
+        let now = Date::now().as_millis();
+        if may_pass {
+            self.wake_by(now, now + RETRY_MS);
+        }
+        self.lines.borrow_mut().send_to_all(&ServerFrame::Retry { message: cause.to_owned() });
     }
 
     /// Only ever moves the alarm earlier: one that fires early costs less than a write a call.

@@ -41,3 +41,9 @@ pub fn describe(error: &JsValue) -> String {
     let message = error.dyn_ref::<worker::js_sys::Error>().and_then(|error| error.message().as_string());
     message.or_else(|| error.as_string()).unwrap_or_else(|| "unknown error".to_owned())
 }
+
+/// A variable or a secret, trimmed; empty if it is not set. The crate's own accessors trap on a null.
+pub fn variable(env: &worker::Env, name: &str) -> String {
+    let value = worker::js_sys::Reflect::get(env, &name.into()).ok().and_then(|value| value.as_string());
+    value.unwrap_or_default().trim().to_owned()
+}

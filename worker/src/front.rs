@@ -1,44 +1,31 @@
-//! The stateless front: checks the key, then hands the request to its project's object.
+//! The stateless front: checks the key's MAC, then hands the request to the right object.
 
+use leasehold_protocol::admin::{ROUTES, SESSIONS_PATH};
 use leasehold_protocol::key::{Identity, SECRET_BYTES_MIN};
 use leasehold_protocol::wire::{Endpoint, FLEET, SESSION_HEADER, WATCH_HEADER};
-use leasehold_protocol::{Outcome, Status, VERSION, args, catalogue, names};
-use serde::{Deserialize, Serialize};
+use leasehold_protocol::{Outcome, Status, VERSION, args, catalogue, names, openapi};
 use serde_json::json;
-use worker::js_sys::Uint8Array;
-use worker::{Context, Env, Method, Request, Response, Result, event, web_sys};
+use worker::{Context, Date, Env, Method, Request, Response, Result, event};
 
-use crate::http::{self, refuse};
+use crate::http::{self, header, refuse};
+use crate::objects::{self, Admission, Purpose, SECRET};
+use crate::{admin, dashboard, log, mcp};
 
-const SECRET: &str = "LEASEHOLD_ROOT_SECRET";
-const PROJECTS: &str = "PROJECTS";
-const FLEETS: &str = "FLEETS";
-/// Carries an [`Admission`]. The front builds each request anew, so no caller can set it.
-pub const ADMISSION_HEADER: &str = "leasehold-admission";
+/// A browser cannot set a socket's headers, so the dashboard offers this subprotocol and its token
+/// as another.
+const BROWSER_PROTOCOL: &str = "leasehold.watch";
 
-/// What the front tells an object. During a deploy the two can be of different versions.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Admission {
+/// A key whose MAC is good. Whether it has been revoked is for its tenant to say.
+pub struct Caller {
     pub key: Identity,
-    pub session: Option<String>,
-    pub purpose: Purpose,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Purpose {
-    /// The body is the tool's arguments.
-    Tool { name: String, request_id: Option<String> },
-    /// The body is one frame.
-    Frame,
-    /// A watcher is sent the history after this entry.
-    Socket { watch_after: Option<u64> },
+    /// It is the root secret itself.
+    pub operator: bool,
 }
 
 #[event(fetch)]
 async fn fetch(request: Request, env: Env, _context: Context) -> Result<Response> {
     route(request, &env).await.or_else(|error| {
-        worker::console_error!("{}", json!({"event": "request_failed", "error": error.to_string()}));
+        log::error("request_failed", json!({"error": error.to_string()}));
         refuse(
             503,
             Status::Unavailable,
@@ -48,8 +35,7 @@ async fn fetch(request: Request, env: Env, _context: Context) -> Result<Response
 }
 
 async fn route(mut request: Request, env: &Env) -> Result<Response> {
-    let secret = env.secret(SECRET).map(|secret| secret.to_string()).unwrap_or_default();
-    let secret = secret.trim();
+    let secret = objects::secret(env);
     if secret.len() < SECRET_BYTES_MIN {
         let message = format!(
             "This server refuses everything, because {SECRET} is not set to at least {SECRET_BYTES_MIN} characters. \
@@ -57,29 +43,89 @@ async fn route(mut request: Request, env: &Env) -> Result<Response> {
         );
         return refuse(503, Status::Denied, message);
     }
-    let path = request.path();
-    if path == "/healthz" {
-        return http::json(200, &Outcome::ok().with("version", VERSION));
+    let (path, method) = (request.path(), request.inner().method());
+    let Some(body) = http::read_body(&mut request).await? else {
+        return http::json(413, &Outcome::from(args::too_large()));
+    };
+    match (method.as_str(), path.as_str()) {
+        ("GET" | "HEAD", "/healthz") => return http::json(200, &Outcome::ok().with("version", VERSION)),
+        ("GET", "/openapi.json") => return http::json(200, &openapi::document()),
+        (_, "/healthz" | "/openapi.json") => return http::wrong_method("GET"),
+        ("POST", SESSIONS_PATH) => return admin::sign_in(env, &secret, &body).await,
+        (_, SESSIONS_PATH) => return http::wrong_method("POST"),
+        (_, "/mcp" | "/mcp/") => return mcp::serve(&request, env, identify(&secret, &request), &body).await,
+        _ => {}
     }
-    let Some((project, endpoint)) = Endpoint::parse(&path) else {
-        let message =
-            format!("Leasehold {VERSION} has no such route. Tools are at POST /v1/projects/PROJECT/tools/TOOL.");
-        return refuse(404, Status::NotFound, message);
+    let unknown_key = || http::outcome(&unknown_key());
+    if let Some((project, endpoint)) = Endpoint::parse(&path) {
+        let Some(caller) = identify(&secret, &request) else { return unknown_key() };
+        return enter(&request, env, caller.key, &project, endpoint, &body).await;
+    }
+    let routes: Vec<_> = ROUTES.iter().filter_map(|route| Some((route, route.argument(&path)?))).collect();
+    if let Some((route, argument)) = routes.iter().find(|(route, _)| route.method == method) {
+        let Some(caller) = identify(&secret, &request) else { return unknown_key() };
+        return admin::serve(&request, env, caller, route, argument, &body).await;
+    }
+    if !routes.is_empty() {
+        return http::wrong_method(&routes.iter().map(|(route, _)| route.method).collect::<Vec<_>>().join(", "));
+    }
+    let page =
+        (method == "GET").then(|| dashboard::serve(&path, &header(&request, "host").unwrap_or_default())).flatten();
+    page.unwrap_or_else(|| refuse(404, Status::NotFound, format!("Leasehold {VERSION} has no such route; /openapi.json lists them. If your client is newer, upgrade the server.")))
+}
+
+pub fn unknown_key() -> Outcome {
+    leasehold_service::tenant::revoked().with(
+        "message",
+        "The key is missing, has expired or is not this server's. Send it as `Authorization: Bearer KEY`.",
+    )
+}
+
+fn identify(secret: &str, request: &Request) -> Option<Caller> {
+    let bearer = header(request, "authorization").and_then(|value| {
+        let (scheme, key) = value.trim().split_once(' ')?;
+        scheme.eq_ignore_ascii_case("bearer").then(|| key.trim().to_owned())
+    });
+    let offered = || {
+        header(request, "sec-websocket-protocol")?
+            .split(',')
+            .find_map(|name| Some(name.trim().strip_prefix("bearer.")?.to_owned()))
     };
-    let header = |name: &str| request.headers().get(name).ok().flatten().filter(|value| !value.is_empty());
-    let Some(key) = header("authorization").and_then(|value| identify(secret, &value)) else {
-        return refuse(
-            401,
+    let text = bearer.or_else(offered)?;
+    let key = Identity::verify(secret, &text).filter(|key| !key.has_expired(Date::now().as_millis()))?;
+    // The MAC has matched, so this comparison tells nobody anything new.
+    Some(Caller { key, operator: text == secret })
+}
+
+/// The object that serves `tool` for the project in a URL, if the key may use it.
+pub fn destination(
+    key: &Identity,
+    typed: &str,
+    tool: Option<&catalogue::Tool>,
+) -> std::result::Result<String, Outcome> {
+    // Devices are the tenant's, whichever project asks for them.
+    if tool.map_or(typed == FLEET, |tool| tool.set == catalogue::Set::Devices) {
+        return Ok(FLEET.to_owned());
+    }
+    let project = names::project(typed)?;
+    if !key.projects.is_empty() && !key.projects.contains(&project) {
+        return Err(Outcome::failure(
             Status::Denied,
-            "The key is missing or is not this server's. Send it as `Authorization: Bearer KEY`.",
-        );
-    };
-    let mut project = match names::project(&project) {
-        _ if project == FLEET => project,
-        Ok(project) => project,
-        Err(invalid) => return http::json(400, &Outcome::from(invalid)),
-    };
-    let session = header(SESSION_HEADER);
+            format!("This key is only for {}. Ask an admin for one that covers {project}.", key.projects.join(", ")),
+        ));
+    }
+    Ok(project)
+}
+
+async fn enter(
+    request: &Request,
+    env: &Env,
+    key: Identity,
+    project: &str,
+    endpoint: Endpoint,
+    body: &[u8],
+) -> Result<Response> {
+    let session = header(request, SESSION_HEADER);
     if session.as_deref().is_some_and(|session| !Identity::is_plain(session)) {
         return refuse(
             400,
@@ -87,58 +133,29 @@ async fn route(mut request: Request, env: &Env) -> Result<Response> {
             format!("`{SESSION_HEADER}` takes 1 to 64 letters, digits, `-`, `_` and `.`."),
         );
     }
-    let purpose = match endpoint {
+    let (tool, purpose) = match endpoint {
         Endpoint::Socket => {
             if request.method() != Method::Get
-                || !header("upgrade").is_some_and(|value| value.eq_ignore_ascii_case("websocket"))
+                || !header(request, "upgrade").is_some_and(|value| value.eq_ignore_ascii_case("websocket"))
             {
                 return refuse(426, Status::Invalid, "This route is a WebSocket.");
             }
-            Purpose::Socket { watch_after: header(WATCH_HEADER).map(|seq| seq.parse().unwrap_or(u64::MAX)) }
+            let protocol = header(request, "sec-websocket-protocol")
+                .filter(|offered| offered.contains(BROWSER_PROTOCOL))
+                .map(|_| BROWSER_PROTOCOL.to_owned());
+            let watch_after =
+                header(request, WATCH_HEADER).or_else(|| protocol.clone()).map(|seq| seq.parse().unwrap_or(u64::MAX));
+            (None, Purpose::Socket { watch_after, protocol })
         }
-        _ if request.method() != Method::Post => {
-            let response = refuse(405, Status::Invalid, "This route takes POST.")?;
-            response.headers().set("allow", "POST")?;
-            return Ok(response);
-        }
-        Endpoint::Frames => Purpose::Frame,
+        _ if request.method() != Method::Post => return http::wrong_method("POST"),
+        Endpoint::Frames => (None, Purpose::Frame),
         Endpoint::Tool(name) => match catalogue::find(&name) {
-            Ok(tool) => {
-                // Devices are the tenant's, whichever project asks for them.
-                if tool.set == catalogue::Set::Devices {
-                    FLEET.clone_into(&mut project);
-                }
-                Purpose::Tool { name, request_id: header("idempotency-key") }
-            }
+            Ok(tool) => (Some(tool), Purpose::Tool { name, request_id: header(request, "idempotency-key") }),
             Err(invalid) => return http::json(404, &Outcome::from(invalid)),
         },
     };
-    let Some(body) = http::read_body(&mut request).await? else {
-        return http::json(413, &Outcome::from(args::too_large()));
-    };
-    // This name addresses stored data, so its form cannot change.
-    let stub = env
-        .durable_object(if project == FLEET { FLEETS } else { PROJECTS })?
-        .get_by_name(&format!("{}/{project}", key.tenant))?;
-    stub.fetch_with_request(inner_request(&request, &Admission { key, session, purpose }, &body)?).await
-}
-
-fn identify(secret: &str, authorization: &str) -> Option<Identity> {
-    let (scheme, key) = authorization.trim().split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| Identity::verify(secret, key.trim()))?
-}
-
-fn inner_request(outer: &Request, admission: &Admission, body: &[u8]) -> Result<Request> {
-    let (init, headers) = (web_sys::RequestInit::new(), web_sys::Headers::new()?);
-    headers.set(ADMISSION_HEADER, &serde_json::to_string(admission)?)?;
-    if matches!(admission.purpose, Purpose::Socket { .. }) {
-        headers.set("upgrade", "websocket")?;
-    } else {
-        init.set_method("POST");
-        init.set_body(&Uint8Array::from(body));
-        // A caller that goes away leaves the queue.
-        init.set_signal(Some(&outer.inner().signal()));
+    match destination(&key, project, tool) {
+        Ok(project) => objects::forward(env, &project, &Admission { key, session, purpose }, body, Some(request)).await,
+        Err(refusal) => http::outcome(&refusal),
     }
-    init.set_headers(&headers);
-    Ok(web_sys::Request::new_with_str_and_init("https://project/", &init)?.into())
 }

@@ -1,6 +1,7 @@
 //! Response bodies, and bounded reading of requests.
 
 use futures_util::StreamExt;
+use leasehold_protocol::outcome::RETRY_AFTER;
 use leasehold_protocol::{Outcome, Status, limits};
 use serde::Serialize;
 use worker::{Request, Response, ResponseBuilder, Result};
@@ -18,6 +19,40 @@ pub fn json(code: u16, body: &impl Serialize) -> Result<Response> {
         _ => builder,
     };
     Ok(builder.fixed(serde_json::to_vec(body)?))
+}
+
+/// A result of the front or of an admin route, under the HTTP status that fits it.
+pub fn outcome(outcome: &Outcome) -> Result<Response> {
+    let retry_after = outcome.get(RETRY_AFTER).as_u64();
+    let code = match outcome.status() {
+        Status::Ok => 200,
+        Status::Invalid => 400,
+        Status::Denied if outcome.get("revoked") == true => 401,
+        Status::Denied => 403,
+        Status::NotFound | Status::None => 404,
+        Status::Conflict => 409,
+        _ if retry_after.is_some() => 429,
+        Status::Cancelled | Status::Unavailable => 503,
+    };
+    let response = json(code, outcome)?;
+    retry_after.map_or(Ok(()), |secs| response.headers().set("retry-after", &secs.to_string()))?;
+    Ok(response)
+}
+
+pub fn wrong_method(allowed: &str) -> Result<Response> {
+    let response = refuse(405, Status::Invalid, format!("This route takes {allowed}."))?;
+    response.headers().set("allow", allowed)?;
+    Ok(response)
+}
+
+/// Whether an object's response is one that `heartbeat.js` is still writing.
+pub fn is_slow(response: &Response) -> bool {
+    response.headers().get("cache-control").ok().flatten().is_some_and(|value| value.contains("no-transform"))
+}
+
+/// A blank header counts as missing.
+pub fn header(request: &Request, name: &str) -> Option<String> {
+    request.headers().get(name).ok().flatten().filter(|value| !value.is_empty())
 }
 
 /// Every refusal has the shape of a tool's result.

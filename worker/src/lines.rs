@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures_channel::oneshot;
+use leasehold_protocol::Outcome;
 use leasehold_protocol::wire::ServerFrame;
 use leasehold_service::Line;
 use serde::{Deserialize, Serialize};
@@ -55,10 +56,10 @@ impl Lines {
         receiver
     }
 
-    pub fn remove(&mut self, id: &str) {
+    /// Returns whether the line was open.
+    pub fn remove(&mut self, id: &str) -> bool {
         self.watchers.remove(id);
-        self.sockets.remove(id);
-        self.requests.remove(id);
+        self.sockets.remove(id).is_some() || self.requests.remove(id).is_some()
     }
 
     pub fn open(&self) -> Vec<Line> {
@@ -68,6 +69,16 @@ impl Lines {
             .chain(self.requests.values().map(|(line, _)| line))
             .cloned()
             .collect()
+    }
+
+    /// Tells a line's caller that its key is no good. A socket is closed, and its client learns why
+    /// when it connects again.
+    pub fn refuse(&mut self, id: &str, refusal: Outcome) {
+        match self.sockets.get(id) {
+            Some((_, socket)) => drop(socket.close(Some(1008), Some("refused"))),
+            None => self.send(id, ServerFrame::Result { id: 0, result: refusal, mark: None }),
+        }
+        self.remove(id);
     }
 
     pub fn socket_count(&self) -> usize {

@@ -4,6 +4,7 @@ use std::pin::pin;
 
 use futures_util::future::{Either, select};
 use leasehold_protocol::key::Role;
+use leasehold_protocol::outcome::RETRY_AFTER;
 use leasehold_protocol::wire::{Call, ClientFrame, PING, PONG, ServerFrame};
 use leasehold_protocol::{Invalid, Object, Outcome, Status, args, devices, limits};
 use leasehold_service::{Input, Line};
@@ -16,8 +17,8 @@ use worker::{
 };
 
 use crate::batch::Batcher;
-use crate::front::{ADMISSION_HEADER, Admission, Purpose};
 use crate::lines::Attachment;
+use crate::objects::{Admission, ERASE_PATH, Purpose};
 use crate::{bindings, http};
 
 /// Below the runtime's own limit, past which accepting a socket would trap.
@@ -29,24 +30,29 @@ pub struct ProjectObject {
 }
 
 impl DurableObject for ProjectObject {
-    fn new(state: State, _env: Env) -> Self {
+    fn new(state: State, env: Env) -> Self {
         if let Ok(pair) = WebSocketRequestResponsePair::new(PING, PONG) {
             state.set_websocket_auto_response(&pair);
         }
-        Self { batcher: Batcher::new(state) }
+        Self { batcher: Batcher::new(state, env) }
     }
 
     async fn fetch(&self, mut request: Request) -> Result<Response> {
-        let Admission { key, session, purpose } =
-            serde_json::from_str(&request.headers().get(ADMISSION_HEADER)?.unwrap_or_default())?;
+        let body = request.bytes().await?;
+        if request.path() == ERASE_PATH {
+            return self.batcher.erase().await.and_then(|()| http::json(200, &Outcome::ok()));
+        }
+        let Admission { key, session, purpose } = Admission::of(&request)?;
+        if let Some(refusal) = self.batcher.admit(&key).await? {
+            return http::outcome(&refusal);
+        }
         let line =
             Line { id: bindings::random_uuid(), key, session, socket: matches!(purpose, Purpose::Socket { .. }) };
         let tool = match purpose {
-            Purpose::Socket { watch_after } => return self.accept(line, watch_after).await,
+            Purpose::Socket { watch_after, protocol } => return self.accept(line, watch_after, protocol).await,
             Purpose::Tool { name, request_id } => Some((name, request_id)),
             Purpose::Frame => None,
         };
-        let body = request.bytes().await?;
         let is_plain = tool.is_some();
         let frame = match tool {
             Some((name, request_id)) => plain_call(name, request_id, &body),
@@ -58,6 +64,11 @@ impl DurableObject for ProjectObject {
         };
         match self.exchange(&request, line, frame, body.len()).await {
             Some(answer) if !is_plain => http::json(200, &answer),
+            Some(ServerFrame::Result { result, .. })
+                if result.0.contains_key(RETRY_AFTER) || result.get("revoked") == true =>
+            {
+                http::outcome(&result)
+            }
             Some(ServerFrame::Result { result, .. }) => http::json(200, &result),
             Some(ServerFrame::Retry { message }) => http::refuse(
                 503,
@@ -105,7 +116,7 @@ impl DurableObject for ProjectObject {
 }
 
 impl ProjectObject {
-    async fn accept(&self, line: Line, watch_after: Option<u64>) -> Result<Response> {
+    async fn accept(&self, line: Line, watch_after: Option<u64>, protocol: Option<String>) -> Result<Response> {
         if self.batcher.lines.borrow().socket_count() >= SOCKETS_MAX {
             return http::refuse(
                 503,
@@ -113,13 +124,19 @@ impl ProjectObject {
                 format!("This project has {SOCKETS_MAX} sockets open. Use HTTP."),
             );
         }
+        // A relay's key may open only the fleet's socket, and may not watch it.
+        if line.key.role == Role::Relay && (watch_after.is_some() || !self.batcher.is_fleet()) {
+            return http::refuse(403, Status::Denied, "A relay's key is only for `leasehold relay`.");
+        }
         let WebSocketPair { client, server } = WebSocketPair::new()?;
         let attachment = Attachment { line: line.clone(), watching: watch_after.is_some() };
         self.batcher.state.accept_web_socket(&server);
         attachment.attach_to(&server)?;
         self.batcher.lines.borrow_mut().add_socket(attachment, server);
         self.batcher.submit(Input::Open { line, watch_after }, 0).await;
-        Response::from_websocket(client)
+        let response = Response::from_websocket(client)?;
+        protocol.map_or(Ok(()), |protocol| response.headers().set("sec-websocket-protocol", &protocol))?;
+        Ok(response)
     }
 
     async fn hang_up(&self, socket: &WebSocket) -> Result<()> {
@@ -130,8 +147,11 @@ impl ProjectObject {
     }
 
     async fn close(&self, line: Line) {
-        self.batcher.lines.borrow_mut().remove(&line.id);
-        self.batcher.submit(Input::Close { line }, 0).await;
+        let was_open = self.batcher.lines.borrow_mut().remove(&line.id);
+        // One that the object hung up on is dealt with. After a deletion, it must not bring the tables back.
+        if was_open || self.batcher.has_data() {
+            self.batcher.submit(Input::Close { line }, 0).await;
+        }
     }
 
     /// The answer to one frame over HTTP, or `None` if the caller went away first.

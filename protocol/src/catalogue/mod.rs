@@ -110,11 +110,11 @@ pub enum Output {
     Rows,
 }
 
-const fn optional(name: &'static str, kind: Kind, description: &'static str) -> Param {
+pub(crate) const fn optional(name: &'static str, kind: Kind, description: &'static str) -> Param {
     Param { name, kind, required: false, listed: true, description }
 }
 
-const fn required(name: &'static str, kind: Kind, description: &'static str) -> Param {
+pub(crate) const fn required(name: &'static str, kind: Kind, description: &'static str) -> Param {
     Param { required: true, ..optional(name, kind, description) }
 }
 
@@ -152,7 +152,7 @@ impl Tool {
         self.own_params
     }
 
-    pub fn params(&self) -> impl Iterator<Item = &'static Param> + use<> {
+    pub fn params(&self) -> impl Iterator<Item = &'static Param> + Clone + use<> {
         self.own_params.iter().chain(COMMON_PARAMS)
     }
 
@@ -161,24 +161,21 @@ impl Tool {
         self.params().filter(|param| param.listed && !(self.set == Set::Devices && param.name == "project"))
     }
 
-    /// The tool as MCP lists it. Schemas keep to the flat subset that every client takes.
-    pub fn listing(&self) -> Value {
-        let listed = || self.listed_params();
-        let actuates = matches!(self.id, ToolId::Invoke | ToolId::Screenshot);
-        let properties: Object = listed().map(|param| (param.name.to_owned(), param.schema())).collect();
-        let required: Vec<&str> = listed().filter(|param| param.required).map(|param| param.name).collect();
-        let mut input = Object::from_iter([("type".into(), "object".into()), ("properties".into(), properties.into())]);
-        if !required.is_empty() {
-            input.insert("required".into(), required.into());
-        }
+    pub(crate) fn output_schema(&self) -> Value {
         let fields = [("status", Output::Text), ("message", Output::Text)].iter().chain(self.output);
         let output: Object = fields.map(|(name, kind)| ((*name).to_owned(), kind.schema())).collect();
+        json!({"type": "object", "properties": output, "required": ["status"]})
+    }
+
+    /// The tool as MCP lists it. Schemas keep to the flat subset that every client takes.
+    pub fn listing(&self) -> Value {
+        let actuates = matches!(self.id, ToolId::Invoke | ToolId::Screenshot);
         json!({
             "name": self.name,
             "title": self.title,
             "description": self.description,
-            "inputSchema": input,
-            "outputSchema": {"type": "object", "properties": output, "required": ["status"]},
+            "inputSchema": object_schema(self.listed_params()),
+            "outputSchema": self.output_schema(),
             "annotations": {
                 "readOnlyHint": self.effect == Effect::Read,
                 "destructiveHint": self.effect == Effect::Admin || self.id == ToolId::Invoke,
@@ -186,6 +183,18 @@ impl Tool {
                 "openWorldHint": self.set == Set::Devices,
             },
         })
+    }
+}
+
+pub(crate) fn object_schema<'a>(params: impl Iterator<Item = &'a Param>) -> Value {
+    let (mut properties, mut required) = (Object::new(), Vec::new());
+    for param in params {
+        properties.insert(param.name.to_owned(), param.schema());
+        required.extend(param.required.then_some(param.name));
+    }
+    match required.is_empty() {
+        true => json!({"type": "object", "properties": properties}),
+        false => json!({"type": "object", "properties": properties, "required": required}),
     }
 }
 

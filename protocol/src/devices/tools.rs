@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use super::arguments::RESERVED;
 use super::{Argument, Device, Operation, TOKEN_FREE};
-use crate::Object;
+use crate::catalogue::{self, Tool};
+use crate::{Invalid, Object};
 
 const NAME_BYTES: usize = 64;
 
@@ -38,6 +39,16 @@ pub fn name(device: &str, action: &str) -> String {
         plain.chars().take(NAME_BYTES - 7).collect::<String>(),
         crate::key::hex(Md5::digest(&raw).iter().take(3))
     )
+}
+
+/// The catalogue's tool of this name, or else the `bmahs_call` that a typed tool stands for.
+/// `listed` is its device and action, if known; else they are read from the name.
+pub fn resolve(name: &str, listed: Option<(&str, &str)>, mut args: Object) -> Result<(&'static Tool, Object), Invalid> {
+    let (found, typed) = (catalogue::find(name), listed.or_else(|| name.split_once("__")));
+    let Some((device, action)) = typed.filter(|_| found.is_err()) else { return Ok((found?, args)) };
+    let agent = args.shift_remove("agent").unwrap_or_default();
+    let fields = [("device", device.into()), ("action", action.into()), ("args", args.into()), ("agent", agent)];
+    Ok((catalogue::find("bmahs_call")?, fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()))
 }
 
 /// The tool as MCP lists it.

@@ -1,6 +1,8 @@
 //! Keeps each device's hold in step with its lease in the engine.
 
 use leasehold_core::{Command, EventKind, LeaseId, Party, Resource, Selection};
+use leasehold_protocol::Outcome;
+use leasehold_protocol::devices::limits;
 use leasehold_protocol::devices::uplink::{EndCause, ToRelay};
 
 use super::directory::Sighting;
@@ -29,6 +31,18 @@ impl<'a> View<'a> {
 
     pub(super) fn sighting(self, device: &str) -> Option<Sighting<'a>> {
         self.state.fleet.directory.sighting(device, self.hold(device).map(|hold| hold.relay.as_str()))
+    }
+
+    /// Tells a holder which of its devices cannot be reached. Their leases stand, in case they come back.
+    pub fn with_offline(self, outcome: Outcome, party: &Party) -> Outcome {
+        let own = self.state.engine.leases_matching(Some(party), None, LeaseId::MAX, limits::DEVICES).leases;
+        let devices = own.iter().flat_map(|held| &held.lease.resources).map(Resource::as_str);
+        let is_offline = |device: &&str| {
+            self.hold(device).is_some_and(|hold| hold.is_live(self.now))
+                && !self.sighting(device).is_some_and(|sighting| sighting.online)
+        };
+        let offline: Vec<&str> = devices.filter(is_offline).collect();
+        outcome.with_aside("held_offline", offline.len(), offline)
     }
 
     /// Whether the device's lease is starting or ending, and its relay is about to say which way it went.

@@ -6,10 +6,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use leasehold_core::{Text, Timestamp};
 use leasehold_protocol::key::Identity;
 
+use super::DAY_MS;
 use crate::Result;
 use crate::sql::{Param, Sql};
 
-const DAY_MS: u64 = 24 * 60 * 60 * 1_000;
 /// A name that is not used for this long is forgotten.
 const KEPT_MS: u64 = 30 * DAY_MS;
 const CACHED_MAX: usize = 4_096;

@@ -27,6 +27,7 @@ const MIGRATIONS: &[&[&str]] = &[&[
     "CREATE TABLE agents (name TEXT, key TEXT, key_name TEXT NOT NULL, seen_at INTEGER NOT NULL,
         ambiguous INTEGER NOT NULL, PRIMARY KEY (name, key)) STRICT, WITHOUT ROWID",
     "CREATE INDEX agents_ambiguous ON agents (name) WHERE ambiguous = 1",
+    "CREATE TABLE freeze (importing INTEGER NOT NULL) STRICT",
     "CREATE TABLE relays (id TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT, WITHOUT ROWID",
     "CREATE TABLE devices (device TEXT, relay TEXT, summary TEXT NOT NULL, operations TEXT NOT NULL,
         PRIMARY KEY (device, relay)) STRICT, WITHOUT ROWID",
@@ -38,14 +39,18 @@ const MIGRATIONS: &[&[&str]] = &[&[
 pub const FORMAT: u64 = MIGRATIONS.len() as u64;
 
 pub(crate) fn migrate(sql: &dyn Sql) -> Result<()> {
+    migrate_to(sql, MIGRATIONS)
+}
+
+pub(crate) fn migrate_to(sql: &dyn Sql, migrations: &[&[&'static str]]) -> Result<()> {
     // Durable Objects refuse `PRAGMA user_version`.
     sql.execute("CREATE TABLE IF NOT EXISTS format (version INTEGER PRIMARY KEY) STRICT", &[])?;
     let stored =
         sql.query("SELECT coalesce(max(version), 0) FROM format", &[])?.first().map_or(Ok(0), |row| row.number(0))?;
-    if stored > FORMAT {
+    if stored > migrations.len() as u64 {
         return Err(Error::NewerFormat(stored));
     }
-    for (version, statements) in (1..).zip(MIGRATIONS).filter(|(version, _)| *version > stored) {
+    for (version, statements) in (1..).zip(migrations).filter(|(version, _)| *version > stored) {
         statements.iter().try_for_each(|statement| sql.execute(statement, &[]))?;
         sql.execute("INSERT INTO format VALUES (?)", &[version.into()])?;
     }
@@ -53,4 +58,5 @@ pub(crate) fn migrate(sql: &dyn Sql) -> Result<()> {
 }
 
 /// The largest number that SQL can be given, for an open end of a range.
-const NO_BOUND: u64 = (1 << 53) - 1;
+pub(crate) const NO_BOUND: u64 = (1 << 53) - 1;
+pub(crate) const DAY_MS: u64 = 24 * 60 * 60 * 1_000;

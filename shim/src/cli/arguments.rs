@@ -140,12 +140,62 @@ pub enum Command {
     Info,
     /// Run the local server in the foreground
     Serve {
+        /// Listen here, to host a team; put TLS in front of it
+        #[arg(long, value_name = "IP", default_value = "127.0.0.1")]
+        host: std::net::IpAddr,
         /// [default: the last one used, else any free one]
         #[arg(long)]
         port: Option<u16>,
     },
     /// Stop the local server; leases stay stored
     Stop,
+    /// Open the dashboard, signed in
+    Dashboard {
+        /// Only print the link
+        #[arg(long)]
+        no_open: bool,
+    },
+    /// Store a key for a server, read from LEASEHOLD_KEY, stdin or a prompt
+    Login {
+        /// Such as https://leasehold.example.com
+        url: String,
+        /// Allow plain http to another machine, which shows the key to the network
+        #[arg(long)]
+        allow_http: bool,
+        /// Use it only for projects whose .leasehold.toml names it
+        #[arg(long)]
+        no_default: bool,
+    },
+    /// Forget a stored key
+    Logout {
+        /// [default: the default server]
+        url: Option<String>,
+    },
+    /// Manage tenants, keys and projects
+    Admin(super::admin::Admin),
+    /// Back up a project, or with --move freeze it and take its leases too
+    Export {
+        /// - for stdout
+        #[arg(required_unless_present = "thaw")]
+        file: Option<PathBuf>,
+        /// [default: this checkout's]
+        #[arg(long)]
+        project: Option<String>,
+        /// Freeze the project first; it then answers no call
+        #[arg(long = "move")]
+        moving: bool,
+        /// Undo a move's freeze, and export nothing
+        #[arg(long, conflicts_with_all = ["file", "moving"])]
+        thaw: bool,
+    },
+    /// Load an export into a project that has no data
+    Import {
+        /// - for stdin
+        file: PathBuf,
+        /// [default: the one that was exported]
+        #[arg(long)]
+        project: Option<String>,
+    },
     /// Write the Worker into a folder that `wrangler deploy` takes
     Bundle {
         /// Made if it is missing

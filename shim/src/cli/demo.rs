@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use leasehold_protocol::{Outcome, Status, catalogue, devices, text};
+use leasehold_protocol::{Outcome, Status, catalogue, text};
 use leasehold_relay::simulate::{self, Kind};
 use leasehold_relay::{Config, Relay};
 use serde_json::{Value, json};
@@ -27,8 +27,15 @@ pub async fn run(settings: Settings, output: Output) -> Result<i32, Outcome> {
     let interrupted = signals::interrupted();
     let scratch = tempfile::Builder::new().prefix("leasehold-demo-").tempdir().map_err(unavailable)?;
     let local = settings.local.in_folder(&scratch.path().join("server"));
-    let settings =
-        Settings { local: local.clone(), url: None, key: None, project: None, transport: Transport::Auto, ..settings };
+    let settings = Settings {
+        home: scratch.path().to_owned(),
+        local: local.clone(),
+        url: None,
+        key: None,
+        project: None,
+        transport: Transport::Auto,
+        ..settings
+    };
     let (ada, bo) =
         (Agent::new("ada", &settings, scratch.path(), output)?, Agent::new("bo", &settings, scratch.path(), output)?);
     let (running, local) = blocking(move || Ok((local.ensure()?, local))).await?;
@@ -87,16 +94,7 @@ async fn device_story(
 ) -> Result<(), Outcome> {
     say(output, "\n4. Hardware works the same way. A relay connects a simulated light, and ada's call leases it.");
     let light = simulate::start(simulate::Options::new(Kind::Light, "lamp")).await.map_err(unavailable)?;
-    let config = Config {
-        state_file: scratch.join("relay.json"),
-        devices: vec![format!("tcp://{}", light.address())],
-        discovery: false,
-        networks: Vec::new(),
-        allow: Vec::new(),
-        deny: Vec::new(),
-        max_lease_secs: devices::limits::MAX_LEASE_SECS_DEFAULT,
-        listen: None,
-    };
+    let config = Config { devices: vec![light.url()], ..Config::new(scratch.join("relay.json")) };
     let relay = Relay::start(config).await.map_err(unavailable)?;
     let server = relay::server_for(&Settings { directory: scratch.join(ada.name), ..settings.clone() })?;
     let calls = async {

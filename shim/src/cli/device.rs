@@ -151,6 +151,7 @@ pub async fn list(settings: Settings, kind: Option<String>, refresh: bool) -> Re
 
 async fn run_simulation(simulation: Simulation, output: Output) -> Result<i32, Outcome> {
     let interrupted = signals::interrupted();
+    super::relay::raise_file_limit();
     let (kind, default_id) = match simulation.model {
         Model::Light => (Kind::Light, "sim-light"),
         Model::Phone => (Kind::Phone, "sim-phone"),

@@ -1,5 +1,6 @@
 //! `info`, `serve`, `stop` and `bundle`: the commands about the server itself.
 
+use std::net::IpAddr;
 use std::path::Path;
 
 use leasehold_protocol::text::Row;
@@ -9,6 +10,7 @@ use leasehold_runtime::{Local, bundle};
 use super::output::Output;
 use super::table;
 use crate::checkout::Checkouts;
+use crate::logins::Logins;
 use crate::server::{Server, blocking, unavailable};
 use crate::settings::Settings;
 use crate::signals;
@@ -28,7 +30,15 @@ pub async fn info(settings: &Settings, agent: &str, output: Output) -> Result<i3
         .with("project", checkout.project.as_str())
         .with("root", checkout.root.as_deref().map(shown))
         .with("agent", agent)
-        .with("key_file", local.as_ref().map(|(local, _)| shown(&local.key_file())))
+        .with(
+            "key_file",
+            local
+                .as_ref()
+                .map(|(local, _)| local.key_file())
+                .or_else(|| settings.key.is_none().then(|| Logins::file(&settings.home)))
+                .as_deref()
+                .map(shown),
+        )
         .with("log_file", local.as_ref().map(|(local, _)| shown(&local.log_file())))
         .with("runtime_pid", local.as_ref().map(|(_, pid)| *pid))
         .with("version", VERSION);
@@ -38,13 +48,18 @@ pub async fn info(settings: &Settings, agent: &str, output: Output) -> Result<i3
     Ok(0)
 }
 
-pub async fn serve(local: Local, port: Option<u16>, output: Output) -> Result<i32, Outcome> {
+pub async fn serve(local: Local, host: IpAddr, port: Option<u16>, output: Output) -> Result<i32, Outcome> {
     let interrupted = signals::interrupted();
-    let ((running, mut child), local) = blocking(move || Ok((local.serve(port)?, local))).await?;
+    let ((running, mut child), local) = blocking(move || Ok((local.serve(host, port)?, local))).await?;
     let key_file = local.key_file().display().to_string();
     let started =
         Outcome::ok().with("url", running.url()).with("key_file", key_file.as_str()).with("runtime_pid", running.pid);
     output.show(&started, || format!("Serving at {}. The agent key is in {key_file}. Ctrl-C stops it.", running.url()));
+    if !host.is_loopback() {
+        eprintln!(
+            "leasehold: listening on {host} with plain http, which shows keys to the network; put TLS in front of it"
+        );
+    }
     if interrupted.run_until_cancelled(tokio::task::spawn_blocking(move || child.wait())).await.is_some() {
         return Err(unavailable(format!(
             "workerd was stopped or has crashed; it logs to {}",

@@ -1,6 +1,8 @@
 //! The command line. Each command ends in an [`Outcome`], which gives its output and exit code.
 
+mod admin;
 mod arguments;
+mod backup;
 mod child;
 mod demo;
 mod device;
@@ -24,7 +26,7 @@ use serde_json::{Value, json};
 
 use crate::checkout::{self, Checkouts};
 use crate::client::{Client, Control, Name};
-use crate::server::unavailable;
+use crate::server::{Server, unavailable};
 use crate::settings::{self, Settings, Transport};
 use crate::{mcp, signals};
 
@@ -46,7 +48,20 @@ async fn dispatch(arguments: Arguments, output: Output) -> Result<i32, Outcome> 
             return Ok(0);
         }
         Command::Info => return local::info(&settings, &own_name(&settings)?, output).await,
-        Command::Serve { port } => return local::serve(settings.local, port, output).await,
+        Command::Serve { host, port } => return local::serve(settings.local, host, port, output).await,
+        Command::Dashboard { no_open } => return admin::dashboard(&settings, !no_open, output).await,
+        Command::Login { url, allow_http, no_default } => {
+            return admin::login(&settings, &url, allow_http, !no_default, output).await;
+        }
+        Command::Logout { url } => return admin::logout(&settings, url.as_deref(), output),
+        Command::Admin(command) => return admin::run(&settings, command, output).await,
+        Command::Export { file: None, project, .. } => {
+            return backup::thaw(&settings, project.as_deref(), output).await;
+        }
+        Command::Export { file: Some(file), project, moving, .. } => {
+            return backup::export(&settings, project.as_deref(), &file, moving, output).await;
+        }
+        Command::Import { file, project } => return backup::import(&settings, project.as_deref(), &file, output).await,
         Command::Stop => return local::stop(settings.local, output).await,
         Command::Bundle { dir } => return local::bundle(&dir, output),
         Command::Demo => return demo::run(settings, output).await,
@@ -83,7 +98,8 @@ async fn dispatch(arguments: Arguments, output: Output) -> Result<i32, Outcome> 
         Command::Check { claim_id, fence } => ("claim_check".into(), json!({"claim_id": claim_id, "fence": fence})),
         Command::Transfer { claim_id, to } => ("claim_transfer".into(), json!({"claim_id": claim_id, "to": to})),
         Command::Break { claim_id, reason } => {
-            if settings.url.is_none() && settings.key.is_none() {
+            let named = Checkouts::new(&settings).select(None)?.server.clone();
+            if let Server::Local { key: None, .. } = Server::choose(&settings, named.as_deref())? {
                 settings.key = Some(settings.local.root_secret().map_err(unavailable)?);
                 // The root secret is another key, so the user's usual name would become ambiguous.
                 settings.agent.get_or_insert_with(|| "admin".to_owned());

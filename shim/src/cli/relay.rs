@@ -91,6 +91,8 @@ impl Options {
 pub async fn run(settings: Settings, options: Options, output: Output) -> Result<i32, Outcome> {
     let interrupted = signals::interrupted();
     let server = server_for(&settings)?;
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+    raise_file_limit();
     let relay = Relay::start(options.into_config(&settings)?)
         .await
         .map_err(|error| Outcome::failure(Status::Invalid, format!("The relay did not start: {error}.")))?;
@@ -102,6 +104,18 @@ pub async fn run(settings: Settings, options: Options, output: Output) -> Result
     let refusal = interrupted.run_until_cancelled(stay_connected(&relay, &server, report)).await;
     relay.shutdown().await;
     refusal.map_or(Ok(0), Err)
+}
+
+/// Each device takes a connection, and the usual limit is 256 or 1,024.
+pub fn raise_file_limit() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let limit = getrlimit(Resource::Nofile);
+        let wanted = limit.maximum.unwrap_or(u64::MAX).min(10_240);
+        let _ =
+            setrlimit(Resource::Nofile, Rlimit { current: limit.current.map(|current| current.max(wanted)), ..limit });
+    }
 }
 
 /// On the local server, a relay signs a key for itself.

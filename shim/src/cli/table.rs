@@ -46,6 +46,13 @@ pub fn devices(outcome: &Outcome) -> String {
     )
 }
 
+/// These fields of each row in a list.
+pub fn of_fields<const N: usize>(result: Row<'_>, list: &str, fields: [&str; N]) -> String {
+    let header = fields.map(str::to_uppercase);
+    let rows = result.rows(list).map(|row| fields.map(|field| row.text(field)));
+    table(header.each_ref().map(String::as_str), rows).unwrap_or_else(|| format!("No {list}."))
+}
+
 fn waiters(outcome: &Outcome) -> Option<String> {
     let rows = Row::from(outcome).rows("waiters").map(|row| {
         let kept = if row.has("kept") { " (kept)" } else { "" };

@@ -2,8 +2,11 @@
 
 use std::error::Error;
 
+use leasehold_protocol::Outcome;
+use leasehold_protocol::admin::TENANT_HEADER;
 use leasehold_protocol::wire::{Endpoint, SESSION_HEADER, ServerFrame};
 use reqwest::{Client, RequestBuilder, redirect};
+use serde_json::Value;
 
 use super::{CONNECT_LIMIT, Fault, PATIENCE};
 use crate::server::Address;
@@ -29,6 +32,27 @@ impl Http {
             address: address.clone(),
             session: session.map(str::to_owned),
         })
+    }
+
+    /// One request to an admin route. `body` is null for none.
+    pub async fn request(address: &Address, method: &str, path: &str, tenant: Option<&str>, body: &Value) -> Outcome {
+        let answer = async {
+            let method = method.parse().map_err(|_| Fault::Passing("no such method".to_owned()))?;
+            let request = Self::new(address, "", None)?
+                .client
+                .request(method, format!("{}{path}", address.url))
+                .bearer_auth(&address.key);
+            let request = tenant.into_iter().fold(request, |request, tenant| request.header(TENANT_HEADER, tenant));
+            let request = if body.is_null() {
+                request
+            } else {
+                request.header("content-type", "application/json").body(body.to_string())
+            };
+            let response = request.send().await.map_err(failed)?;
+            let (code, body) = (response.status().as_u16(), response.bytes().await.map_err(failed)?);
+            serde_json::from_slice(&body).ok().filter(|_| code != 401).ok_or_else(|| Fault::of_response(code, &body))
+        };
+        answer.await.unwrap_or_else(Fault::into_outcome)
     }
 
     pub async fn check_health(&self) -> Result<(), Fault> {

@@ -13,7 +13,7 @@ use tokio::sync::{Mutex, OnceCell, watch};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use self::http::Http;
+pub use self::http::Http;
 use self::socket::Socket;
 use crate::server::{Server, unavailable};
 use crate::settings::Transport;
@@ -34,16 +34,24 @@ pub enum Fault {
 }
 
 impl Fault {
+    pub fn into_outcome(self) -> Outcome {
+        match self {
+            Self::Passing(cause) => unavailable(format!("the server could not be reached ({cause})")),
+            Self::Final(outcome) => outcome,
+        }
+    }
+
     /// Reads a refusal that came as an HTTP status.
     fn of_response(code: u16, body: &[u8]) -> Self {
         match serde_json::from_slice::<Outcome>(body).ok().filter(|outcome| !outcome.message().is_empty()) {
             _ if code == 401 => Self::Final(Outcome::failure(
                 Status::Denied,
-                "The server refused the key: it is wrong, revoked or expired. Check LEASEHOLD_KEY.",
+                "The server refused the key: it is wrong, revoked or expired. Check LEASEHOLD_KEY, or run `leasehold login` again.",
             )),
             Some(outcome) if matches!(outcome.status(), Status::Denied | Status::Invalid) && code != 426 => {
                 Self::Final(outcome)
             }
+            Some(outcome) if code == 429 => Self::Final(outcome),
             Some(outcome) if code == 404 => Self::Final(unavailable(format!("the server said: {}", outcome.message()))),
             Some(outcome) => Self::Passing(outcome.message().trim_end_matches('.').to_owned()),
             None => Self::Passing(format!("it answered HTTP {code}")),

@@ -144,6 +144,32 @@ impl Sandbox {
         Identity::named(name, Role::Agent).sign(&self.local().root_secret().unwrap())
     }
 
+    /// Runs `leasehold admin` with the root secret.
+    #[track_caller]
+    pub fn admin(&self, arguments: &[&str]) -> Value {
+        self.cli(&[&["admin"], arguments, &["--json"]].concat()).exits(0).json()
+    }
+
+    /// A stored key: its id, and its text.
+    pub fn key(&self, tenant: &str, name: &str, role: &str, more: &[&str]) -> (String, String) {
+        let made = self.admin(&[&["key", "create", "--tenant", tenant, "--name", name, "--role", role], more].concat());
+        (made["id"].as_str().unwrap().to_owned(), made["key"].as_str().unwrap().to_owned())
+    }
+
+    pub fn with_key(&self, key: &str, method: &str, path: &str, body: &Value) -> (u16, Value) {
+        let body = if body.is_null() { String::new() } else { body.to_string() };
+        self.request(method, path, &[("authorization", &format!("Bearer {key}"))], body.as_bytes())
+    }
+
+    /// Everything that the objects of one class have on disk.
+    pub fn stored(&self, class: &str) -> Vec<String> {
+        let files = fs::read_dir(self.home.join("local/data").join(class)).into_iter().flatten().flatten();
+        files
+            .filter(|file| file.file_name().len() > 60)
+            .map(|file| String::from_utf8_lossy(&fs::read(file.path()).unwrap_or_default()).into_owned())
+            .collect()
+    }
+
     /// `kill -9`. Returns once the process is gone.
     pub fn kill_server(&self) {
         let pid = self.info()["runtime_pid"].as_u64().unwrap() as u32;

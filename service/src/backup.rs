@@ -1,0 +1,254 @@
+//! Export and import of a project, a page of rows at a time.
+//!
+//! A frozen project answers nothing else and lets no time pass, so its pages fit together.
+
+use leasehold_core::{Command, Engine, Lease, Seat};
+use leasehold_protocol::key::Role;
+use leasehold_protocol::wire::{Backup, BackupRow, ServerFrame};
+use leasehold_protocol::{Invalid, Outcome, Status, limits};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::project::State;
+use crate::sql::{Cell, Param, Sql};
+use crate::store::{self, history, lapses, requests};
+use crate::turn::Turn;
+use crate::{FORMAT, Line, Result};
+
+struct Table {
+    name: &'static str,
+    /// Only a move carries it. A backup that brought leases back would revive ones that have ended.
+    live: bool,
+    /// `n` for a number and `t` for text, a letter a column.
+    columns: &'static str,
+    /// Takes the primary key of the last row sent, as a JSON array.
+    select: &'static str,
+    insert: &'static str,
+    /// The columns of the primary key, which come first.
+    key_columns: usize,
+    /// Whether the last column can be read back.
+    is_sound: fn(&str) -> bool,
+}
+
+fn parses<T: DeserializeOwned>(body: &str) -> bool {
+    serde_json::from_str::<T>(body).is_ok()
+}
+
+const TABLES: &[Table] = &[
+    Table {
+        name: "history",
+        live: false,
+        columns: "nnnt",
+        select: "SELECT * FROM history WHERE seq > coalesce(?1 ->> 0, -1) ORDER BY seq LIMIT 200",
+        insert: "INSERT OR REPLACE INTO history VALUES (?, ?, ?, ?)",
+        key_columns: 1,
+        is_sound: parses::<history::Entry>,
+    },
+    Table {
+        name: "agents",
+        live: false,
+        columns: "tttnn",
+        select: "SELECT * FROM agents WHERE (name, key) > (coalesce(?1 ->> 0, ''), coalesce(?1 ->> 1, '')) ORDER BY name, key LIMIT 200",
+        insert: "INSERT OR REPLACE INTO agents VALUES (?, ?, ?, ?, ?)",
+        key_columns: 2,
+        is_sound: |_| true,
+    },
+    Table {
+        name: "leases",
+        live: true,
+        columns: "nt",
+        select: "SELECT * FROM leases WHERE id > coalesce(?1 ->> 0, -1) ORDER BY id LIMIT 200",
+        insert: "INSERT OR REPLACE INTO leases VALUES (?, ?)",
+        key_columns: 1,
+        is_sound: parses::<Lease>,
+    },
+    Table {
+        name: "seats",
+        live: true,
+        columns: "nt",
+        select: "SELECT * FROM seats WHERE id > coalesce(?1 ->> 0, -1) ORDER BY id LIMIT 200",
+        insert: "INSERT OR REPLACE INTO seats VALUES (?, ?)",
+        key_columns: 1,
+        is_sound: parses::<Seat>,
+    },
+    Table {
+        name: "lapses",
+        live: true,
+        columns: "nnttnnt",
+        select: "SELECT * FROM lapses WHERE mark > coalesce(?1 ->> 0, -1) ORDER BY mark LIMIT 20",
+        insert: "INSERT OR REPLACE INTO lapses VALUES (?, ?, ?, ?, ?, ?, ?)",
+        key_columns: 1,
+        is_sound: parses::<lapses::Lapse>,
+    },
+    Table {
+        name: "requests",
+        live: true,
+        columns: "nttnt",
+        select: "SELECT * FROM requests WHERE (period, agent, id) > (coalesce(?1 ->> 0, -1), coalesce(?1 ->> 1, ''), coalesce(?1 ->> 2, ''))
+            ORDER BY period, agent, id LIMIT 100",
+        insert: "INSERT OR REPLACE INTO requests VALUES (?, ?, ?, ?, ?)",
+        key_columns: 3,
+        is_sound: parses::<requests::Record>,
+    },
+];
+
+/// Why a project answers no calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Freeze {
+    Moved,
+    Importing,
+}
+
+impl Freeze {
+    pub fn load(sql: &dyn Sql) -> Result<Option<Self>> {
+        let stored = sql.query("SELECT importing FROM freeze", &[])?.first().map(|row| row.number(0)).transpose()?;
+        Ok(stored.map(|importing| if importing == 0 { Self::Moved } else { Self::Importing }))
+    }
+
+    pub fn refusal(self) -> Outcome {
+        let message = match self {
+            Self::Moved => {
+                "This project is frozen, because it is moving to another server. Ask its admin for the new URL; `leasehold export --thaw` undoes this."
+            }
+            Self::Importing => {
+                "This project is being imported. Try again later; if the import has failed, its admin runs it again."
+            }
+        };
+        Outcome::failure(Status::Unavailable, message)
+    }
+}
+
+impl Turn<'_> {
+    pub fn backup(&mut self, line: &Line, id: u64, step: Backup) -> Result<()> {
+        let frozen = self.state.freeze;
+        let result = match step {
+            _ if line.key.role != Role::Admin || self.is_fleet() => {
+                Outcome::failure(Status::Denied, "Export and import need an admin key, and a project.")
+            }
+            Backup::Export { .. } | Backup::Freeze {} | Backup::Thaw {} if frozen == Some(Freeze::Importing) => {
+                Freeze::Importing.refusal()
+            }
+            Backup::Freeze {} => self.freeze()?,
+            Backup::Thaw {} => {
+                let thawed = self.set_freeze(None)?;
+                // Lines have come and gone unnoticed.
+                self.recover()?;
+                thawed
+            }
+            Backup::Export { live, after } => self.export(live && frozen.is_some(), after)?,
+            Backup::Begin { format } => self.begin_import(format)?,
+            Backup::Rows(_) | Backup::Finish {} if frozen != Some(Freeze::Importing) => {
+                Outcome::failure(Status::Conflict, "No import is under way.")
+            }
+            Backup::Rows(rows) => self.import(&rows)?,
+            Backup::Finish {} => self.finish_import()?,
+        };
+        self.send(&line.id, ServerFrame::Result { id, result, mark: None });
+        Ok(())
+    }
+
+    fn set_freeze(&mut self, freeze: Option<Freeze>) -> Result<Outcome> {
+        self.sql.execute("DELETE FROM freeze", &[])?;
+        if let Some(freeze) = freeze {
+            self.sql.execute("INSERT INTO freeze VALUES (?)", &[u64::from(freeze == Freeze::Importing).into()])?;
+        }
+        self.state.freeze = freeze;
+        Ok(Outcome::ok())
+    }
+
+    /// Waits are cancelled, newest first so that none is granted on the way.
+    fn freeze(&mut self) -> Result<Outcome> {
+        let waiters: Vec<_> = self.state.engine.waiters().map(|waiter| waiter.id).collect();
+        for waiter in waiters.into_iter().rev() {
+            self.step(Command::Cancel { waiter })?;
+        }
+        self.set_freeze(Some(Freeze::Moved))
+    }
+
+    /// The rows after `after`. An empty page is the end.
+    fn export(&self, live: bool, after: Option<BackupRow>) -> Result<Outcome> {
+        let tables = TABLES.iter().filter(|table| live || !table.live);
+        let mut rows = Vec::new();
+        for table in tables.skip_while(|table| after.as_ref().is_some_and(|(name, _)| name != table.name)) {
+            let last = after
+                .as_ref()
+                .filter(|(name, _)| name == table.name)
+                .map(|(_, cells)| cells.iter().take(table.key_columns).collect::<Vec<_>>());
+            let mut bytes = 0;
+            for row in self.sql.query(table.select, &[Param::Text(&json!(last.unwrap_or_default()).to_string())])? {
+                let cell = |cell: Cell| match cell {
+                    Cell::Null => Value::Null,
+                    Cell::Number(number) => number.into(),
+                    Cell::Text(text) => text.into(),
+                };
+                let cells = Value::from_iter(row.0.into_iter().map(cell));
+                bytes += leasehold_protocol::outcome::size_of_json(&cells);
+                rows.push(json!([table.name, cells]));
+                if bytes > limits::REQUEST_BYTES {
+                    break;
+                }
+            }
+            if !rows.is_empty() {
+                break;
+            }
+        }
+        Ok(Outcome::ok().with("format", FORMAT).with("rows", rows))
+    }
+
+    /// Only into a project with no history, or over an import that did not finish.
+    fn begin_import(&mut self, format: u64) -> Result<Outcome> {
+        if format != FORMAT {
+            return Ok(
+                Invalid::new("format", format!("is {format}, and this server reads {FORMAT}; upgrade it")).into()
+            );
+        }
+        if self.state.freeze != Some(Freeze::Importing) && self.state.history.last_seq > 0 {
+            return Ok(Outcome::failure(
+                Status::Conflict,
+                "This project has data already. Import into another, or delete it first with `leasehold admin project delete`.",
+            ));
+        }
+        for statement in [
+            "DELETE FROM history",
+            "DELETE FROM leases",
+            "DELETE FROM seats",
+            "DELETE FROM lapses",
+            "DELETE FROM requests",
+        ] {
+            self.sql.execute(statement, &[])?;
+        }
+        self.set_freeze(Some(Freeze::Importing))
+    }
+
+    fn import(&self, rows: &[BackupRow]) -> Result<Outcome> {
+        for (name, cells) in rows {
+            let table = TABLES.iter().find(|table| table.name == name && table.columns.len() == cells.len());
+            let table = table.filter(|table| cells.last().and_then(Value::as_str).is_none_or(table.is_sound));
+            let params =
+                table.and_then(|table| table.columns.chars().zip(cells).map(param).collect::<Option<Vec<_>>>());
+            let Some((table, params)) = table.zip(params) else {
+                return Ok(Invalid::new("rows", "hold one that no export wrote; the file is damaged").into());
+            };
+            self.sql.execute(table.insert, &params)?;
+        }
+        Ok(Outcome::ok())
+    }
+
+    fn finish_import(&mut self) -> Result<Outcome> {
+        let (_, last_fence) = history::History::load(self.sql)?;
+        if let Err(error) = Engine::try_restore(store::live::load(self.sql, last_fence)?) {
+            return Ok(Invalid::new("rows", format!("do not make a project ({error}); the file is damaged")).into());
+        }
+        self.set_freeze(None)?;
+        *self.state = State::load(self.sql, self.now)?;
+        self.recover()?;
+        Ok(Outcome::ok().with("leases", self.state.engine.totals().leases).with("seq", self.state.history.last_seq))
+    }
+}
+
+fn param((kind, cell): (char, &Value)) -> Option<Param<'_>> {
+    match kind {
+        'n' => cell.as_u64().filter(|number| *number < store::NO_BOUND / 2).map(Param::Number),
+        _ => cell.as_str().map(Param::Text),
+    }
+}

@@ -1,0 +1,307 @@
+// Drives the dashboard in Chromium, against the server of the current checkout.
+// Usage: node dashboard.js BINARY CHROMIUM
+import assert from "node:assert/strict";
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import { connect, createServer } from "node:net";
+import { createInterface } from "node:readline";
+import { after, test } from "node:test";
+import { chromium } from "playwright-core";
+
+const [binary, executablePath] = process.argv.slice(2);
+const MARKUP = `<img src=x onerror="alert(1)">`;
+/** Only ends a test that hangs. */
+const PATIENCE_MS = 60_000;
+
+function leasehold(args, variables = {}) {
+  return new Promise((resolve, reject) => {
+    execFile(binary, [...args, "--json"], { env: { ...process.env, ...variables } }, (_, stdout, stderr) => {
+      if (stdout) resolve(JSON.parse(stdout));
+      else reject(new Error(stderr));
+    });
+  });
+}
+
+async function call(tool, args, status = "ok") {
+  const result = await leasehold(["call", tool, JSON.stringify(args)]);
+  assert.equal(result.status, status, result.message);
+  return result;
+}
+
+/** Starts a background command, and returns it with the first line that it prints. */
+async function daemon(t, args) {
+  const child = spawn(binary, [...args, "--json"], { stdio: ["ignore", "pipe", "inherit"] });
+  t.after(() => child.kill());
+  const [line] = await once(createInterface(child.stdout), "line");
+  return { child, ...JSON.parse(line) };
+}
+
+/** A way to the server that can be cut. */
+async function cable(t, target) {
+  const open = new Set();
+  let isCut = false;
+  const server = createServer((near) => {
+    if (isCut) return near.destroy();
+    const far = connect(Number(target.port), target.hostname);
+    for (const [from, to] of [
+      [near, far],
+      [far, near],
+    ]) {
+      open.add(from);
+      from.on("error", () => to.destroy()).pipe(to);
+    }
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const cut = () => {
+    isCut = true;
+    for (const socket of open) socket.destroy();
+  };
+  t.after(() => (cut(), server.close()));
+  return { port: server.address().port, cut, mend: () => (isCut = false) };
+}
+
+const browser = await chromium.launch({ executablePath });
+after(() => browser.close());
+
+async function link(variables) {
+  return new URL((await leasehold(["dashboard"], variables)).url);
+}
+
+/** Opens a page of its own. `faults` gathers what must never happen on it. */
+async function open(t, url) {
+  const context = await browser.newContext();
+  t.after(() => context.close());
+  context.setDefaultTimeout(PATIENCE_MS);
+  const page = await context.newPage();
+  const faults = [];
+  const watch = (address) => {
+    const { host, search } = new URL(address);
+    if (host !== url.host || search) faults.push(`a request to ${address}`);
+  };
+  page.on("request", (request) => watch(request.url()));
+  page.on("websocket", (socket) => watch(socket.url()));
+  page.on("pageerror", (error) => faults.push(error.stack));
+  await page.exposeFunction("violated", (directive) => faults.push(`a violation of ${directive}`));
+  await page.addInitScript(() => {
+    addEventListener("securitypolicyviolation", (event) => window.violated(event.violatedDirective));
+  });
+  await page.goto(url.href);
+  return { page, faults };
+}
+
+/** A test on a signed-in page. It fails on any fault, and if markup became an element. */
+function signedIn(name, steps, address = () => link()) {
+  test(name, async (t) => {
+    t.after(async () => {
+      for (const { owner } of (await call("claims_list", { all: true })).claims)
+        await call("release", { agent: owner });
+    });
+    const url = await address(t);
+    const { page, faults } = await open(t, url);
+    await page.getByText("Live", { exact: true }).waitFor();
+    await steps(page, t, url);
+    assert.equal(await page.locator("main img, dialog img, main b").count(), 0);
+    assert.deepEqual(faults, []);
+  });
+}
+
+const region = (page, name) => page.getByRole("region", { name, exact: true });
+const button = (page, name) => page.getByRole("button", { name });
+const go = (page, name) => page.getByRole("navigation").getByRole("link", { name }).click();
+const hasFocus = (locator) => locator.evaluate((element) => element === document.activeElement);
+
+async function tabTo(page, locator) {
+  for (let presses = 0; !(await hasFocus(locator)); presses += 1) {
+    assert.ok(presses < 40, "Tab never reaches it");
+    await page.keyboard.press("Tab");
+  }
+}
+
+async function createKey(page, name, role) {
+  await go(page, "Keys");
+  await button(page, "New key").click();
+  await page.getByRole("dialog").getByLabel("Name").fill(name);
+  await page.getByRole("dialog").getByLabel("Role").selectOption(role);
+  await button(page, "Create key").click();
+  const key = await page.getByRole("dialog", { name: "Copy your key now" }).getByRole("textbox").inputValue();
+  await button(page, "Done").click();
+  await page.locator("dialog").waitFor({ state: "detached" });
+  return key;
+}
+
+test("the root leads to a guarded page that says how to sign in", async (t) => {
+  const { page, faults } = await open(t, new URL("/", await link()));
+  await page.getByText("leasehold dashboard").waitFor();
+  const headers = (await page.reload()).headers();
+  assert.match(headers["content-security-policy"], /default-src 'none'.*frame-ancestors 'none'/);
+  assert.doesNotMatch(headers["content-security-policy"], /unsafe|\*/);
+  assert.deepEqual([headers["x-content-type-options"], headers["referrer-policy"]], ["nosniff", "no-referrer"]);
+  assert.deepEqual(faults, []);
+});
+
+signedIn("a code signs in once, and leaves the URL", async (page, t, url) => {
+  assert.doesNotMatch(page.url(), /code=/);
+  await page.reload();
+  await page.getByText("Nothing is held").waitFor();
+  const second = await open(t, url);
+  await second.page.getByText("That link has been used").waitFor();
+  assert.equal(await second.page.evaluate(() => sessionStorage.length), 0);
+
+  await button(page, "Sign out").click();
+  await page.getByText("You have signed out").waitFor();
+  assert.equal(await page.evaluate(() => sessionStorage.length + localStorage.length), 0);
+});
+
+signedIn("holds, waits and expiries arrive live, with markup as text", async (page) => {
+  const [held, queue] = [region(page, "Held now"), region(page, "Queue")];
+  await call("claim", { agent: "<b>first", paths: ["src/<b>a.rs"], locks: ["<b>lock"], reason: MARKUP });
+  await held.getByText("src/<b>a.rs", { exact: true }).waitFor();
+  for (const text of ["<b>first", MARKUP]) assert.equal(await held.getByText(text, { exact: true }).count(), 2);
+
+  const waiting = call("claim", { agent: "second", paths: ["src"], reason: MARKUP, wait_secs: 100 });
+  await queue.getByText(MARKUP).waitFor();
+  await region(page, "Most contended").getByText("1× blocked").waitFor();
+  await call("release", { agent: "<b>first" });
+  await waiting;
+  await queue.getByText("Nobody is waiting").waitFor();
+  await held.getByText("second").waitFor();
+  for (const name of [/^Waited: src,/, /^Held: src,/, /^Held: src\/<b>a.rs/]) {
+    assert.equal(await region(page, "Timeline").getByRole("img", { name }).count(), 1, String(name));
+  }
+
+  await call("claim", { agent: "brief", paths: ["brief.rs"], ttl_secs: 1 });
+  await region(page, "Timeline")
+    .getByRole("img", { name: /^Expired or broken: brief.rs/ })
+    .waitFor();
+  assert.equal(await held.getByText("brief.rs").count(), 0);
+  await go(page, "Projects");
+  await page.getByRole("table").getByRole("link").click();
+  await held.getByText("second").waitFor();
+});
+
+signedIn("countdowns follow the server's clock, and are read again at zero", async (page) => {
+  await page.clock.install({ time: Date.now() + 3 * 86_400_000 });
+  await page.reload();
+  await call("claim", { agent: "long", paths: ["long.rs"], ttl_secs: 9_000 });
+  assert.match(await page.getByRole("timer").innerText(), /^2:\d\d:\d\d/);
+  // A renewal sends no event.
+  await call("claim", { agent: "long", paths: ["long.rs"], ttl_secs: 81_000 });
+  await page.clock.fastForward(9_001_000);
+  await page.getByText(/^22:\d\d:\d\d$/).waitFor();
+});
+
+signedIn("a large project is cut, says so, and can be filtered", async (page) => {
+  await call("claim", { agent: "wide", paths: Array.from({ length: 600 }, (_, at) => `gen/${at}.rs`) });
+  await page.getByText("Showing 400 of 600 paths").waitFor();
+  assert.equal(await page.getByRole("timer").count(), 400);
+  await page.getByLabel("Filter leases").pressSequentially("599");
+  await region(page, "Held now").getByText("gen/599.rs").waitFor();
+  assert.equal(await page.getByRole("timer").count(), 1);
+});
+
+signedIn("a lease is broken by keyboard, and focus survives updates", async (page) => {
+  await call("claim", { agent: "stuck", paths: ["db/schema.sql"] });
+  const breaker = button(page, "Break stuck's lease on db/schema.sql");
+  await tabTo(page, breaker);
+  // A sibling moves the row into a new branch.
+  await call("claim", { agent: "other", paths: ["db/a.sql"] });
+  await button(page, "Break other's").waitFor();
+  assert.ok(await hasFocus(breaker));
+
+  await page.keyboard.press("Enter");
+  await page.keyboard.press("Escape");
+  await page.locator("dialog").waitFor({ state: "detached" });
+  assert.ok(await hasFocus(breaker));
+  await page.keyboard.press("Enter");
+  await page.keyboard.type(MARKUP);
+  await page.keyboard.press("Enter");
+  await breaker.waitFor({ state: "detached" });
+  await region(page, "Latest events").getByText(`: ${MARKUP}`).waitFor();
+  assert.ok(await hasFocus(page.getByRole("main")));
+  const { lost } = await call("claims_list", { agent: "stuck" });
+  assert.deepEqual([lost[0].cause, lost[0].reason], ["broken", MARKUP]);
+});
+
+signedIn("devices and relays arrive live", async (page, t) => {
+  await go(page, "Devices");
+  await page.getByText("No relay has connected").waitFor();
+  const { url } = await daemon(t, ["device", "simulate", "--id", "lamp", "--name", MARKUP]);
+  const relay = await daemon(t, ["relay", "--no-discovery", "--device", url]);
+  const lamp = page.getByRole("row").filter({ hasText: MARKUP });
+  await lamp.getByText("free").waitFor();
+  await call("bmahs_occupy", { agent: "ui-tests", device: "lamp" });
+  await lamp.getByText("ui-tests").waitFor();
+  relay.child.kill();
+  await lamp.getByText("offline").waitFor();
+  await region(page, "Relays").getByText("away").waitFor();
+});
+
+signedIn("a key is shown once, works, and is revoked", async (page, _, url) => {
+  const key = await createKey(page, "ci", "agent");
+  await button(page, "Revoke ci").waitFor();
+  assert.ok(!(await page.content()).includes(key));
+  const claimed = await leasehold(["call", "status", "{}"], { LEASEHOLD_URL: url.origin, LEASEHOLD_KEY: key });
+  assert.equal(claimed.status, "ok");
+
+  await button(page, "New key").click();
+  await page.getByRole("dialog").getByLabel("Name").fill(" ");
+  await button(page, "Create key").click();
+  assert.match(await page.getByRole("dialog").getByRole("alert").innerText(), /name/);
+  await button(page, "Cancel").click();
+
+  await button(page, "Revoke ci").click();
+  await button(page, "Revoke key").click();
+  await page.getByRole("row", { name: /^ci / }).getByText("revoked").waitFor();
+  await go(page, "Usage");
+  await region(page, "Calls by day")
+    .getByText(/^\d{4}-\d\d-\d\d$|No calls counted/)
+    .first()
+    .waitFor();
+});
+
+signedIn("a viewer has no admin controls, and is signed out with its key", async (admin, t, url) => {
+  await call("claim", { agent: "seen", paths: ["seen.rs"] });
+  const key = await createKey(admin, "wall", "viewer");
+  const { page, faults } = await open(t, await link({ LEASEHOLD_URL: url.origin, LEASEHOLD_KEY: key }));
+  await region(page, "Held now").getByText("seen.rs").waitFor();
+  assert.equal(await button(page, "Break").count(), 0);
+  assert.deepEqual(await page.getByRole("navigation").getByRole("link").allInnerTexts(), ["Projects", "Devices"]);
+  await page.goto(`${url.origin}/dashboard#view=keys`);
+  await page.getByRole("heading", { name: "Projects" }).waitFor();
+  await go(page, "Devices");
+  await region(page, "Relays").waitFor();
+
+  await go(page, "Projects");
+  await page.getByRole("table").getByRole("link").waitFor();
+  await button(admin, "Revoke wall").click();
+  await button(admin, "Revoke key").click();
+  await admin
+    .getByRole("row", { name: /^wall / })
+    .getByText("revoked")
+    .waitFor();
+  await page.reload();
+  await page.getByText("Your session has ended").waitFor();
+  assert.deepEqual(faults, []);
+});
+
+let line;
+signedIn(
+  "offline, it keeps what it knew, says so, and catches up",
+  async (page) => {
+    await call("claim", { agent: "early", paths: ["early.rs"] });
+    await region(page, "Held now").getByText("early.rs").waitFor();
+    line.cut();
+    await page.getByRole("status").getByText("The server does not answer").waitFor();
+    assert.equal(await region(page, "Held now").getByText("early.rs").count(), 1);
+    await call("claim", { agent: "late", paths: ["late.rs"] });
+    line.mend();
+    await region(page, "Latest events").getByText("late.rs").waitFor();
+    assert.equal(await page.getByRole("status").innerText(), "");
+  },
+  async (t) => {
+    const url = await link();
+    line = await cable(t, new URL(url));
+    url.port = line.port;
+    return url;
+  },
+);

@@ -1,0 +1,119 @@
+// Keeps a page's data current: it loads again when the server says so, or a countdown ends.
+
+import { messageOf } from "./api.js";
+import { now } from "./format.js";
+import { Socket } from "./socket.js";
+
+const SETTLE_MS = 100;
+/** The dashboard's calls count against the tenant's rate, so a busy project is read no faster than this. */
+const GAP_MS = 1_000;
+const RETRY_MS = 10_000;
+
+/**
+ * @template Data
+ * @typedef {object} Source
+ * @property {string} base
+ * @property {string} probe
+ * @property {(socket: Socket) => Promise<Data>} load
+ * @property {(data: Data) => number[]} deadlines
+ * @property {(entry: Entry) => void} [event]
+ * @property {() => void} [reset]
+ */
+
+/**
+ * @template Data
+ * @param {Shell} shell @param {Source<Data>} source
+ */
+export function follow({ signal, redraw }, source) {
+  let [isStale, isLoading, loadedAt, timer] = [false, false, -Infinity, 0];
+  const listener = {
+    reset() {
+      source.reset?.();
+      refresh();
+    },
+    /** @param {Entry} [entry] */
+    changed(entry) {
+      if (entry) source.event?.(entry);
+      refresh();
+    },
+    /** @param {string} why */
+    down(why) {
+      feed.problem = why;
+      redraw();
+    },
+  };
+  const socket = new Socket(source.base, source.probe, listener, signal);
+  const feed = { socket, problem: "", data: /** @type {Data | undefined} */ (undefined) };
+
+  async function refresh() {
+    isStale = true;
+    if (isLoading) return;
+    isLoading = true;
+    while (isStale && !document.hidden) {
+      await new Promise((done) => setTimeout(done, Math.max(SETTLE_MS, loadedAt + GAP_MS - performance.now())));
+      if (!socket.isOpen) break;
+      isStale = false;
+      await load();
+      loadedAt = performance.now();
+    }
+    isLoading = false;
+  }
+
+  async function load() {
+    let wait = RETRY_MS;
+    try {
+      feed.data = await source.load(socket);
+      feed.problem = "";
+      // Activity moves an expiry without an event.
+      wait = Math.min(...source.deadlines(feed.data).filter((at) => at > now() - GAP_MS)) - now();
+    } catch (error) {
+      feed.problem = messageOf(error);
+    }
+    clearTimeout(timer);
+    if (signal.aborted) return;
+    if (wait < 2 ** 31) timer = setTimeout(refresh, wait);
+    redraw();
+  }
+
+  document.addEventListener("visibilitychange", () => isStale && refresh(), { signal });
+  signal.addEventListener("abort", () => clearTimeout(timer));
+  return feed;
+}
+
+/**
+ * The pages of a listing, up to `most`.
+ * @param {Socket} socket @param {string} tool @param {object} args
+ * @param {"before" | "after"} cursor @param {number} most
+ */
+export async function pages(socket, tool, args, cursor, most) {
+  const found = [await socket.call(tool, args)];
+  while (found.length < most && found.at(-1)[`next_${cursor}`]) {
+    found.push(await socket.call(tool, { ...args, [cursor]: found.at(-1)[`next_${cursor}`] }));
+  }
+  return found;
+}
+
+/**
+ * For what the server does not push: it loads now, on coming back to the tab, and again after a failure.
+ * @param {Pick<Shell, "signal" | "redraw">} shell @param {() => Promise<any>} load
+ */
+export function fetched({ signal, redraw }, load) {
+  let timer = 0;
+  const feed = { problem: "", data: /** @type {any} */ (undefined), refresh };
+  async function refresh() {
+    if (signal.aborted) return;
+    try {
+      feed.data = await load();
+      feed.problem = "";
+    } catch (error) {
+      feed.problem = messageOf(error);
+    }
+    clearTimeout(timer);
+    if (feed.problem) timer = setTimeout(refresh, RETRY_MS);
+    redraw();
+  }
+  document.addEventListener("visibilitychange", () => document.hidden || refresh(), { signal });
+  addEventListener("online", refresh, { signal });
+  refresh();
+  return feed;
+}

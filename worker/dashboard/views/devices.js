@@ -1,0 +1,111 @@
+// The fleet's devices and relays, live.
+
+import { h } from "../dom.js";
+import { follow, pages } from "../feed.js";
+import { count, setClock } from "../format.js";
+import {
+  agent,
+  badge,
+  card,
+  clipped,
+  countdown,
+  empty,
+  heading,
+  liveness,
+  loading,
+  note,
+  stats,
+  table,
+} from "./parts.js";
+
+const PAGES = 5;
+
+/** @param {import("../socket.js").Socket} socket */
+async function load(socket) {
+  const listed = await pages(socket, "bmahs_devices", {}, "after", PAGES);
+  /** @type {Device[]} */
+  const devices = listed.flatMap((page) => page.devices);
+  /** @type {{total: number, relays?: {id: string, connected: boolean}[], relays_more?: number}} */
+  const { total, relays = [], relays_more = 0 } = listed[0];
+  // The listing has no time of its own, but a running lease gives it away.
+  const { expires_at, expires_in_secs } = devices.find((device) => device.expires_in_secs) ?? {};
+  if (expires_at && expires_in_secs) setClock(Date.parse(expires_at) - expires_in_secs * 1000);
+  return { devices, total, relays, moreRelays: relays_more };
+}
+
+/** @param {Device} device */
+function deadline({ busy, expires_at, until }) {
+  return !busy ? 0 : expires_at ? Date.parse(expires_at) : (until ?? 0) * 1000;
+}
+
+/** @param {Device} device */
+function row(device) {
+  const state = !device.online
+    ? badge("offline", "bad")
+    : device.busy
+      ? badge("in use", "warn")
+      : badge("free", "good");
+  const cells = [
+    [h("strong", {}, device.name || device.id), h("code", { class: "muted block" }, device.id)],
+    [device.type, clipped(device.summary || device.model, "muted")],
+    [state, device.id_conflict && badge("duplicate id", "bad")],
+    device.holder ? agent(device.holder) : "–",
+    deadline(device) ? countdown(deadline(device)) : "–",
+    clipped(device.relay, "muted relay"),
+  ];
+  return { key: device.id, cells };
+}
+
+/** @param {Shell} shell @returns {Page} */
+export function devicesPage(shell) {
+  const feed = follow(shell, {
+    base: "/v1/fleet",
+    probe: "bmahs_devices",
+    load,
+    deadlines: ({ devices }) => devices.map(deadline),
+  });
+
+  function body() {
+    if (!feed.data) return loading(feed.problem);
+    const { devices, total, relays, moreRelays } = feed.data;
+    const relayRows = relays.map(({ id, connected }) => ({
+      key: id,
+      cells: [
+        id,
+        connected ? badge("connected", "good") : badge("away", "bad"),
+        devices.filter(({ relay }) => relay === id).length,
+      ],
+    }));
+    return [
+      stats([
+        ["Devices", total],
+        ["Online", devices.filter(({ online }) => online).length],
+        ["In use", devices.filter(({ busy }) => busy).length],
+        ["Relays connected", relays.filter(({ connected }) => connected).length],
+      ]),
+      card(
+        "Hardware",
+        null,
+        devices.length
+          ? table(["Device", "Type", "State", "Holder", "Time left", "Relay"], devices.map(row))
+          : empty(
+              "No devices",
+              "Relays report the devices that they find. With no hardware:",
+              "leasehold device simulate --announce",
+            ),
+        total > devices.length &&
+          note(`Showing and counting the first ${devices.length} of ${count(total, "device")}.`),
+      ),
+      card(
+        "Relays",
+        null,
+        relays.length
+          ? table(["Relay", "State", "Devices"], relayRows)
+          : empty("No relay has connected", "Start one on the devices' network:", "leasehold relay"),
+        moreRelays > 0 && note(`Not listed: ${count(moreRelays, "more relay")}.`),
+      ),
+    ];
+  }
+
+  return { title: "Devices", problem: () => feed.problem, draw: () => [heading("Devices", liveness(feed)), body()] };
+}
