@@ -119,13 +119,7 @@ fn action(tool: ToolId, args: &Args) -> Result<Action, Invalid> {
     Ok(Action::Immediate(match tool {
         ToolId::Claim => return claim(args).map(Action::Claim),
         ToolId::ClaimFiles => return claim_files(args).map(Action::Claim),
-        ToolId::Devices
-        | ToolId::Refresh
-        | ToolId::Describe
-        | ToolId::Occupy
-        | ToolId::Vacate
-        | ToolId::Invoke
-        | ToolId::Screenshot => return devices::decode(tool, args).map(Action::Device),
+        ToolId::Device(tool) => return devices::decode(tool, args).map(Action::Device),
         ToolId::Release => Immediate::Release(paths_and_locks(args)?.map_or(Selection::All, Selection::Exactly)),
         ToolId::ReleaseFiles => {
             // Only a list with no entries means all. One of blanks is a slip, and releases nothing.

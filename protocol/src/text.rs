@@ -144,13 +144,7 @@ fn success(tool: ToolId, outcome: &Outcome) -> Vec<String> {
         ),
         ToolId::ClaimCheck | ToolId::ClaimTransfer => format!("ok: {}", lease(result, "claim_id")),
         ToolId::ClaimBreak => format!("ok: broke the lease of {} on {}.", result.text("owner"), result.resources()),
-        ToolId::Devices
-        | ToolId::Refresh
-        | ToolId::Describe
-        | ToolId::Occupy
-        | ToolId::Vacate
-        | ToolId::Invoke
-        | ToolId::Screenshot => return crate::devices::text::success(outcome),
+        ToolId::Device(_) => return crate::devices::text::success(outcome),
         ToolId::ClaimsLog => format!("ok: {}, newest first.", counted(result.number("count"), "event")),
     }];
     lines.extend(result.rows("claims").map(|row| format!("- {}", lease(row, "id"))));

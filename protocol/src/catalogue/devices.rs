@@ -1,6 +1,6 @@
 //! The tools for BMAHS devices, under the gateway's names.
 
-use super::{Effect, Kind, Output, Param, Set, Tool, ToolId, optional, required, unlisted};
+use super::{DeviceTool, Effect, Kind, Output, Param, Set, Tool, ToolId, optional, required, unlisted};
 
 const DEVICE: Param = required("device", Kind::Device, "The device's id, or its exact name.");
 const WAIT: Param = optional("wait_secs", Kind::Integer, "Queue this long if it is busy. 0-120, default 0.");
@@ -9,7 +9,7 @@ const DONE: &[(&str, Output)] = &[("ok", Output::Flag), ("code", Output::Text), 
 
 pub(super) const TOOLS: &[Tool] = &[
     Tool {
-        id: ToolId::Devices,
+        id: ToolId::Device(DeviceTool::Devices),
         name: "bmahs_devices",
         title: "List devices",
         set: Set::Devices,
@@ -28,7 +28,7 @@ pub(super) const TOOLS: &[Tool] = &[
         output: LISTED,
     },
     Tool {
-        id: ToolId::Refresh,
+        id: ToolId::Device(DeviceTool::Refresh),
         name: "bmahs_refresh",
         title: "Look for devices",
         set: Set::Devices,
@@ -39,7 +39,7 @@ pub(super) const TOOLS: &[Tool] = &[
         output: LISTED,
     },
     Tool {
-        id: ToolId::Describe,
+        id: ToolId::Device(DeviceTool::Describe),
         name: "bmahs_describe",
         title: "Describe a device",
         set: Set::Devices,
@@ -50,7 +50,7 @@ pub(super) const TOOLS: &[Tool] = &[
         output: DONE,
     },
     Tool {
-        id: ToolId::Occupy,
+        id: ToolId::Device(DeviceTool::Occupy),
         name: "bmahs_occupy",
         title: "Lease devices",
         set: Set::Devices,
@@ -68,7 +68,7 @@ pub(super) const TOOLS: &[Tool] = &[
         output: &[("ok", Output::Flag), ("device", Output::Text), ("until", Output::Integer), ("holder", Output::Text)],
     },
     Tool {
-        id: ToolId::Vacate,
+        id: ToolId::Device(DeviceTool::Vacate),
         name: "bmahs_release",
         title: "Release a device",
         set: Set::Devices,
@@ -79,7 +79,7 @@ pub(super) const TOOLS: &[Tool] = &[
         output: &[("ok", Output::Flag), ("released", Output::Texts)],
     },
     Tool {
-        id: ToolId::Invoke,
+        id: ToolId::Device(DeviceTool::Invoke),
         name: "bmahs_call",
         title: "Run a device action",
         set: Set::Devices,
@@ -96,7 +96,7 @@ pub(super) const TOOLS: &[Tool] = &[
         output: DONE,
     },
     Tool {
-        id: ToolId::Screenshot,
+        id: ToolId::Device(DeviceTool::Screenshot),
         name: "bmahs_screenshot",
         title: "Capture a device's screen",
         set: Set::Devices,

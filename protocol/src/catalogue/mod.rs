@@ -43,6 +43,11 @@ pub enum ToolId {
     ClaimTransfer,
     ClaimBreak,
     ClaimsLog,
+    Device(DeviceTool),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeviceTool {
     Devices,
     Refresh,
     Describe,
@@ -169,7 +174,7 @@ impl Tool {
 
     /// The tool as MCP lists it. Schemas keep to the flat subset that every client takes.
     pub fn listing(&self) -> Value {
-        let actuates = matches!(self.id, ToolId::Invoke | ToolId::Screenshot);
+        let actuates = matches!(self.id, ToolId::Device(DeviceTool::Invoke | DeviceTool::Screenshot));
         json!({
             "name": self.name,
             "title": self.title,
@@ -178,7 +183,7 @@ impl Tool {
             "outputSchema": self.output_schema(),
             "annotations": {
                 "readOnlyHint": self.effect == Effect::Read,
-                "destructiveHint": self.effect == Effect::Admin || self.id == ToolId::Invoke,
+                "destructiveHint": self.effect == Effect::Admin || self.id == ToolId::Device(DeviceTool::Invoke),
                 "idempotentHint": !actuates,
                 "openWorldHint": self.set == Set::Devices,
             },

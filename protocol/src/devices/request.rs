@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Work, limits};
 use crate::args::Args;
-use crate::catalogue::ToolId;
+use crate::catalogue::DeviceTool;
 use crate::request::wait_ms;
 use crate::{Invalid, Object};
 
@@ -46,18 +46,18 @@ pub enum Wanted {
     Kind(String),
 }
 
-pub(crate) fn decode(tool: ToolId, args: &Args) -> Result<DeviceRequest, Invalid> {
+pub(crate) fn decode(tool: DeviceTool, args: &Args) -> Result<DeviceRequest, Invalid> {
     let text = |name| args.text(name).map(|text| text.trim().to_owned());
     let device = || text("device").unwrap_or_default();
     let action = match tool {
-        ToolId::Refresh => DeviceAction::Refresh,
-        ToolId::Describe => DeviceAction::Describe(text("device")),
-        ToolId::Occupy => DeviceAction::Occupy { wanted: wanted(args)?, ttl_secs: ttl_secs(args.integer("ttl"))? },
-        ToolId::Vacate => DeviceAction::Release(text("device")),
-        ToolId::Invoke => {
+        DeviceTool::Refresh => DeviceAction::Refresh,
+        DeviceTool::Describe => DeviceAction::Describe(text("device")),
+        DeviceTool::Occupy => DeviceAction::Occupy { wanted: wanted(args)?, ttl_secs: ttl_secs(args.integer("ttl"))? },
+        DeviceTool::Vacate => DeviceAction::Release(text("device")),
+        DeviceTool::Invoke => {
             invoke(device(), text("action").unwrap_or_default(), args.object("args").cloned().unwrap_or_default())?
         }
-        ToolId::Screenshot => {
+        DeviceTool::Screenshot => {
             let max_width =
                 args.integer("max_width").map(|width| u64::try_from(width).ok().filter(|width| *width >= 64));
             let max_width = max_width
@@ -65,8 +65,8 @@ pub(crate) fn decode(tool: ToolId, args: &Args) -> Result<DeviceRequest, Invalid
                 .transpose()?;
             DeviceAction::Work { device: device(), work: Work::Screenshot { max_width } }
         }
-        _ if args.flag("typed_tools") == Some(true) => DeviceAction::TypedTools,
-        _ => DeviceAction::List { kind: text("type"), after: text("after") },
+        DeviceTool::Devices if args.flag("typed_tools") == Some(true) => DeviceAction::TypedTools,
+        DeviceTool::Devices => DeviceAction::List { kind: text("type"), after: text("after") },
     };
     let (wait_ms, note) = wait_ms(args)?;
     Ok(DeviceRequest { action, wait_ms, note })

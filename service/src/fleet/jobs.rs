@@ -80,7 +80,8 @@ impl Turn<'_> {
         Ok(moved)
     }
 
-    pub(super) fn store_job(&self, job: &Job) -> Result<()> {
+    fn store_job(&mut self, job: &Job) -> Result<()> {
+        self.store_id_ceiling()?;
         self.sql.execute(
             "INSERT OR REPLACE INTO jobs VALUES (?, ?)",
             &[job.id.into(), Param::Text(&serde_json::to_string(job)?)],

@@ -34,6 +34,8 @@ pub(crate) struct Fleet {
     holds: BTreeMap<String, Hold>,
     jobs: BTreeMap<u64, Job>,
     last_id: u64,
+    /// Stored, and above every id in use, so that an id costs no write of its own.
+    id_ceiling: u64,
     /// What the engine has done that the jobs have not heard of yet. Empty between inputs.
     pub news: VecDeque<News>,
     /// The typed tools may have changed during this batch.
@@ -50,10 +52,11 @@ impl Fleet {
     pub fn load(sql: &dyn Sql) -> Result<Self> {
         let holds: Vec<Hold> = records::all(sql, "SELECT body FROM holds")?;
         let jobs: Vec<Job> = records::all(sql, "SELECT body FROM jobs")?;
-        let ids = jobs.iter().flat_map(|job| job.asks.iter().map(|ask| ask.id).chain([job.id]));
+        let id_ceiling = sql.query("SELECT ceiling FROM job_ids", &[])?.first().map_or(Ok(0), |row| row.number(0))?;
         Ok(Self {
             directory: Directory::load(sql)?,
-            last_id: ids.max().unwrap_or(0),
+            last_id: id_ceiling,
+            id_ceiling,
             holds: holds.into_iter().map(|hold| (key(&hold.device), hold)).collect(),
             jobs: jobs.into_iter().map(|job| (job.id, job)).collect(),
             ..Self::default()
@@ -70,11 +73,22 @@ impl Fleet {
 }
 
 impl Turn<'_> {
-    /// For a job or an ask. It follows the clock, so that it is not reused after a restart.
+    /// For a job or an ask. A relay answers an id that it knows from memory, so none is ever reused.
+    /// It follows the clock too, in case the fleet is restored from an earlier time.
     fn next_id(&mut self) -> u64 {
         let fleet = &mut self.state.fleet;
         fleet.last_id = (fleet.last_id + 1).max(self.now * 1_000);
         fleet.last_id
+    }
+
+    fn store_id_ceiling(&mut self) -> Result<()> {
+        let fleet = &mut self.state.fleet;
+        if fleet.last_id <= fleet.id_ceiling {
+            return Ok(());
+        }
+        // A minute of the clock.
+        fleet.id_ceiling = fleet.last_id + 60_000_000;
+        self.sql.execute("INSERT OR REPLACE INTO job_ids VALUES (1, ?)", &[fleet.id_ceiling.into()])
     }
 }
 

@@ -32,6 +32,7 @@ const MIGRATIONS: &[&[&str]] = &[&[
     "CREATE TABLE devices (device TEXT, relay TEXT, summary TEXT NOT NULL, operations TEXT NOT NULL,
         PRIMARY KEY (device, relay)) STRICT, WITHOUT ROWID",
     "CREATE TABLE holds (device TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT, WITHOUT ROWID",
+    "CREATE TABLE job_ids (id INTEGER PRIMARY KEY CHECK (id = 1), ceiling INTEGER NOT NULL) STRICT",
     "CREATE TABLE jobs (id INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT",
 ]];
 

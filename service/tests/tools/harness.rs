@@ -33,6 +33,7 @@ impl Host for TestHost {
 
 pub struct Server {
     pub host: TestHost,
+    name: &'static str,
     pub project: Project,
     pub now: u64,
     pub wake_at: Option<u64>,
@@ -43,14 +44,22 @@ pub struct Server {
 
 /// The key `root` is an admin's. A key's id differs from its name, and no result may show it.
 pub fn key(name: &str) -> Identity {
-    let role = if name == "root" { Role::Admin } else { Role::Agent };
+    let role = match name {
+        "root" => Role::Admin,
+        "relay" => Role::Relay,
+        _ => Role::Agent,
+    };
     Identity { id: format!("id-of-{name}"), ..Identity::named(name, role) }
 }
 
 impl Server {
     pub fn new() -> Self {
+        Self::named("shop")
+    }
+
+    pub fn named(name: &'static str) -> Self {
         let host = TestHost { sqlite: Sqlite::new(), lines: Vec::new() };
-        Self { host, project: Project::new("shop"), now: START, wake_at: None, frames: Vec::new(), last_id: 0 }
+        Self { host, name, project: Project::new(name), now: START, wake_at: None, frames: Vec::new(), last_id: 0 }
     }
 
     pub fn handle(&mut self, input: Input) {
@@ -74,7 +83,7 @@ impl Server {
     }
 
     pub fn restart(&mut self) {
-        self.project = Project::new("shop");
+        self.project = Project::new(self.name);
         self.host.lines.clear();
     }
 

@@ -2,6 +2,8 @@
 
 mod claims;
 mod connections;
+mod fleet;
+mod fleet_swarm;
 mod handover;
 mod harness;
 mod listings;
@@ -10,4 +12,5 @@ mod retries;
 #[path = "../support/sqlite.rs"]
 mod sqlite;
 mod storage;
+mod tenants;
 mod waiting;

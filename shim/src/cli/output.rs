@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use leasehold_protocol::catalogue::{self, ToolId};
+use leasehold_protocol::catalogue::{self, DeviceTool, ToolId};
 use leasehold_protocol::{Outcome, Status, text};
 
 use super::table;
@@ -19,7 +19,7 @@ impl Output {
         let prose = || match tool.filter(|_| outcome.status() == Status::Ok) {
             Some(ToolId::ClaimsList) => table::claims(outcome),
             Some(ToolId::ClaimsLog) => table::log(outcome),
-            Some(ToolId::Devices) => table::devices(outcome),
+            Some(ToolId::Device(DeviceTool::Devices)) => table::devices(outcome),
             Some(ToolId::Status) => table::status(outcome),
             _ => for_shell(&text::render(tool, outcome)),
         };

@@ -1,16 +1,17 @@
 //! Group commit: inputs that arrive together are stepped and written together.
 //!
 //! The first input awaits a zero-length timer, and those that arrive meanwhile join it. From
-//! then to the last reply there is no await, and no `RefCell` is ever borrowed across one. The
+//! taking the batch to its last reply there is no await, and no `RefCell` is ever borrowed across one. The
 //! runtime holds the replies back until the commit is durable.
+
+mod admission;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
-use leasehold_protocol::key::Identity;
-use leasehold_protocol::wire::{ClientFrame, ServerFrame};
-use leasehold_protocol::{Outcome, limits};
+use leasehold_protocol::wire::{FLEET, ServerFrame};
+use leasehold_protocol::{Outcome, Status, limits};
 use leasehold_service::gate::Gate;
 use leasehold_service::sql::Sql;
 use leasehold_service::{Host, Input, Line, Project};
@@ -19,7 +20,7 @@ use worker::{Date, Delay, Env, State};
 
 use crate::lines::Lines;
 use crate::storage::ObjectStorage;
-use crate::{budget, log, objects};
+use crate::{budget, log};
 
 /// A batch that has grown to either size is committed at once.
 const INPUTS_MAX: usize = 256;
@@ -94,7 +95,7 @@ impl Batcher {
     }
 
     pub fn is_fleet(&self) -> bool {
-        self.name == leasehold_protocol::wire::FLEET
+        self.name == FLEET
     }
 
     pub fn has_data(&self) -> bool {
@@ -103,47 +104,9 @@ impl Batcher {
             .is_ok_and(|rows| !rows.is_empty())
     }
 
-    /// Why a new line with this key is refused, if it is.
-    pub async fn admit(&self, key: &Identity) -> worker::Result<Option<Outcome>> {
-        if self.gate.borrow().is_stale(Date::now().as_millis(), key) {
-            self.ask_tenant(Some(key)).await?;
-            if self.inputs.borrow().iter().any(|input| matches!(input, Input::Close { .. })) {
-                // No timer may be running for the lines that this has closed.
-                self.commit();
-            }
-        }
-        Ok(self.gate.borrow().refusal(Date::now().as_millis(), key))
-    }
-
-    /// Every few seconds, reports the usage and has the key of every open line checked again.
-    async fn consult(&self) -> worker::Result<()> {
-        if self.gate.borrow().is_due(Date::now().as_millis()) {
-            self.ask_tenant(None).await?;
-        }
-        Ok(())
-    }
-
-    async fn ask_tenant(&self, newcomer: Option<&Identity>) -> worker::Result<()> {
-        let (now, lines) = (Date::now().as_millis(), self.lines());
-        let report = self.gate.borrow_mut().report(&self.name, lines.iter().map(|line| &line.key).chain(newcomer));
-        if report.keys.is_empty() && report.calls + report.refused == 0 {
-            return Ok(());
-        }
-        let verdict = objects::report(&self.env, &self.tenant, report.clone()).await;
-        let verdict = verdict.inspect_err(|_| self.gate.borrow_mut().unreport(now, &report))?;
-        self.gate.borrow_mut().learn(now, report, verdict);
-        for line in lines {
-            let Some(refusal) = self.gate.borrow().refusal(now, &line.key) else { continue };
-            self.lines.borrow_mut().refuse(&line.id, refusal);
-
-            self.inputs.borrow_mut().insert(0, Input::Close { line });
-        }
-        Ok(())
-    }
-
     /// Deletes all that the object stores, and hangs up on everyone.
     pub async fn erase(&self) -> worker::Result<()> {
-        let gone = Outcome::failure(leasehold_protocol::Status::Unavailable, "The project has been deleted.");
+        let gone = Outcome::failure(Status::Unavailable, "The project has been deleted.");
         for line in self.lines() {
             self.lines.borrow_mut().refuse(&line.id, gone.clone());
         }
@@ -152,20 +115,6 @@ impl Batcher {
         self.project.borrow_mut().unload();
         self.alarm_at.set(None);
         self.state.storage().delete_all().await
-    }
-
-    /// Whether an input goes on to the project. A call over the rate limit is answered here.
-    fn passes(&self, now: u64, input: &Input) -> bool {
-        let Input::Frame { line, frame } = input else { return true };
-        let mut gate = self.gate.borrow_mut();
-        let refusal = gate.refusal(now, &line.key).or_else(|| match frame {
-            ClientFrame::Call(call) => gate.charge(now, &call.tool),
-            _ => None,
-        });
-        let Some(result) = refusal else { return true };
-        let id = if let ClientFrame::Call(call) = frame { call.id } else { 0 };
-        self.lines.borrow_mut().send(&line.id, ServerFrame::Result { id, result, mark: None });
-        false
     }
 
     fn commit(&self) {

@@ -1,0 +1,183 @@
+//! The fleet, against a relay that the test plays by hand.
+
+use leasehold_protocol::devices::uplink::{Ask, EndCause, FromRelay, ToRelay};
+use leasehold_protocol::devices::{Answer, Device, Failure, Operation, Success, code};
+use leasehold_protocol::wire::{ClientFrame, FLEET, ServerFrame};
+use leasehold_service::Line;
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+pub struct Site {
+    pub server: Server,
+    pub relay: Line,
+    /// How many of the server's frames the relay has read.
+    read: usize,
+}
+
+pub const DEVICES: [&str; 3] = ["one", "two", "three"];
+
+impl Site {
+    pub fn new() -> Self {
+        let mut server = Server::named(FLEET);
+        let mut site = Self { relay: server.line("relay", Some("r"), true), server, read: 0 };
+        site.hello("boot", Vec::new(), Vec::new());
+        site
+    }
+
+    pub fn hello(&mut self, boot: &str, leases: Vec<(String, u64)>, asks: Vec<u64>) {
+        let operations =
+            ["on", "ui.start"].map(|name| Operation { name: name.to_owned(), ..Operation::default() }).to_vec();
+        let device = |id: &str| Device {
+            id: id.to_owned(),
+            kind: "light".to_owned(),
+            online: true,
+            max_lease_secs: 3_600,
+            operations: operations.clone(),
+            ..Device::default()
+        };
+        self.say(FromRelay::Hello {
+            boot: boot.to_owned(),
+            devices: DEVICES.map(str::to_owned).to_vec(),
+            leases,
+            asks,
+        });
+        self.say(FromRelay::Devices { put: DEVICES.map(device).to_vec(), gone: Vec::new() });
+    }
+
+    /// What was sent on the old connection and not read is lost.
+    pub fn reconnect(&mut self, boot: &str, leases: Vec<(String, u64)>, asks: Vec<u64>) {
+        self.server.close(&self.relay.clone());
+        self.relay = self.server.line("relay", Some("r"), true);
+        self.hello(boot, leases, asks);
+    }
+
+    pub fn say(&mut self, message: FromRelay) {
+        self.server.frame(&self.relay.clone(), ClientFrame::Relay(message));
+    }
+
+    pub fn heard(&mut self) -> Vec<ToRelay> {
+        let unread = &self.server.frames[std::mem::replace(&mut self.read, self.server.frames.len())..];
+        unread
+            .iter()
+            .filter_map(|(line, frame)| {
+                if let ServerFrame::Relay(message) = frame {
+                    (*line == self.relay.id).then(|| message.clone())
+                } else {
+                    None
+                }
+            })
+            .collect()
+    }
+
+    fn asks(&mut self) -> Vec<(u64, Ask)> {
+        self.heard()
+            .into_iter()
+            .filter_map(|message| if let ToRelay::Ask { ask, what } = message { Some((ask, what)) } else { None })
+            .collect()
+    }
+
+    fn answer_all(&mut self, answer: &Answer) {
+        for (ask, _) in self.asks() {
+            self.say(FromRelay::Answer { ask, answer: answer.clone() });
+        }
+    }
+
+    pub fn begin(&mut self, tool: &str, args: Value) -> u64 {
+        let line = self.server.line("team", None, false);
+        self.server.send(&line, tool, args, None)
+    }
+
+    /// Returns the fence.
+    fn occupy(&mut self, agent: &str, device: &str) -> u64 {
+        let call = self.begin("bmahs_occupy", json!({"agent": agent, "device": device, "ttl": 60}));
+        assert!(self.server.answer(call).is_none(), "it was granted before the device agreed");
+        self.answer_all(&Ok(Success::default()));
+        self.server.result(call)["fence"].as_u64().unwrap()
+    }
+}
+
+#[test]
+fn the_next_waiter_is_asked_for_when_the_relay_confirms_or_the_margin_has_passed() {
+    for confirms in [true, false] {
+        let mut site = Site::new();
+        let fence = site.occupy("a", "one");
+        site.begin("bmahs_occupy", json!({"agent": "b", "device": "one", "wait_secs": 120}));
+        site.server.sleep(74);
+        assert_eq!(site.asks(), []);
+        match confirms {
+            true => site.say(FromRelay::Ended { device: "one".to_owned(), fence, cause: EndCause::Expired }),
+            false => site.server.sleep(1),
+        }
+        assert!(matches!(site.asks()[..], [(_, Ask::Occupy { fence: next, ttl_ms: 120_000, .. })] if next > fence));
+        assert_has(
+            &site.server.call("bmahs_devices", json!({"agent": "a"})),
+            json!({"lost": [{"path": "one", "cause": "expired"}]}),
+        );
+    }
+}
+
+#[test]
+fn a_silent_or_refusing_device_undoes_the_whole_reservation() {
+    for (answer, code) in [(None, "offline"), (Some(Failure::new(code::OCCUPIED, "taken")), "occupied")] {
+        let mut site = Site::new();
+        let call = site.begin("bmahs_occupy", json!({"agent": "a", "devices": ["one", "two"]}));
+        let asks = site.asks();
+        site.say(FromRelay::Answer { ask: asks[0].0, answer: Ok(Success::default()) });
+        match answer {
+            Some(failure) => site.say(FromRelay::Answer { ask: asks[1].0, answer: Err(failure) }),
+            None => site.server.sleep(10),
+        }
+        assert_has(&site.server.result(call), json!({"ok": false, "code": code, "device": "two"}));
+        assert_eq!(site.heard().iter().filter(|message| matches!(message, ToRelay::End { .. })).count(), 2);
+    }
+}
+
+#[test]
+fn a_command_is_sent_again_only_if_the_same_boot_never_got_it() {
+    for (boot, knows_it, sent_again, code) in [
+        ("boot", false, 1, Value::Null),
+        ("boot", true, 0, json!("unknown-outcome")),
+        ("next", false, 0, json!("unknown-outcome")),
+    ] {
+        let mut site = Site::new();
+        let fence = site.occupy("a", "one");
+        let args = json!({"agent": "a", "device": "one", "action": "on", "request_id": "r"});
+        site.begin("bmahs_call", args.clone());
+        let ask = site.asks()[0].0;
+        site.server.restart();
+        let call = site.begin("bmahs_call", args.clone());
+        site.reconnect(boot, vec![("one".to_owned(), fence)], Vec::from_iter(knows_it.then_some(ask)));
+        let asks = site.asks();
+        assert_eq!(asks.len(), sent_again);
+        asks.iter().for_each(|(ask, _)| site.say(FromRelay::Answer { ask: *ask, answer: Ok(Success::default()) }));
+        site.server.sleep(40);
+        assert_eq!(site.server.result(call)["code"], code);
+        assert_eq!((&site.server.call("bmahs_call", args)["code"], site.asks().len()), (&code, 0));
+    }
+}
+
+#[test]
+fn a_device_cannot_speak_for_leasehold_and_its_image_is_not_kept() {
+    let mut site = Site::new();
+    site.occupy("a", "one");
+    let args = json!({"agent": "a", "device": "one", "request_id": "r"});
+    let call = site.begin("bmahs_screenshot", args.clone());
+    let fields = json!({"status": "denied", "lost": [{"path": "x"}], "width": 8}).as_object().unwrap().clone();
+    site.answer_all(&Ok(Success { fields, image: Some("AAAA".to_owned()), ticket: None }));
+    let result = site.server.result(call);
+    assert_has(
+        &result,
+        json!({"status": "ok", "lost": null, "image": "AAAA", "from_device": ["device_status", "device_lost", "width"]}),
+    );
+    assert!(!prose("bmahs_screenshot", &result).contains("LOST"));
+    assert_has(&site.server.call("bmahs_screenshot", args), json!({"width": 8, "image": null}));
+}
+
+#[test]
+fn a_relay_that_repeats_itself_changes_no_device_row() {
+    let mut site = Site::new();
+    let before = site.server.rows_changed();
+    site.hello("boot", Vec::new(), Vec::new());
+    assert_eq!(site.server.rows_changed() - before, 1, "only the relay's own row");
+}
