@@ -17,6 +17,7 @@ pub mod names;
 pub mod openapi;
 pub mod outcome;
 pub mod paths;
+pub mod protection;
 pub mod reference;
 pub mod request;
 pub mod text;

@@ -166,6 +166,7 @@ fn claim(args: &Args) -> Result<ClaimRequest, Invalid> {
             ttl_ms: ttl_secs.unwrap_or(limits::TTL_SECS_DEFAULT) * 1_000,
             keep_ttl: ttl_secs.is_none(),
             renewal: Renewal::Activity,
+            origin: "".into(),
         },
         wait_ms,
         keep_place: args.flag("keep_place").unwrap_or(false),
@@ -200,6 +201,7 @@ fn claim_files(args: &Args) -> Result<ClaimRequest, Invalid> {
         ttl_ms: minutes.clamp(1, minutes_max) * 60_000,
         keep_ttl: false,
         renewal: Renewal::Explicit,
+        origin: "".into(),
     };
     Ok(ClaimRequest { claim, wait_ms: 0, keep_place: false, brief: true, note })
 }

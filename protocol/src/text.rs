@@ -192,6 +192,7 @@ pub fn details(outcome: &Outcome) -> Vec<String> {
         format!("- {} waits for {}, held by {}.", row.text("agent"), row.resource(), row.text("held_by"))
     });
     section("waiters", &|row| format!("- Waiting: {}", waiter(row)));
+    section("stale", &crate::protection::stale_line);
     section("previous_owner", &|row| {
         format!(
             "Take care: {} lost {} at {} without releasing it, and may have left work unfinished.",
@@ -220,6 +221,9 @@ pub fn details(outcome: &Outcome) -> Vec<String> {
         )
     });
     section("waiting_for_you", &|row| format!("Waiting for you: {} Release as soon as you can.", waiter(row)));
+    if result.has("stale_truncated") {
+        lines.push("Only the newest changes were checked against your copy; claim narrower paths.".to_owned());
+    }
     if result.has("conflicts_truncated") {
         lines.push("More is in the way than is listed; `claims_list` with `path` shows it all.".to_owned());
     }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::devices::uplink::{FromRelay, ToRelay};
-use crate::{Object, Outcome};
+use crate::{Object, Outcome, protection};
 
 /// Names the long-lived client that a socket or a frame belongs to.
 pub const SESSION_HEADER: &str = "leasehold-session";
@@ -25,6 +25,11 @@ pub enum ClientFrame {
         id: u64,
         step: Backup,
     },
+    /// Gets a `Result` with this id.
+    Protect {
+        id: u64,
+        request: protection::Request,
+    },
     /// Ends the wait of the call with this request key, or stops it from ever starting.
     Cancel {
         agent: String,
@@ -38,7 +43,17 @@ pub enum ClientFrame {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+impl ClientFrame {
+    /// The id that its `Result` has, if it gets one.
+    pub fn id(&self) -> Option<u64> {
+        match self {
+            Self::Call(Call { id, .. }) | Self::Backup { id, .. } | Self::Protect { id, .. } => Some(*id),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Call {
     /// Matches the answer to the call on one socket.
     pub id: u64,
@@ -47,6 +62,9 @@ pub struct Call {
     /// The last `mark` that this agent has seen. Without one, reports count as delivered when sent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ack: Option<u64>,
+    /// Where a claim comes from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Box<protection::Origin>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -54,6 +54,16 @@ const TABLES: &[Table] = &[
         is_sound: |_| true,
     },
     Table {
+        name: "changes",
+        live: false,
+        columns: "tttnnt",
+        select: "SELECT * FROM changes WHERE (key, checkout, branch, lapsed) > (coalesce(?1 ->> 0, ''), ?1 ->> 1, ?1 ->> 2, ?1 ->> 3)
+            ORDER BY key, checkout, branch, lapsed LIMIT 200",
+        insert: "INSERT OR REPLACE INTO changes VALUES (?, ?, ?, ?, ?, ?)",
+        key_columns: 4,
+        is_sound: parses::<leasehold_protocol::protection::Recorded>,
+    },
+    Table {
         name: "leases",
         live: true,
         columns: "nt",
@@ -210,6 +220,7 @@ impl Turn<'_> {
         }
         for statement in [
             "DELETE FROM history",
+            "DELETE FROM changes",
             "DELETE FROM leases",
             "DELETE FROM seats",
             "DELETE FROM lapses",

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use leasehold_core::{Command, LeaseId, Party, Reply, Text, Timestamp, Wait, Waiter};
 use leasehold_protocol::catalogue::{Effect, Set};
+use leasehold_protocol::protection::Origin;
 use leasehold_protocol::request::{Action, ClaimRequest, Request, RequestKey};
 use leasehold_protocol::wire::{Call, ServerFrame};
 use leasehold_protocol::{Invalid, Outcome, Status, catalogue, limits};
@@ -42,7 +43,7 @@ impl Route {
 
 impl Turn<'_> {
     pub fn call(&mut self, line: &Line, call: Call) -> Result<()> {
-        let Call { id, tool, args, ack } = call;
+        let Call { id, tool, args, ack, origin } = call;
         let mut route = Route {
             line: line.id.clone(),
             id,
@@ -53,7 +54,8 @@ impl Turn<'_> {
             until: 0,
             options: ClaimOptions::default(),
         };
-        let request = match catalogue::find(&tool).and_then(|tool| Request::decode(tool, args)) {
+        let origin = origin.map(|origin| *origin).unwrap_or_default();
+        let request = match origin.check().and_then(|()| Request::decode(catalogue::find(&tool)?, args)) {
             Ok(request) => request,
             Err(invalid) => return self.deliver(&route, None, invalid.into()),
         };
@@ -91,7 +93,7 @@ impl Turn<'_> {
             route.key = Some((key.id.clone(), key.fingerprint.clone()));
         }
         match request.action {
-            Action::Claim(claim) => self.claim(line, &actor, claim, route),
+            Action::Claim(claim) => self.claim(line, &actor, &origin, claim, route),
             Action::Device(request) => self.device_call(&actor, party.is_some(), request, route),
             Action::Immediate(action) => {
                 let outcome = self.perform(&line.key, &actor, party.is_some(), action)?;
@@ -122,8 +124,24 @@ impl Turn<'_> {
         }))
     }
 
-    fn claim(&mut self, line: &Line, party: &Party, request: ClaimRequest, mut route: Route) -> Result<()> {
-        let ClaimRequest { claim, wait_ms, keep_place, brief, note } = request;
+    fn claim(
+        &mut self,
+        line: &Line,
+        party: &Party,
+        origin: &Origin,
+        request: ClaimRequest,
+        mut route: Route,
+    ) -> Result<()> {
+        let ClaimRequest { mut claim, wait_ms, keep_place, brief, note } = request;
+        claim.origin = origin.stored().into();
+        if origin.hook.is_some() {
+            self.narrow_to_unheld(party, origin, &mut claim)?;
+            if claim.resources.is_empty() {
+                return self.deliver(&route, Some(party), Outcome::ok());
+            }
+        } else if !origin.conversation.is_empty() {
+            self.adopt_hook_leases(party, origin, &mut claim)?;
+        }
         let ticket: Text = route.key.as_ref().map_or("", |(id, _)| id).into();
         route.options = ClaimOptions { brief, note };
         route.until = self.now + wait_ms;
@@ -145,12 +163,13 @@ impl Turn<'_> {
             },
             false => Wait::default(),
         };
+        let origin = claim.origin.clone();
         match self.step(Command::Claim { by: party.clone(), claim, wait })? {
             Reply::Queued { position, .. } if line.socket => {
                 self.send(&line.id, ServerFrame::Queued { id: route.id, position })
             }
             Reply::Queued { .. } => {}
-            reply => self.conclude(&route, party, reply)?,
+            reply => self.conclude(&route, party, &origin, reply)?,
         }
         Ok(())
     }
@@ -167,14 +186,21 @@ impl Turn<'_> {
     /// Sends a wait's result to its call.
     pub fn answer(&mut self, waiter: &Waiter, reply: Reply) -> Result<()> {
         let route = Route::of(waiter)?;
-        let Some(job) = route.job else { return self.conclude(&route, &waiter.party, reply) };
+        let Some(job) = route.job else { return self.conclude(&route, &waiter.party, &waiter.claim.origin, reply) };
         self.state.fleet.news.push_back(News::Answered { job, party: waiter.party.clone(), reply });
         Ok(())
     }
 
-    fn conclude(&mut self, route: &Route, party: &Party, reply: Reply) -> Result<()> {
-        let leases = if let Reply::Granted(grant) = &reply { grant.leases.clone() } else { Vec::new() };
-        let outcome = self.view().claim(party, reply, &route.options);
+    fn conclude(&mut self, route: &Route, party: &Party, origin: &str, reply: Reply) -> Result<()> {
+        let mut outcome = self.view().claim(party, &reply, &route.options);
+        let mut leases = Vec::new();
+        if let Reply::Granted(grant) = reply {
+            let origin = Origin::of_stored(origin);
+            // A hook has told of its files' changes at their first edit.
+            let renewed = grant.renewed.iter().filter(|_| origin.hook.is_none());
+            outcome = self.with_changes(outcome, &origin, grant.new.iter().chain(renewed))?;
+            leases = grant.leases;
+        }
         let outcome = self.record(route, &party.agent, outcome, leases)?;
         self.deliver(route, Some(party), outcome)
     }

@@ -15,6 +15,7 @@ mod connections;
 mod fleet;
 pub mod gate;
 mod project;
+mod protection;
 pub mod sql;
 mod store;
 pub mod tenant;

@@ -9,6 +9,7 @@ use crate::backup::Freeze;
 use crate::fleet::Fleet;
 use crate::sql::Sql;
 use crate::store::agents::Agents;
+use crate::store::changes::Changes;
 use crate::store::history::History;
 use crate::store::lapses::Lapses;
 use crate::store::requests::Requests;
@@ -82,6 +83,7 @@ pub(crate) struct State {
     pub requests: Requests,
     pub lapses: Lapses,
     pub agents: Agents,
+    pub changes: Changes,
     /// Empty, except in a tenant's fleet.
     pub fleet: Fleet,
     pub freeze: Option<Freeze>,
@@ -145,6 +147,7 @@ impl State {
             requests: Requests::default(),
             lapses: Lapses::load(sql, now)?,
             agents: Agents::load(sql)?,
+            changes: Changes::load(sql)?,
             fleet: Fleet::load(sql)?,
             freeze: Freeze::load(sql)?,
             loaded_at: now,

@@ -54,6 +54,7 @@ impl<'a> Turn<'a> {
         match frame {
             ClientFrame::Call(call) => return self.call(line, call),
             ClientFrame::Backup { id, step } => return self.backup(line, id, step),
+            ClientFrame::Protect { id, request } => return self.protect(line, id, request),
             ClientFrame::Relay(message) => return self.hear_relay(line, message),
             ClientFrame::Cancel { agent, request_id } => self.cancel(line, &agent, &request_id)?,
             ClientFrame::Here {} => self.attend(line)?,
@@ -64,13 +65,9 @@ impl<'a> Turn<'a> {
     }
 
     fn refuse_frozen(&mut self, input: Input) {
-        match (input, self.state.freeze) {
-            (Input::Frame { line, frame: ClientFrame::Call(call) }, Some(freeze)) => {
-                self.send(&line.id, ServerFrame::Result { id: call.id, result: freeze.refusal(), mark: None })
-            }
-            (Input::Frame { line, .. }, _) => self.send(&line.id, ServerFrame::Done {}),
-            _ => {}
-        }
+        let (Input::Frame { line, frame }, Some(freeze)) = (input, self.state.freeze) else { return };
+        let refusal = |id| ServerFrame::Result { id, result: freeze.refusal(), mark: None };
+        self.send(&line.id, frame.id().map_or(ServerFrame::Done {}, refusal));
     }
 
     pub fn is_fleet(&self) -> bool {
@@ -90,6 +87,7 @@ impl<'a> Turn<'a> {
         for event in &step.events {
             let entry = self.state.history.append(self.sql, event, last_fence)?;
             self.state.lapses.record(self.sql, self.now, entry.seq, event)?;
+            self.note_unreported(event)?;
             if self.is_fleet() && matches!(event.kind, EventKind::Expired | EventKind::Broken { .. }) {
                 self.state.fleet.news.push_back(News::Lapsed(event.resources.clone()));
             }

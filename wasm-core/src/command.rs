@@ -30,6 +30,8 @@ pub enum Command {
         by: Party,
         lease: LeaseId,
         to: Text,
+        /// Replaces the lease's [`Claim::origin`].
+        origin: Text,
     },
     /// Ends anyone's lease. The host decides who may.
     Break {
@@ -205,6 +207,7 @@ pub struct Event {
     pub reason: Text,
     /// The lease's id and fence.
     pub lease: Option<(LeaseId, u64)>,
+    pub origin: Text,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -239,12 +242,21 @@ impl Event {
         lease: &Lease,
         resources: Vec<Resource>,
     ) -> Self {
-        let (mode, reason) = (lease.mode, lease.reason.clone());
-        Self { at, kind, party: holder.clone(), resources, mode, reason, lease: Some((lease.id, lease.fence)) }
+        let (mode, reason, origin) = (lease.mode, lease.reason.clone(), lease.origin.clone());
+        Self { at, kind, party: holder.clone(), resources, mode, reason, lease: Some((lease.id, lease.fence)), origin }
     }
 
     pub(crate) fn of_claim(at: Timestamp, kind: EventKind, party: &Party, claim: &Claim) -> Self {
         let (resources, reason) = (claim.resources.clone(), claim.reason.clone());
-        Self { at, kind, party: party.clone(), resources, mode: claim.mode, reason, lease: None }
+        Self {
+            at,
+            kind,
+            party: party.clone(),
+            resources,
+            mode: claim.mode,
+            reason,
+            lease: None,
+            origin: claim.origin.clone(),
+        }
     }
 }

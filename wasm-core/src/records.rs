@@ -62,6 +62,9 @@ pub struct Lease {
     pub renewal: Renewal,
     pub claimed_at: Timestamp,
     pub renewed_at: Timestamp,
+    /// See [`Claim::origin`].
+    #[serde(default, skip_serializing_if = "str::is_empty")]
+    pub origin: Text,
 }
 
 /// What one party's leases have in common, so that renewing them all is one write.
@@ -86,6 +89,9 @@ pub struct Claim {
     /// `ttl_ms` is only a default: a lease that is claimed again keeps its own length.
     pub keep_ttl: bool,
     pub renewal: Renewal,
+    /// The host's note of where the claim came from. The engine only stores it.
+    #[serde(default, skip_serializing_if = "str::is_empty")]
+    pub origin: Text,
 }
 
 /// A claim in the queue.

@@ -13,6 +13,7 @@ fn party(agent: &str) -> Party {
 
 fn claim_of<S: AsRef<str>>(paths: impl IntoIterator<Item = S>) -> Claim {
     Claim {
+        origin: "".into(),
         resources: paths.into_iter().map(|path| Resource::path(path.as_ref()).unwrap()).collect(),
         mode: Mode::Exclusive,
         reason: "".into(),
@@ -213,7 +214,7 @@ fn holders() {
     }
     assert_rejected(&mut engine, "late", files("late", 1), Rejection::ProjectFull);
     hold(&mut engine, "0", files("more", 1));
-    let transfer = Command::Transfer { by: party("0"), lease: 1, to: "late".into() };
+    let transfer = Command::Transfer { by: party("0"), lease: 1, to: "late".into(), origin: "".into() };
     assert_eq!(engine.step(0, transfer).reply, Reply::Rejected(Rejection::ProjectFull));
 
     // A holder that goes makes room in the same step.

@@ -182,7 +182,7 @@ fn plain_call(tool: String, request_id: Option<String>, body: &[u8]) -> std::res
             return Err(Invalid::new("request_id", "differs from the Idempotency-Key header; give one of them"));
         }
     }
-    Ok(ClientFrame::Call(Call { id: 0, tool, args, ack: None }))
+    Ok(ClientFrame::Call(Call { id: 0, tool, args, ..Call::default() }))
 }
 
 fn unreadable_frame(error: serde_json::Error) -> Invalid {

@@ -18,8 +18,11 @@ fn the_claims_set_and_the_instructions_are_small() {
 #[test]
 fn rare_tools_are_listed_only_on_request() {
     assert_eq!(listed(""), listed("claims,files,devices"));
-assert!(json!(Vec::from_iter(Selection::default().tools().map(Tool::listing))).to_string().len() < 18_000);
-assert_eq!(listed("claims,files"), ["claim", "release", "renew", "claims_list", "status", "claim_files", "release_files"]);
+    assert!(json!(Vec::from_iter(Selection::default().tools().map(Tool::listing))).to_string().len() < 18_000);
+    assert_eq!(
+        listed("claims,files"),
+        ["claim", "release", "renew", "claims_list", "status", "claim_files", "release_files"]
+    );
     assert_eq!(listed("Files"), ["claim_files", "release_files"]);
     assert_eq!(listed("advanced, files,devices,claims"), listed("all"));
     assert_eq!(listed("all").len(), catalogue::tools().count());
@@ -39,7 +42,7 @@ fn input_schemas_are_flat_and_every_argument_is_described() {
                 json!({"type": "string"}),
                 json!({"type": "integer"}),
                 json!({"type": "boolean"}),
-json!({"type": "object"}),
+                json!({"type": "object"}),
                 json!({"type": "array", "items": {"type": "string"}}),
             ];
             assert!(flat.contains(&Value::Object(shape)), "{} {name}", tool.name);
@@ -63,7 +66,10 @@ fn annotations_mark_the_reads_and_the_destructive_tools() {
             catalogue::tools().filter(|tool| tool.listing()["annotations"][hint] == true).map(|tool| tool.name),
         )
     };
-    assert_eq!(with("readOnlyHint"), ["claims_list", "status", "claim_check", "claims_log", "bmahs_devices", "bmahs_refresh", "bmahs_describe"]);
+    assert_eq!(
+        with("readOnlyHint"),
+        ["claims_list", "status", "claim_check", "claims_log", "bmahs_devices", "bmahs_refresh", "bmahs_describe"]
+    );
     assert_eq!(with("destructiveHint"), ["claim_break", "bmahs_call"]);
     assert!(with("idempotentHint").contains(&"release"));
 }

@@ -31,7 +31,7 @@ fn routes_are_read_as_people_type_them() {
 
 #[test]
 fn client_frames_keep_their_form_and_ignore_new_fields() {
-    let call = Call { id: 1, tool: "renew".into(), args: Object::new(), ack: None };
+    let call = Call { id: 1, tool: "renew".into(), args: Object::new(), ack: None, origin: None };
     for (frame, json) in [
         (ClientFrame::Call(call.clone()), r#"{"call":{"id":1,"tool":"renew","args":{}}}"#),
         (ClientFrame::Call(Call { ack: Some(7), ..call }), r#"{"call":{"id":1,"tool":"renew","args":{},"ack":7}}"#),

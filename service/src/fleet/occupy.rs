@@ -122,6 +122,7 @@ impl Turn<'_> {
             .map(|hold| hold.until.saturating_sub(self.now));
         let ttl_ms = remaining.fold(ttl_secs.min(cap) * 1_000, u64::max) + MARGIN_MS;
         let claim = Claim {
+            origin: "".into(),
             resources: locks(devices),
             mode: Mode::Exclusive,
             reason: "".into(),

@@ -22,6 +22,10 @@ pub(crate) fn name_of(agent: &str) -> &str {
     agent.rsplit_once('@').map_or(agent, |(name, _)| name)
 }
 
+pub(crate) fn key_of(agent: &str) -> &str {
+    agent.rsplit_once('@').map_or("", |(_, key)| key)
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Agents {
     /// How to show each agent whose name another key uses too.

@@ -3,6 +3,7 @@
 //! Cloudflare bills each row and index entry written, so the busy tables have no second index.
 
 pub(crate) mod agents;
+pub(crate) mod changes;
 pub(crate) mod history;
 pub(crate) mod lapses;
 pub(crate) mod live;
@@ -27,6 +28,8 @@ const MIGRATIONS: &[&[&str]] = &[&[
     "CREATE TABLE agents (name TEXT, key TEXT, key_name TEXT NOT NULL, seen_at INTEGER NOT NULL,
         ambiguous INTEGER NOT NULL, PRIMARY KEY (name, key)) STRICT, WITHOUT ROWID",
     "CREATE INDEX agents_ambiguous ON agents (name) WHERE ambiguous = 1",
+    "CREATE TABLE changes (key TEXT, checkout TEXT, branch TEXT, lapsed INTEGER, until INTEGER NOT NULL,
+        body TEXT NOT NULL, PRIMARY KEY (key, checkout, branch, lapsed)) STRICT, WITHOUT ROWID",
     "CREATE TABLE freeze (importing INTEGER NOT NULL) STRICT",
     "CREATE TABLE relays (id TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT, WITHOUT ROWID",
     "CREATE TABLE devices (device TEXT, relay TEXT, summary TEXT NOT NULL, operations TEXT NOT NULL,

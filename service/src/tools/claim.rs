@@ -33,15 +33,15 @@ pub(crate) fn rejected(rejection: Rejection) -> Outcome {
 }
 
 impl View<'_> {
-    pub fn claim(self, party: &Party, reply: Reply, options: &ClaimOptions) -> Outcome {
+    pub fn claim(self, party: &Party, reply: &Reply, options: &ClaimOptions) -> Outcome {
         let outcome = match reply {
             // Tirith's clients read `more`, the rows left out of a brief. No brief is kept here.
-            Reply::Granted(grant) => self.grant(party, &grant).with_some(
+            Reply::Granted(grant) => self.grant(party, grant).with_some(
                 "more",
                 options.brief.then(|| json!({"notices": 0, "contracts": 0, "decisions": 0, "memory": 0})),
             ),
-            Reply::Refused(refusal) => self.refusal(self.advice(party, &refusal), &refusal),
-            Reply::Rejected(rejection) => rejected(rejection),
+            Reply::Refused(refusal) => self.refusal(self.advice(party, refusal), refusal),
+            Reply::Rejected(rejection) => rejected(*rejection),
             _ => cancelled(),
         };
         outcome.with_some("note", options.note.as_deref())
@@ -107,7 +107,7 @@ impl View<'_> {
             .with_some("place_kept_until", refusal.kept.map(|(_, until)| time::format(until)))
     }
 
-    fn conflict(self, conflict: &Conflict) -> Outcome {
+    pub fn conflict(self, conflict: &Conflict) -> Outcome {
         row()
             .with_resource(&conflict.requested)
             .with("overlaps", conflict.held.as_str())
@@ -118,6 +118,7 @@ impl View<'_> {
             .with("last_seen", time::format(conflict.last_seen))
             .with("idle_secs", time::secs_between(conflict.last_seen, self.now))
             .with("claim_id", names::claim_id(conflict.lease.id))
+            .with_origin(&conflict.lease.origin)
     }
 
     /// Why a claim was refused, and what to do next.

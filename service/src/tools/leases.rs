@@ -61,7 +61,7 @@ impl Turn<'_> {
             Ok(recipient) => recipient,
             Err(invalid) => return Ok(invalid.into()),
         };
-        let reply = self.step(Command::Transfer { by: by.clone(), lease, to: recipient })?;
+        let reply = self.step(Command::Transfer { by: by.clone(), lease, to: recipient, origin: Text::default() })?;
         let view = self.view();
         Ok(match reply {
             // From the reply, since a wait of the recipient's may have taken the lease apart already.

@@ -1,6 +1,7 @@
 //! The rows that several results share.
 
 use leasehold_core::{Held, Mode, Resource, ResourceKind, Timestamp, Waiter};
+use leasehold_protocol::protection::Origin;
 use leasehold_protocol::{Object, Outcome, names, time};
 use serde_json::Value;
 
@@ -20,6 +21,7 @@ pub(super) trait Fields: Sized {
     /// The one resource that a row is about.
     fn with_resource(self, resource: &Resource) -> Self;
     fn with_mode(self, mode: Mode) -> Self;
+    fn with_origin(self, stored: &str) -> Self;
     fn with_expiry(self, now: Timestamp, expires_at: Timestamp) -> Self;
 }
 
@@ -52,6 +54,15 @@ impl Fields for Outcome {
         self.with_some("mode", (mode == Mode::Shared).then_some("shared"))
     }
 
+    fn with_origin(self, stored: &str) -> Self {
+        let Origin { checkout, branch, conversation, hook, .. } = Origin::of_stored(stored);
+        let known = |text: String| (!text.is_empty()).then_some(text);
+        self.with_some("checkout", known(checkout))
+            .with_some("branch", known(branch))
+            .with_some("conversation", known(conversation))
+            .with_some("hook", hook.map(|_| true))
+    }
+
     fn with_expiry(self, now: Timestamp, expires_at: Timestamp) -> Self {
         self.with("expires_at", time::format(expires_at)).with("expires_in_secs", time::secs_between(now, expires_at))
     }
@@ -75,6 +86,7 @@ impl<'a> View<'a> {
             .with("ttl_secs", lease.ttl_ms / 1_000)
             .with("last_seen", time::format(last_seen))
             .with("fence", lease.fence)
+            .with_origin(&lease.origin)
     }
 
     pub(super) fn waiter(self, waiter: &'a Waiter) -> Outcome {

@@ -133,7 +133,10 @@ impl Arrival {
                 let (tool, Value::Object(mut args)) = call.request.tool_and_args() else { unreachable!() };
                 args.insert("agent".into(), call.request.agent.name.into());
                 args.insert("request_id".into(), call.request.key.clone().into());
-                frame(&call.line, ClientFrame::Call(wire::Call { id: call.id, tool: tool.into(), args, ack: call.ack }))
+                frame(
+                    &call.line,
+                    ClientFrame::Call(wire::Call { id: call.id, tool: tool.into(), args, ack: call.ack, origin: None }),
+                )
             }
         }
     }

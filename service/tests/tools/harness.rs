@@ -114,7 +114,7 @@ impl Server {
     pub fn send(&mut self, line: &Line, tool: &str, args: Value, ack: Option<u64>) -> u64 {
         self.last_id += 1;
         let (id, args) = (self.last_id, serde_json::from_value(args).unwrap());
-        self.frame(line, ClientFrame::Call(Call { id, tool: tool.to_owned(), args, ack }));
+        self.frame(line, ClientFrame::Call(Call { id, tool: tool.to_owned(), args, ack, origin: None }));
         id
     }
 

@@ -100,7 +100,7 @@ fn a_write_that_fails_grants_nothing() {
     let full = "CREATE TRIGGER disk_full BEFORE INSERT ON history BEGIN SELECT raise(ABORT, 'disk full'); END";
     server.host.sqlite.0.execute(full, []).unwrap();
     let args = serde_json::from_value(json!({"agent": "ann", "paths": ["a.rs"]})).unwrap();
-    let frame = ClientFrame::Call(Call { id: 1, tool: "claim".into(), args, ack: None });
+    let frame = ClientFrame::Call(Call { id: 1, tool: "claim".into(), args, ack: None, origin: None });
     let result = server.project.handle(&server.host, server.now, vec![Input::Frame { line, frame }]);
     assert!(result.unwrap_err().to_string().contains("disk full"));
     server.host.sqlite.0.execute("DROP TRIGGER disk_full", []).unwrap();

@@ -114,8 +114,12 @@ impl Client {
 
     /// A read that is nobody's activity, and takes nobody's reports. It never starts a local server.
     pub async fn call_anonymously(&self, tool: &str, arguments: Value) -> Outcome {
-        let call =
-            Call { id: 0, tool: tool.to_owned(), args: arguments.as_object().cloned().unwrap_or_default(), ack: None };
+        let call = Call {
+            id: 0,
+            tool: tool.to_owned(),
+            args: arguments.as_object().cloned().unwrap_or_default(),
+            ..Call::default()
+        };
         match self.fleet() {
             Ok(fleet) if fleet.link.is_up().await => {
                 fleet.link.call(call, Duration::ZERO, &watch::Sender::new(None)).await.0
@@ -184,7 +188,7 @@ impl Client {
             .ok_or_else(|| Outcome::failure(Status::Cancelled, "The call was cancelled before it was sent."))?
             .map_err(installing)??;
         let typed_device = args.text("device").map(|device| device.trim().to_owned());
-        let call = Call { id: 0, tool: tool.name.to_owned(), args: args.into_fields(), ack: None };
+        let call = Call { id: 0, tool: tool.name.to_owned(), args: args.into_fields(), ..Call::default() };
         let (wait_ms, work_secs) = match &action {
             Action::Claim(claim) => (claim.wait_ms, 0),
             Action::Device(request) => (request.wait_ms, devices::limits::JOB_SECS),
@@ -263,7 +267,7 @@ impl Client {
                     ("agent".to_owned(), json!(name)),
                     ("request_id".to_owned(), json!(random_hex(12))),
                 ]);
-                let release = Call { id: 0, tool: "release".to_owned(), args, ack: None };
+                let release = Call { id: 0, tool: "release".to_owned(), args, ..Call::default() };
                 self.send(project, name, release, Duration::ZERO, &Control::default()).await;
             }
             let acks = locked(&project.state).marks.drain().collect();

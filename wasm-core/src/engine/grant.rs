@@ -112,6 +112,7 @@ impl Engine {
                 renewal: claim.renewal,
                 claimed_at: self.now,
                 renewed_at: self.now,
+                origin: claim.origin.clone(),
             };
             self.events.push(Event::of_lease(self.now, granted, by, &lease, lease.resources.clone()));
             self.holdings.put(lease);
@@ -206,6 +207,7 @@ fn has_terms_of(lease: &Lease, claim: &Claim) -> bool {
         && lease.renewal == claim.renewal
         && (claim.keep_ttl || lease.ttl_ms == claim.ttl_ms)
         && (claim.reason.is_empty() || lease.reason == claim.reason)
+        && (claim.origin.is_empty() || lease.origin == claim.origin)
 }
 
 /// The mode stays: a claim never downgrades a lease.
@@ -216,5 +218,8 @@ fn take_terms(lease: &mut Lease, claim: &Claim) {
     }
     if !claim.reason.is_empty() {
         lease.reason = claim.reason.clone();
+    }
+    if !claim.origin.is_empty() {
+        lease.origin = claim.origin.clone();
     }
 }

@@ -206,6 +206,14 @@ impl Holdings {
         self.remove(lease.id);
         let Some(state) = self.seats.get_mut(&lease.seat).filter(|_| !lease.resources.is_empty()) else { return };
         lease.resources.shrink_to_fit();
+        // A seat's leases mostly say the same, so they share their text with its newest one.
+        if let Some((newest, _)) = state.leases.last().and_then(|id| self.leases.get(id)) {
+            for (text, same) in [(&mut lease.origin, &newest.origin), (&mut lease.reason, &newest.reason)] {
+                if text == same {
+                    *text = same.clone();
+                }
+            }
+        }
         for resource in &lease.resources {
             self.all.of_mode(lease.mode).insert(resource, lease.id);
             state.index.of_mode(lease.mode).insert(resource, lease.id);

@@ -118,7 +118,7 @@ impl Engine {
             Command::Claim { by, claim, wait } => return self.claim(&by, claim, wait),
             Command::Release { by, what } => return self.release(&by, what),
             Command::Renew { by } => return self.renew(&by),
-            Command::Transfer { by, lease, to } => return self.transfer(&by, lease, to),
+            Command::Transfer { by, lease, to, origin } => return self.transfer(&by, lease, to, origin),
             Command::Break { by, lease, reason } => return self.break_lease(by, lease, reason),
             Command::Tick => {}
             Command::Touch { by } => self.touch(&by, self.now),

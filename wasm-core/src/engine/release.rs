@@ -75,7 +75,7 @@ impl Engine {
         }
     }
 
-    pub(super) fn transfer(&mut self, by: &Party, id: LeaseId, to: Text) -> Reply {
+    pub(super) fn transfer(&mut self, by: &Party, id: LeaseId, to: Text, origin: Text) -> Reply {
         self.take_seats(by);
         let Some((lease, state)) = self.holdings.get(id) else { return Reply::NoLease };
         if !self.acts_for(by, &state.seat.holder) {
@@ -92,7 +92,7 @@ impl Engine {
         }
         let (lease, renewed_at) = (Lease::clone(lease), self.now.max(state.last_seen(lease)));
         let seat = self.holdings.seat_for(&recipient);
-        let lease = Lease { fence: self.next_fence(), seat: seat.id, holder: seat.holder, renewed_at, ..lease };
+        let lease = Lease { fence: self.next_fence(), seat: seat.id, holder: seat.holder, renewed_at, origin, ..lease };
         let kind = EventKind::Transferred { from: by.agent.clone() };
         self.events.push(Event::of_lease(self.now, kind, &recipient, &lease, lease.resources.clone()));
         self.disturb(&lease.resources);

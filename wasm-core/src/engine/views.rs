@@ -10,7 +10,7 @@ use crate::{Lease, LeaseId, Mode, Party, Resource, Session, Text, Timestamp, Wai
 /// A live lease, with what its seat says of it.
 #[derive(Clone, Copy, Debug)]
 pub struct Held<'a> {
-    pub lease: &'a Lease,
+    pub lease: &'a Arc<Lease>,
     pub holder: &'a Party,
     pub expires_at: Timestamp,
     pub last_seen: Timestamp,
@@ -103,6 +103,12 @@ impl Engine {
 
     fn page(&self, ids: impl Iterator<Item = LeaseId>, total: usize) -> Page<'_> {
         Page { leases: ids.filter_map(|id| self.lease(id)).collect(), total }
+    }
+
+    /// Everyone's resources that overlap `resource`, each with its lease.
+    pub fn overlapping<'a>(&'a self, resource: &'a Resource) -> impl Iterator<Item = (&'a Resource, Held<'a>)> {
+        let entries = self.holdings.index().against(resource, Mode::Exclusive);
+        entries.filter_map(|(held, id)| Some((held, self.lease(id)?)))
     }
 
     /// The party's resources that overlap `resource`.

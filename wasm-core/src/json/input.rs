@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::InputError;
 use super::fields::{Fields, duration, flag, id, name, quoted, reason, resources, time};
-use crate::{Claim, Command, Mode, Party, Renewal, Selection, Session, Wait};
+use crate::{Claim, Command, Mode, Party, Renewal, Selection, Session, Text, Wait};
 
 const DEFAULT_TTL_MS: u64 = 10 * 60 * 1_000;
 const OPS: &str = "claim, release, renew, touch, transfer, break, cancel, suspend, attend, leave, tick";
@@ -20,6 +20,7 @@ pub(super) fn command(value: Value) -> Result<Command, InputError> {
             by: party(&mut fields)?,
             lease: fields.required("lease", id)?,
             to: fields.required("to", name)?,
+            origin: Text::default(),
         },
         "break" => Command::Break {
             by: fields.required("agent", name)?,
@@ -53,6 +54,7 @@ fn claim(fields: &mut Fields) -> Result<Claim, InputError> {
         ttl_ms: ttl_ms.unwrap_or(DEFAULT_TTL_MS),
         keep_ttl: ttl_ms.is_none(),
         renewal: fields.optional("renewal", renewal)?.unwrap_or_default(),
+        origin: Text::default(),
     };
     // Checked before the step, whose expiries and answers an error could not carry.
     crate::engine::checked(claim).map_err(|rejection| InputError::new("claim", format!("is not valid: {rejection}")))

@@ -109,13 +109,27 @@ impl Resource {
         }
     }
 
+    /// The file of a symbol; any other path itself; `None` for a lock.
+    pub fn without_anchor(&self) -> Option<Self> {
+        match self.split_anchor() {
+            _ if self.kind() == ResourceKind::Lock => None,
+            (file, Some(_)) => Some(Self::from_parts(file, None, false)),
+            (_, None) => Some(self.clone()),
+        }
+    }
+
+    /// Text that [`Resource::path`] reads as this path again.
+    pub fn to_typed(&self) -> String {
+        format!("./{self}{}", if self.is_marked_directory() { "/" } else { "" })
+    }
+
     /// Whether a trailing slash says that a name with an extension is a directory.
     pub fn is_marked_directory(&self) -> bool {
         self.0.marked_directory
     }
 
     /// The part of the key that everything it names starts with.
-    pub(crate) fn stem(&self) -> &str {
+    pub fn stem(&self) -> &str {
         let key = self.key();
         if self.kind() != ResourceKind::Pattern {
             return key;

@@ -56,10 +56,12 @@ impl Batcher {
         let mut gate = self.gate.borrow_mut();
         let refusal = gate.refusal(now, &line.key).or_else(|| match frame {
             ClientFrame::Call(call) => gate.charge(now, &call.tool),
+            // A report goes with a release, and is let through as long as one is.
+            ClientFrame::Protect { .. } => gate.charge(now, "release"),
             _ => None,
         });
         let Some(result) = refusal else { return true };
-        let id = if let ClientFrame::Call(call) = frame { call.id } else { 0 };
+        let id = frame.id().unwrap_or(0);
         self.lines.borrow_mut().send(&line.id, ServerFrame::Result { id, result, mark: None });
         false
     }
