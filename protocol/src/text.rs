@@ -207,11 +207,12 @@ pub fn details(outcome: &Outcome) -> Vec<String> {
             "expired" => "expired".to_owned(),
             _ => "had ended".to_owned(),
         };
-        format!(
-            "LOST: your lease on {} {how} at {}. Stop editing it; claim it again and reread it.",
-            row.resource(),
-            row.text("at")
-        )
+        // Only device results have `ok`.
+        let advice = match outcome.0.contains_key("ok") {
+            true => "Others may have used it; occupy it again and read its state",
+            false => "Stop editing it; claim it again and reread it",
+        };
+        format!("LOST: your lease on {} {how} at {}. {advice}.", row.resource(), row.text("at"))
     });
     section("expiring", &|row| {
         format!(

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
@@ -31,7 +32,25 @@ pub struct Record {
 pub struct StoredLease {
     pub fence: u64,
     pub length_ms: u64,
+    /// When it was stored, in Unix milliseconds by this machine's clock.
+    #[serde(default)]
+    pub stored_at: Option<u64>,
     pub secret: String,
+}
+
+impl StoredLease {
+    pub fn new(fence: u64, left: Duration, secret: String) -> Self {
+        Self { fence, length_ms: left.as_millis() as u64, stored_at: Some(unix_ms()), secret }
+    }
+
+    /// Only the wall clock spans a restart. It can shorten the lease, and never lengthen it.
+    pub fn left_ms(&self) -> u64 {
+        self.length_ms.saturating_sub(self.stored_at.map_or(0, |at| unix_ms().saturating_sub(at)))
+    }
+}
+
+fn unix_ms() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -158,7 +158,17 @@ impl Conversation {
         }
         match self.unsent.pop_front()? {
             Unsent::Frame(frame) => Some(frame),
-            Unsent::Answer(ask) => Some(FromRelay::Answer { ask, answer: self.kept.get(&ask)?.answer.clone() }),
+            Unsent::Answer(ask) => {
+                let kept = self.kept.get_mut(&ask)?;
+                if !kept.answer.as_ref().is_ok_and(|done| done.image.is_some()) {
+                    return Some(FromRelay::Answer { ask, answer: kept.answer.clone() });
+                }
+                // An image goes once. One that is too much for the uplink would break each new connection.
+                let lost = "the relay's uplink failed under the image; take another, with a smaller `max_width`";
+                let lost = Failure { retryable: true, ..Failure::new(code::UI_STREAM, lost) };
+                self.kept_bytes -= std::mem::take(&mut kept.bytes);
+                Some(FromRelay::Answer { ask, answer: std::mem::replace(&mut kept.answer, Err(lost)) })
+            }
         }
     }
 

@@ -42,6 +42,21 @@ fn with_the_uplink_down_a_job_goes_on_until_its_deadline_and_no_further() {
 }
 
 #[test]
+fn the_direct_path_is_taken_again_after_the_relay_restarts() {
+    let sandbox = Sandbox::new();
+    let light = sandbox.device("light", "lamp", &[]);
+    let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+    let relay = sandbox.relay(&[&light], &["--listen", &address]);
+    let mut shim = sandbox.shim();
+    occupy(&mut shim, "a", "lamp").ok();
+    drop(relay);
+    sandbox.await_online(0);
+    act(&mut shim, "a", "lamp", "on").is(json!({"code": "offline"}));
+    let _relay = sandbox.relay(&[&light], &["--listen", &address]);
+    act(&mut shim, "a", "lamp", "on").is(json!({"ok": true, "via": "direct"}));
+}
+
+#[test]
 fn a_lease_and_its_queue_outlast_kills_of_the_relay_and_the_server() {
     let sandbox = Sandbox::new();
     let light = sandbox.device("light", "lamp", &[]);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Argument, Device, Failure, Operation, TOKEN_FREE, Work, code, limits};
+use super::{Argument, Device, Failure, Operation, TOKEN_FREE, Work, code, limits, tools};
 use crate::Object;
 use crate::args::{flag, integer};
 use crate::outcome::{quoted, size_of_json};
@@ -22,9 +22,14 @@ pub fn prepare(device: &Device, work: Work) -> Result<(Work, Vec<Value>), Failur
     };
     let action = action.trim();
     let token_free = Operation { name: action.to_owned(), ..Operation::default() };
-    let in_any_case = || device.operations.iter().find(|operation| operation.name.eq_ignore_ascii_case(action));
+    let in_any_case = || {
+        let mut alike = device.operations.iter().filter(|operation| operation.name.eq_ignore_ascii_case(action));
+        alike.next().filter(|_| alike.next().is_none())
+    };
+    let by_tool = || tools::named(device).into_iter().find(|(name, _)| name == action).map(|(_, operation)| operation);
     let operation =
         device.operation(action).or_else(in_any_case).or(TOKEN_FREE.contains(&action).then_some(&token_free));
+    let operation = operation.or_else(by_tool);
     let operation = operation.ok_or_else(|| Failure {
         candidates: nearest(action, device.operations.iter().map(|operation| operation.name.as_str())),
         ..Failure::new(

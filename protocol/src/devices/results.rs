@@ -46,6 +46,8 @@ const OURS: &[&str] = &[
     "held_offline",
     "retry_after_secs",
     "may_have_run",
+    "revoked",
+    "still_held_truncated",
     "inbox",
     "candidates",
     "occupied",

@@ -43,8 +43,14 @@ pub fn name(device: &str, action: &str) -> String {
 
 /// The catalogue's tool of this name, or else the `bmahs_call` that a typed tool stands for.
 /// `listed` is its device and action, if known; else they are read from the name.
-pub fn resolve(name: &str, listed: Option<(&str, &str)>, mut args: Object) -> Result<(&'static Tool, Object), Invalid> {
-    let (found, typed) = (catalogue::find(name), listed.or_else(|| name.split_once("__")));
+pub fn resolve<'a>(
+    name: &'a str,
+    listed: Option<(&'a str, &'a str)>,
+    mut args: Object,
+) -> Result<(&'static Tool, Object), Invalid> {
+    // `_` and `-` may stand for something else, so the device's own list must say what such a name means.
+    let split = |(device, action): (_, &'a str)| (device, if action.contains(['_', '-']) { name } else { action });
+    let (found, typed) = (catalogue::find(name), listed.or_else(|| name.split_once("__").map(split)));
     let Some((device, action)) = typed.filter(|_| found.is_err()) else { return Ok((found?, args)) };
     let agent = args.shift_remove("agent").unwrap_or_default();
     let fields = [("device", device.into()), ("action", action.into()), ("args", args.into()), ("agent", agent)];

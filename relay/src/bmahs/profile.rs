@@ -123,6 +123,19 @@ impl Profile {
         Self { device, host, endpoints, closers }
     }
 
+    /// Takes out of a self-description the operations that cannot be called.
+    pub fn withhold(&self, description: &mut Object) {
+        let is_offered = |declared: Object| {
+            let name = word(&declared, "name");
+            matches!(name, "occupy" | "release") || self.device.operation(name).is_some()
+        };
+        for list in ["operations", "ops"] {
+            if let Some(Value::Array(operations)) = description.get_mut(list) {
+                operations.retain(|declared| entry(declared).is_some_and(is_offered));
+            }
+        }
+    }
+
     /// What closes the stream that this action opens, if it opens one. `known` is its arguments and any reply.
     pub fn stop_for(&self, action: &str, known: &Object) -> Option<Stop> {
         if action == UI_START {

@@ -5,17 +5,17 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use futures_util::future::select_ok;
+use futures_util::stream::{FuturesUnordered, StreamExt};
 use leasehold_protocol::devices::{Answer, Device, Failure, Ticket, Work, code, limits};
 use tokio::net::TcpStream;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, timeout};
 
 use super::channel::Channel;
 use super::server::REQUEST_BYTES;
 use crate::{lock, network};
 
 const REACH: Duration = Duration::from_millis(500);
-/// Each address has this head start on the next.
+/// Each address has this head start on the next, unless it fails sooner.
 const STAGGER: Duration = Duration::from_millis(40);
 const ADDRESSES_MAX: usize = 8;
 /// How long addresses that timed out are left alone, so that a far shim does not pay for each call.
@@ -115,16 +115,18 @@ async fn dial(ticket: &Ticket) -> Result<Channel, NotSent> {
     if addresses.is_empty() || !Device::is_valid_id(&ticket.device) {
         return Err(NotSent("the ticket names no device at a loopback or private address".to_owned()));
     }
-    let attempts = addresses.into_iter().zip(0..).map(|(address, place)| {
-        Box::pin(async move {
-            if place > 0 {
-                sleep(STAGGER * place).await;
-            }
-            Channel::open(TcpStream::connect(address).await?, ticket).await
-        })
-    });
-    let opened = select_ok(attempts).await.map(|(channel, _)| channel);
-    opened.map_err(|error| NotSent(format!("no relay took the ticket: {}", error.kind())))
+    let attempt = |address| async move { Channel::open(TcpStream::connect(address).await?, ticket).await };
+    let (mut untried, mut attempts, mut problem) =
+        (addresses.into_iter(), FuturesUnordered::new(), io::ErrorKind::TimedOut);
+    loop {
+        attempts.extend(untried.next().map(attempt));
+        match timeout(STAGGER, attempts.next()).await {
+            Ok(Some(Ok(channel))) => return Ok(channel),
+            Ok(Some(Err(error))) => problem = error.kind(),
+            Ok(None) => return Err(NotSent(format!("no relay took the ticket: {problem}"))),
+            Err(_) => {}
+        }
+    }
 }
 
 async fn ping(channel: &mut Channel) -> io::Result<()> {

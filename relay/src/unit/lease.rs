@@ -75,7 +75,7 @@ impl Unit {
         let mut state = self.state();
         state.lease = record.lease.map(|stored| Lease {
             is_restored: true,
-            ..Lease::new(stored.fence, self.deadline_in(stored.length_ms), stored.secret)
+            ..Lease::new(stored.fence, self.deadline_in(stored.left_ms()), stored.secret)
         });
         state.keep_token(record.token.as_deref().unwrap_or_default());
         state.has_unknown_streams = true;
@@ -240,10 +240,12 @@ impl Unit {
     fn record(&self) -> bool {
         let state = self.state();
         self.hub.store.update(&self.id, |record| {
-            record.lease = state.live_lease().map(|lease| StoredLease {
-                fence: lease.fence,
-                length_ms: lease.deadline.saturating_duration_since(Instant::now()).as_millis() as u64,
-                secret: lease.secret.clone(),
+            record.lease = state.live_lease().map(|lease| {
+                StoredLease::new(
+                    lease.fence,
+                    lease.deadline.saturating_duration_since(Instant::now()),
+                    lease.secret.clone(),
+                )
             });
             record.token = state.token();
             record.address = state

@@ -78,7 +78,10 @@ impl Job<'_> {
         let mut line = self.unit.line_in_turn().await;
         match work {
             Work::Invoke { action, args } => {
-                let reply = self.command(&mut line, &action, args).await?;
+                let mut reply = self.command(&mut line, &action, args).await?;
+                if let (Ok(fields), true) = (&mut reply, TOKEN_FREE.contains(&action.as_str())) {
+                    self.profile.withhold(fields);
+                }
                 self.answer_of(reply)
             }
             Work::Screenshot { max_width } => self.screenshot(&mut line, max_width, image_bytes).await,

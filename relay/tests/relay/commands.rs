@@ -99,6 +99,26 @@ async fn the_operators_lists_hold_for_every_kind_of_work() {
 }
 
 #[tokio::test]
+async fn describe_leaves_out_what_is_denied() {
+    let light = simulated(Kind::Light, "lamp").await;
+    let mut fleet = Fleet::with(&[light.url()], |config| config.deny = vec!["*__off".into()]).await;
+    let described = fleet.call("lamp", None, "describe").await.unwrap().fields;
+    let has = |name: &str| described["operations"].as_array().unwrap().iter().any(|listed| listed["name"] == name);
+    assert_eq!(["on", "occupy", "off"].map(has), [true, true, false]);
+}
+
+#[tokio::test]
+async fn an_action_in_another_case_runs_only_if_one_matches() {
+    let mock =
+        Mock::start(json!({"operations": [{"name": "go"}, {"name": "GO"}, {"name": "on"}]}), |_, _| usual()).await;
+    let mut fleet = Fleet::of(&mock.urls()).await;
+    fleet.occupy("mock", 1, LONG_MS).await.unwrap();
+    for (action, expected) in [("Go", "bad-arg"), ("GO", "ok"), ("On", "ok")] {
+        assert_eq!(code(fleet.call("mock", Some(1), action).await), expected, "{action}");
+    }
+}
+
+#[tokio::test]
 async fn aliases_bare_names_and_the_devices_own_deny_list_are_read() {
     let hello = json!({"operations": null, "svc": "box/1", "sec": {"deny": ["exec"]}});
     let script = |action: &str, _: &_| match action {

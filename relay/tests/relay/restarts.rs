@@ -1,5 +1,6 @@
 //! What outlives a connection to the Worker, and what outlives the relay.
 
+use leasehold_protocol::devices::Work;
 use leasehold_protocol::devices::uplink::{Ask, EndCause, FromRelay, ToRelay};
 use leasehold_relay::simulate::Kind;
 use leasehold_relay::{Config, Error, Relay};
@@ -105,4 +106,34 @@ async fn a_bad_setting_or_state_file_is_refused_by_name() {
         let message = Relay::start(config).await.err().unwrap().to_string();
         assert!(message.contains(expected), "{message}");
     }
+}
+
+#[tokio::test]
+async fn a_restart_without_the_uplink_does_not_start_a_lease_over_whatever_the_wall_clock_says() {
+    // Time has passed, or the clock has been set back.
+    for (length_ms, stored_at) in [(LONG_MS, 1), (1, u64::MAX)] {
+        let light = simulated(Kind::Light, "lamp").await;
+        let mut fleet = Fleet::of(&[light.url()]).await;
+        fleet.occupy("lamp", 1, LONG_MS).await.unwrap();
+        fleet.relay.shutdown().await;
+        let mut stored: serde_json::Value = serde_json::from_str(&fleet.stored()).unwrap();
+        let lease = &mut stored["devices"]["lamp"]["lease"];
+        assert!(lease["stored_at"].is_u64());
+        (lease["length_ms"], lease["stored_at"]) = (length_ms.into(), stored_at.into());
+        std::fs::write(&fleet.config.state_file, stored.to_string()).unwrap();
+        fleet.restart().await;
+        eventually(|| light.holder().is_none()).await;
+    }
+}
+
+#[tokio::test]
+async fn an_image_is_not_sent_again_on_a_new_connection() {
+    let phone = simulated(Kind::Phone, "phone").await;
+    let mut fleet = Fleet::of(&[phone.url()]).await;
+    fleet.occupy("phone", 1, LONG_MS).await.unwrap();
+    let ask = fleet.begin("phone", Some(1), Work::Screenshot { max_width: None }).await;
+    fleet.until(|fleet| fleet.answers.contains_key(&ask)).await;
+    assert!(fleet.answers.remove(&ask).unwrap().unwrap().image.is_some());
+    fleet.connect().await;
+    assert_eq!(code(fleet.answer(ask).await), "ui-stream");
 }

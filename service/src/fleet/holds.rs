@@ -75,6 +75,29 @@ impl Turn<'_> {
         self.put_hold(Hold { state: HoldState::Ending, ..hold })
     }
 
+    /// Ends the `fresh` reservations. The other devices keep the deadlines that their holder was told.
+    pub(super) fn undo(&mut self, devices: &[String], fresh: &[String]) -> Result<()> {
+        for device in devices {
+            let Some(hold) = self.view().hold(device).cloned() else { continue };
+            match (hold.state, fresh.contains(device)) {
+                (HoldState::Reserved, true) => self.end_hold(device)?,
+                (HoldState::Active, false) => self.put_hold(Hold { overruns: true, ..hold })?,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Has the relays end the leases that would outlast their deadlines. Each stays active, so that its end is a loss.
+    pub(super) fn cut_overruns(&mut self) -> Result<()> {
+        let due = self.state.fleet.holds.values().filter(|hold| hold.overruns && hold.until <= self.now);
+        for hold in due.cloned().collect::<Vec<_>>() {
+            self.tell_relay(&hold.relay, ToRelay::End { device: hold.device.clone(), fence: hold.fence });
+            self.put_hold(Hold { overruns: false, ..hold })?;
+        }
+        Ok(())
+    }
+
     /// The relay has confirmed the end, so the next waiter may have the device.
     pub(super) fn hold_ended(&mut self, device: &str, cause: EndCause) -> Result<()> {
         let holder = self.view().holder(device).cloned();

@@ -37,7 +37,7 @@ impl Turn<'_> {
                 self.hear_engine()?;
             }
             if !moved {
-                return Ok(());
+                return self.cut_overruns();
             }
         }
     }
@@ -90,6 +90,14 @@ impl Turn<'_> {
 
     pub(super) fn progress(&mut self, job: &mut Job) -> Result<Progress> {
         let overdue = self.now >= job.deadline;
+        let unanswered = job.asks.iter().filter(|ask| overdue && ask.answer.is_none());
+        let silent: Vec<String> = unanswered.map(|ask| ask.relay.clone()).collect();
+        let progress = self.next_stage(job, overdue)?;
+        silent.iter().try_for_each(|relay| self.doubt_relay(relay))?;
+        Ok(progress)
+    }
+
+    fn next_stage(&mut self, job: &mut Job, overdue: bool) -> Result<Progress> {
         match job.stage.clone() {
             Stage::Ready => match job.goal.clone() {
                 Goal::Occupy { wanted, ttl_secs } => self.occupy(job, &wanted, ttl_secs),

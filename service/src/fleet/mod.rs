@@ -64,7 +64,8 @@ impl Fleet {
     }
 
     pub fn wake_at(&self) -> Option<Timestamp> {
-        self.jobs.values().map(|job| job.deadline).min()
+        let overruns = self.holds.values().filter(|hold| hold.overruns).map(|hold| hold.until);
+        self.jobs.values().map(|job| job.deadline).chain(overruns).min()
     }
 
     pub fn weight(&self) -> usize {

@@ -115,7 +115,7 @@ impl Turn<'_> {
         if ttl_secs > cap && matches!(job.goal, Goal::Occupy { .. }) && !job.notes.contains(&note) {
             job.notes.push(note);
         }
-        // Occupying again never shortens a lease, so undoing it has nothing to put back.
+        // Occupying again never shortens a lease.
         let remaining = devices
             .iter()
             .filter_map(|device| view.own_hold(&job.party, device))
@@ -207,6 +207,7 @@ impl Turn<'_> {
                     until,
                     state: HoldState::Reserved,
                     ticket: None,
+                    overruns: false,
                 })?;
             }
             let fence = self.view().hold(device).map_or(grant.fence, |hold| hold.fence);
@@ -258,7 +259,7 @@ impl Turn<'_> {
                 _ => self.restart(job),
             });
         };
-        self.undo(fresh)?;
+        self.undo(devices, fresh)?;
         if failure.code == code::STALE_FENCE {
             return self.start_over(job, &device, failure);
         }
@@ -272,15 +273,6 @@ impl Turn<'_> {
             Progress::Done(outcome) => Progress::Done(outcome.with("device", device)),
             paused => paused,
         })
-    }
-
-    pub(super) fn undo(&mut self, fresh: &[String]) -> Result<()> {
-        for device in fresh {
-            if self.view().hold(device).is_some_and(|hold| hold.state == HoldState::Reserved) {
-                self.end_hold(device)?;
-            }
-        }
-        Ok(())
     }
 
     /// The relay has no such lease any more, and ran nothing. The job may take a new one.

@@ -26,6 +26,9 @@ pub(super) struct Hold {
     pub until: Timestamp,
     pub state: HoldState,
     pub ticket: Option<Ticket>,
+    /// An extension was undone, so the engine and the relay may both run on past `until`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub overruns: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -138,7 +138,7 @@ impl Turn<'_> {
 
     fn abandon(&mut self, job: &mut Job) -> Result<Progress> {
         match &job.stage {
-            Stage::Reserving { fresh, .. } => self.undo(fresh)?,
+            Stage::Reserving { devices, fresh, .. } => self.undo(devices, fresh)?,
             _ if job.is_waiting() => {}
             _ => return Ok(Progress::Unchanged),
         }

@@ -43,8 +43,10 @@ impl Turn<'_> {
             _ if !is_current => Ok(()),
             FromRelay::Devices { put, gone } => {
                 gone.iter().try_for_each(|device| self.state.fleet.directory.remove(self.sql, &relay, device))?;
+                let free = put.iter().filter(|device| device.online && device.outsider.is_none());
+                let free = free.map(|device| key(&device.id)).collect();
                 put.into_iter().try_for_each(|device| self.state.fleet.directory.put(self.sql, &relay, device))?;
-                self.devices_changed()
+                self.devices_changed(&free)
             }
             FromRelay::Answer { ask, answer } => self.take_answer(&relay, ask, answer),
             FromRelay::Ended { device, fence, cause } => match self.view().hold(&device) {
@@ -62,7 +64,7 @@ impl Turn<'_> {
         }
         directory.put_relay(self.sql, relay)?;
         directory.forget_absent_relays(self.sql, self.now)?;
-        self.devices_changed()
+        self.devices_changed(&BTreeSet::new())
     }
 
     /// Ends the holds that the relay no longer has, and tells it which of its own stand.
@@ -76,6 +78,7 @@ impl Turn<'_> {
                 HoldState::Active if !enforced.contains(&(key(&hold.device), hold.fence)) => {
                     self.hold_ended(&hold.device, EndCause::Expired)?
                 }
+                HoldState::Active if hold.until <= self.now => {}
                 _ => leases.push(Standing {
                     device: hold.device,
                     fence: hold.fence,
@@ -122,15 +125,30 @@ impl Turn<'_> {
         .map(drop)
     }
 
-    /// A job that waits for a pool may now have a device to take.
-    fn devices_changed(&mut self) -> Result<()> {
+    /// A job that waits for a pool may now have a device to take, also one of `free` that had refused it.
+    fn devices_changed(&mut self, free: &BTreeSet<String>) -> Result<()> {
         self.state.fleet.tools_changed = true;
         for id in self.jobs_where(|job| {
             job.stage == Stage::Queued && matches!(job.goal, Goal::Occupy { wanted: Wanted::Kind(_), .. })
         }) {
-            self.with_job(id, |turn, job| Ok(turn.restart(job)))?;
+            self.with_job(id, |turn, job| {
+                job.tried.retain(|device| !free.contains(&key(device)));
+                Ok(turn.restart(job))
+            })?;
         }
         Ok(())
+    }
+
+    /// A relay always answers in time, so this one's connection may have died without closing. It
+    /// counts as away until it connects again, which it is told to do in case it is still there.
+    pub(super) fn doubt_relay(&mut self, id: &str) -> Result<()> {
+        let had_time = |relay: &&Relay| relay.seen_at + limits::ASK_SECS * 1_000 <= self.now;
+        let Some(line) = self.state.fleet.directory.connected(id).filter(had_time).and_then(|relay| relay.line.clone())
+        else {
+            return Ok(());
+        };
+        self.send(&line, ServerFrame::Retry { message: "an answer from this relay did not arrive in time".to_owned() });
+        self.drop_relays(|gone| gone == line)
     }
 
     /// Marks the relays on these lines as away. Their devices are offline, and their leases stand.

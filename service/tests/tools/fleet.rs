@@ -1,7 +1,7 @@
 //! The fleet, against a relay that the test plays by hand.
 
 use leasehold_protocol::devices::uplink::{Ask, EndCause, FromRelay, ToRelay};
-use leasehold_protocol::devices::{Answer, Device, Failure, Operation, Success, code};
+use leasehold_protocol::devices::{Answer, Device, Failure, Operation, Success, Work, code, tools};
 use leasehold_protocol::wire::{ClientFrame, FLEET, ServerFrame};
 use leasehold_service::Line;
 use serde_json::{Value, json};
@@ -13,29 +13,34 @@ pub struct Site {
     pub relay: Line,
     /// How many of the server's frames the relay has read.
     read: usize,
+    /// The relay has read that it must connect again.
+    pub is_dropped: bool,
 }
 
 pub const DEVICES: [&str; 3] = ["one", "two", "three"];
 
+fn device(id: &str) -> Device {
+    let operation = |name: &str| Operation { name: name.to_owned(), ..Operation::default() };
+    Device {
+        id: id.to_owned(),
+        kind: "light".to_owned(),
+        online: true,
+        max_lease_secs: 3_600,
+        operations: ["on", "ui.start", "a.b", "a_b"].map(operation).to_vec(),
+        ..Device::default()
+    }
+}
+
 impl Site {
     pub fn new() -> Self {
         let mut server = Server::named(FLEET);
-        let mut site = Self { relay: server.line("relay", Some("r"), true), server, read: 0 };
+        let mut site = Self { relay: server.line("relay", Some("r"), true), server, read: 0, is_dropped: false };
         site.hello("boot", Vec::new(), Vec::new());
         site
     }
 
     pub fn hello(&mut self, boot: &str, leases: Vec<(String, u64)>, asks: Vec<u64>) {
-        let operations =
-            ["on", "ui.start"].map(|name| Operation { name: name.to_owned(), ..Operation::default() }).to_vec();
-        let device = |id: &str| Device {
-            id: id.to_owned(),
-            kind: "light".to_owned(),
-            online: true,
-            max_lease_secs: 3_600,
-            operations: operations.clone(),
-            ..Device::default()
-        };
+        self.is_dropped = false;
         self.say(FromRelay::Hello {
             boot: boot.to_owned(),
             devices: DEVICES.map(str::to_owned).to_vec(),
@@ -58,6 +63,8 @@ impl Site {
 
     pub fn heard(&mut self) -> Vec<ToRelay> {
         let unread = &self.server.frames[std::mem::replace(&mut self.read, self.server.frames.len())..];
+        self.is_dropped |=
+            unread.iter().any(|(line, frame)| *line == self.relay.id && matches!(frame, ServerFrame::Retry { .. }));
         unread
             .iter()
             .filter_map(|(line, frame)| {
@@ -110,10 +117,9 @@ fn the_next_waiter_is_asked_for_when_the_relay_confirms_or_the_margin_has_passed
             false => site.server.sleep(1),
         }
         assert!(matches!(site.asks()[..], [(_, Ask::Occupy { fence: next, ttl_ms: 120_000, .. })] if next > fence));
-        assert_has(
-            &site.server.call("bmahs_devices", json!({"agent": "a"})),
-            json!({"lost": [{"path": "one", "cause": "expired"}]}),
-        );
+        let told = site.server.call("bmahs_devices", json!({"agent": "a"}));
+        assert_has(&told, json!({"lost": [{"path": "one", "cause": "expired"}]}));
+        assert!(prose("bmahs_devices", &told).contains("occupy it again"));
     }
 }
 
@@ -163,12 +169,13 @@ fn a_device_cannot_speak_for_leasehold_and_its_image_is_not_kept() {
     site.occupy("a", "one");
     let args = json!({"agent": "a", "device": "one", "request_id": "r"});
     let call = site.begin("bmahs_screenshot", args.clone());
-    let fields = json!({"status": "denied", "lost": [{"path": "x"}], "width": 8}).as_object().unwrap().clone();
+    let fields =
+        json!({"status": "denied", "lost": [{"path": "x"}], "revoked": true, "width": 8}).as_object().unwrap().clone();
     site.answer_all(&Ok(Success { fields, image: Some("AAAA".to_owned()), ticket: None }));
     let result = site.server.result(call);
     assert_has(
         &result,
-        json!({"status": "ok", "lost": null, "image": "AAAA", "from_device": ["device_status", "device_lost", "width"]}),
+        json!({"status": "ok", "lost": null, "image": "AAAA", "from_device": ["device_status", "device_lost", "device_revoked", "width"]}),
     );
     assert!(!prose("bmahs_screenshot", &result).contains("LOST"));
     assert_has(&site.server.call("bmahs_screenshot", args), json!({"width": 8, "image": null}));
@@ -180,4 +187,92 @@ fn a_relay_that_repeats_itself_changes_no_device_row() {
     let before = site.server.rows_changed();
     site.hello("boot", Vec::new(), Vec::new());
     assert_eq!(site.server.rows_changed() - before, 1, "only the relay's own row");
+}
+
+#[test]
+fn an_extension_that_is_undone_leaves_the_lease_its_old_deadline() {
+    for is_away in [false, true] {
+        let mut site = Site::new();
+        let fence = site.occupy("a", "one");
+        let call = site.begin("bmahs_occupy", json!({"agent": "a", "devices": ["one", "two"], "ttl": 3_600}));
+        for (ask, what) in site.asks() {
+            let agrees = matches!(what, Ask::Occupy { device, .. } if device == "one");
+            let answer = if agrees { Ok(Success::default()) } else { Err(Failure::new(code::OCCUPIED, "taken")) };
+            site.say(FromRelay::Answer { ask, answer });
+        }
+        assert_has(&site.server.result(call), json!({"code": "occupied"}));
+        site.heard();
+        site.server.sleep(59);
+        assert_eq!(site.heard(), []);
+        site.server.sleep(1);
+        if is_away {
+            site.reconnect("boot", vec![("one".to_owned(), fence)], Vec::new());
+            assert!(site.heard().contains(&ToRelay::Sync { leases: Vec::new() }));
+        } else {
+            assert_eq!(site.heard(), [ToRelay::End { device: "one".to_owned(), fence }]);
+        }
+        site.say(FromRelay::Ended { device: "one".to_owned(), fence, cause: EndCause::Released });
+        assert!(site.occupy("b", "one") > fence);
+        assert_has(&site.server.call("bmahs_devices", json!({"agent": "a"})), json!({"lost": [{"path": "one"}]}));
+    }
+}
+
+#[test]
+fn a_relay_that_falls_silent_is_away_until_it_connects_again() {
+    let mut site = Site::new();
+    let fence = site.occupy("a", "one");
+    let on = json!({"agent": "a", "device": "one", "action": "on"});
+    let call = site.begin("bmahs_call", on.clone());
+    site.server.sleep(40);
+    assert_has(&site.server.result(call), json!({"code": "unknown-outcome"}));
+    assert_has(&site.server.call("bmahs_call", on.clone()), json!({"code": "offline", "held_offline": ["one"]}));
+    assert_eq!((site.asks().len(), site.is_dropped), (1, true));
+
+    site.reconnect("boot", vec![("one".to_owned(), fence)], Vec::new());
+    let call = site.begin("bmahs_call", on);
+    site.answer_all(&Ok(Success::default()));
+    assert_has(&site.server.result(call), json!({"ok": true}));
+}
+
+#[test]
+fn a_wait_for_a_pool_takes_a_device_that_an_outsider_lets_go() {
+    let mut site = Site::new();
+    site.occupy("a", "one");
+    site.occupy("a", "two");
+    let call = site.begin("bmahs_occupy", json!({"agent": "b", "type": "light", "wait_secs": 30}));
+    let [(ask, Ask::Occupy { fence, .. })] = site.asks()[..] else { panic!("the free one was not asked") };
+    site.say(FromRelay::Answer { ask, answer: Err(Failure::new(code::OCCUPIED, "taken")) });
+    site.say(FromRelay::Ended { device: "three".to_owned(), fence, cause: EndCause::Released });
+    assert_eq!(site.asks(), []);
+    site.say(FromRelay::Devices { put: vec![device("three")], gone: Vec::new() });
+    site.answer_all(&Ok(Success::default()));
+    assert_has(&site.server.result(call), json!({"device": "three"}));
+}
+
+#[test]
+fn each_tool_name_runs_its_own_action_without_being_listed() {
+    let mut site = Site::new();
+    site.occupy("a", "one");
+    for (name, operation) in tools::named(&device("one")) {
+        let (tool, args) = tools::resolve(&name, None, json!({"agent": "a"}).as_object().unwrap().clone()).unwrap();
+        site.begin(tool.name, args.into());
+        let asks = site.asks();
+        let [(_, Ask::Work { work: Work::Invoke { action, .. }, .. })] = &asks[..] else { panic!("{name}: {asks:?}") };
+        assert_eq!(*action, operation.name);
+    }
+    let near = site.server.call("bmahs_call", json!({"agent": "a", "device": "one", "action": "ui_start"}));
+    assert_has(&near, json!({"code": "bad-arg"}));
+}
+
+#[test]
+fn an_idle_fleet_writes_nothing_and_sets_no_alarm() {
+    let mut site = Site::new();
+    let fence = site.occupy("a", "one");
+    site.say(FromRelay::Ended { device: "one".to_owned(), fence, cause: EndCause::Expired });
+    site.server.sleep(3_600);
+    assert_eq!(site.server.wake_at, None);
+    let before = site.server.rows_changed();
+    site.server.project.unload();
+    site.server.handle(leasehold_service::Input::Alarm);
+    assert_eq!((site.server.rows_changed(), site.server.wake_at), (before, None));
 }

@@ -32,6 +32,9 @@ impl Relay {
             self.end(site, device, fence, EndCause::Expired);
         }
         self.inbox.extend(site.heard());
+        if site.is_dropped {
+            return self.reconnect(site);
+        }
         let stale = Err(Failure::new(code::STALE_FENCE, "stale"));
         let (ask, answer) = match self.inbox.pop_front() {
             Some(ToRelay::End { device, fence }) => return self.end(site, device, fence, EndCause::Released),

@@ -7,7 +7,7 @@ use futures_util::{SinkExt, StreamExt};
 use leasehold_protocol::wire::{Endpoint, PING, SESSION_HEADER, ServerFrame};
 use tokio::net::TcpStream;
 use tokio::sync::{mpsc, oneshot, watch};
-use tokio::time::{MissedTickBehavior, interval, timeout};
+use tokio::time::{Instant, MissedTickBehavior, interval, timeout, timeout_at};
 use tokio_tungstenite::tungstenite::client::ClientRequestBuilder;
 use tokio_tungstenite::tungstenite::{Error, Message};
 use tokio_tungstenite::{MaybeTlsStream, WebSocketStream};
@@ -21,6 +21,8 @@ const BEAT: Duration = Duration::from_secs(2);
 const IDLE_BEATS: u32 = 15;
 /// Silent beats after a ping before the socket counts as dead.
 const DEAD_BEATS: u32 = 3;
+/// The slowest uplink that is waited for. A ping cannot overtake a large frame, such as a relay's image.
+const BYTES_PER_SEC: u64 = 64 * 1024;
 
 /// A socket that notices a silent peer.
 pub struct Stream {
@@ -28,6 +30,8 @@ pub struct Stream {
     beat: tokio::time::Interval,
     silent_beats: u32,
     pinged_at: Option<u32>,
+    /// Until then, silence may only mean that a frame is still on its way out.
+    sending_until: Instant,
 }
 
 impl Stream {
@@ -51,7 +55,7 @@ impl Stream {
         let mut beat = interval(BEAT);
         beat.set_missed_tick_behavior(MissedTickBehavior::Delay);
         beat.reset();
-        Ok(Self { socket, beat, silent_beats: 0, pinged_at: None })
+        Ok(Self { socket, beat, silent_beats: 0, pinged_at: None, sending_until: Instant::now() })
     }
 
     /// The next frame, or `None` once the socket is closed or dead. Safe to cancel.
@@ -68,7 +72,7 @@ impl Stream {
                 _ = self.beat.tick() => {
                     self.silent_beats += 1;
                     match self.pinged_at {
-                        Some(at) if self.silent_beats >= at + DEAD_BEATS => return None,
+                        Some(at) if self.silent_beats >= at + DEAD_BEATS && Instant::now() >= self.sending_until => return None,
                         None if expecting || self.silent_beats >= IDLE_BEATS => {
                             self.pinged_at = Some(self.silent_beats);
                             self.send(PING.to_owned()).await?;
@@ -81,7 +85,9 @@ impl Stream {
     }
 
     pub async fn send(&mut self, text: String) -> Option<()> {
-        timeout(BEAT * DEAD_BEATS, self.socket.send(Message::text(text))).await.ok()?.ok()
+        let transit = Duration::from_secs(text.len() as u64 / BYTES_PER_SEC);
+        self.sending_until = self.sending_until.max(Instant::now() + transit);
+        timeout_at(self.sending_until + BEAT * DEAD_BEATS, self.socket.send(Message::text(text))).await.ok()?.ok()
     }
 }
 
@@ -192,5 +198,26 @@ async fn pump(
                 }
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_silent_peer_is_given_time_to_receive_a_large_frame() {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address =
+            Address { url: format!("http://{}", listener.local_addr().unwrap()), key: "k".to_owned(), loopback: true };
+        let accept = async { tokio_tungstenite::accept_async(listener.accept().await.unwrap().0).await };
+        let (stream, _peer) = tokio::join!(Stream::open(&address, "p", None), accept);
+        let Ok(mut stream) = stream else { panic!("no connection") };
+        tokio::time::pause();
+        let started = Instant::now();
+        if stream.send("x".repeat(30 * BYTES_PER_SEC as usize)).await.is_some() {
+            assert!(stream.next(true).await.is_none());
+        }
+        assert!((30..=40).contains(&started.elapsed().as_secs()), "{:?}", started.elapsed());
     }
 }
