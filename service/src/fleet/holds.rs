@@ -33,6 +33,11 @@ impl<'a> View<'a> {
         self.state.fleet.directory.sighting(device, self.hold(device).map(|hold| hold.relay.as_str()))
     }
 
+    pub(super) fn cap_secs(self, device: &str) -> u64 {
+        let cap = self.sighting(device).map_or(0, |sighting| sighting.device.max_lease_secs);
+        cap.clamp(limits::TTL_SECS_MIN, limits::MAX_LEASE_SECS)
+    }
+
     /// Tells a holder which of its devices cannot be reached. Their leases stand, in case they come back.
     pub fn with_offline(self, outcome: Outcome, party: &Party) -> Outcome {
         let own = self.state.engine.leases_matching(Some(party), None, LeaseId::MAX, limits::DEVICES).leases;

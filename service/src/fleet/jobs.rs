@@ -101,14 +101,14 @@ impl Turn<'_> {
         match job.stage.clone() {
             Stage::Ready => match job.goal.clone() {
                 Goal::Occupy { wanted, ttl_secs } => self.occupy(job, &wanted, ttl_secs),
-                Goal::Work { device, work, .. } => self.start_work(job, &device, work),
+                Goal::Work { device, work, timeout_secs, .. } => self.start_work(job, &device, work, timeout_secs),
                 Goal::Release(device) => self.start_release(job, device.as_deref()),
                 Goal::Refresh => Ok(self.start_refresh(job)),
             },
             // A queued job is overdue only if a restart has made its wait a kept place.
             Stage::Pausing | Stage::Queued if overdue => Ok(self.restart(job)),
-            Stage::Reserving { devices, fresh, until } if overdue || job.is_answered() => {
-                self.reserved(job, &devices, &fresh, until)
+            Stage::Reserving { devices, fresh, since } if overdue || job.is_answered() => {
+                self.reserved(job, &devices, &fresh, since)
             }
             Stage::Working if overdue || job.is_answered() => self.worked(job),
             Stage::Releasing(ending) => Ok(self.released(job, &ending)),

@@ -12,6 +12,7 @@ mod holds;
 mod jobs;
 mod listing;
 mod occupy;
+mod outcomes;
 mod records;
 mod requests;
 mod uplink;

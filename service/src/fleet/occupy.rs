@@ -1,18 +1,17 @@
 //! Leasing devices: reserve them in the engine, ask their relays, then activate or undo all.
 
-use leasehold_core::{Claim, Command, Grant, Mode, Party, Refusal, Renewal, Reply, Selection, Timestamp, Wait, fold};
+use leasehold_core::{Claim, Command, Grant, Mode, Party, Renewal, Reply, Selection, Timestamp, Wait, fold};
 use leasehold_protocol::devices::request::Wanted;
 use leasehold_protocol::devices::uplink::Ask;
-use leasehold_protocol::devices::{Failure, code, limits, results};
+use leasehold_protocol::devices::{Failure, code, limits};
 use leasehold_protocol::outcome::quoted;
 use leasehold_protocol::wire::ServerFrame;
-use leasehold_protocol::{Outcome, time};
 
 use super::jobs::Progress;
+use super::locks;
 use super::records::{Goal, Hold, HoldState, Job, Stage};
-use super::{key, locks};
 use crate::Result;
-use crate::tools::{View, rejected};
+use crate::tools::rejected;
 use crate::turn::Turn;
 
 /// How often a waiting job asks a device that an outsider holds.
@@ -100,7 +99,10 @@ impl Turn<'_> {
                 job,
                 Failure::new(
                     code::OCCUPIED,
-                    format!("No device of type {} would agree; others on its network hold them", quoted(kind)),
+                    format!(
+                        "No device of type {} would agree; each is held outside Leasehold, or does not answer",
+                        quoted(kind)
+                    ),
                 ),
             )),
         }
@@ -108,9 +110,7 @@ impl Turn<'_> {
 
     fn claim_devices(&mut self, job: &mut Job, devices: &[String], ttl_secs: u64, may_wait: bool) -> Result<Reply> {
         let view = self.view();
-        let caps =
-            devices.iter().filter_map(|device| view.sighting(device)).map(|sighting| sighting.device.max_lease_secs);
-        let cap = caps.min().unwrap_or(0).clamp(limits::TTL_SECS_MIN, limits::MAX_LEASE_SECS);
+        let cap = devices.iter().map(|device| view.cap_secs(device)).min().unwrap_or(limits::TTL_SECS_MIN);
         let note = format!("`ttl` was cut to the operator's cap of {cap} s.");
         if ttl_secs > cap && matches!(job.goal, Goal::Occupy { .. }) && !job.notes.contains(&note) {
             job.notes.push(note);
@@ -199,6 +199,8 @@ impl Turn<'_> {
         };
         let until = grant.expires_at.saturating_sub(MARGIN_MS);
         for (device, relay) in &relays {
+            // What is left of one device's lease may be above another's cap.
+            let until = until.min(self.now + self.view().cap_secs(device) * 1_000);
             if fresh.contains(device) {
                 self.put_hold(Hold {
                     device: device.clone(),
@@ -214,7 +216,7 @@ impl Turn<'_> {
             self.ask(job, relay, Ask::Occupy { device: device.clone(), fence, ttl_ms: until.saturating_sub(self.now) });
         }
         let devices = relays.into_iter().map(|(device, _)| device).collect();
-        Ok(self.enter(job, Stage::Reserving { devices, fresh, until }, limits::ASK_SECS))
+        Ok(self.enter(job, Stage::Reserving { devices, fresh, since: self.now }, limits::ASK_SECS))
     }
 
     /// Every relay has answered, or the time is up.
@@ -223,12 +225,12 @@ impl Turn<'_> {
         job: &mut Job,
         devices: &[String],
         fresh: &[String],
-        until: Timestamp,
+        since: Timestamp,
     ) -> Result<Progress> {
         let mut agreed = Vec::new();
         let mut refusal = None;
         for asked in std::mem::take(&mut job.asks) {
-            let Ask::Occupy { device, fence, .. } = asked.what else { continue };
+            let Ask::Occupy { device, fence, ttl_ms } = asked.what else { continue };
             let hold = self
                 .view()
                 .hold(&device)
@@ -236,7 +238,7 @@ impl Turn<'_> {
                 .cloned();
             match (asked.answer.unwrap_or_else(|| Err(offline(&device))), hold) {
                 (Ok(done), Some(hold)) => agreed.push(Hold {
-                    until: until.max(hold.until),
+                    until: hold.until.max(since + ttl_ms),
                     state: HoldState::Active,
                     ticket: done.ticket,
                     ..hold
@@ -291,46 +293,5 @@ impl Turn<'_> {
         }
         job.tried.clear();
         self.enter(job, Stage::Pausing, PAUSE_SECS.min((job.route.until - self.now).div_ceil(1_000)))
-    }
-}
-
-impl View<'_> {
-    fn occupancy(self, party: &Party, devices: &[String]) -> Outcome {
-        let holds = || devices.iter().filter_map(|device| self.hold(device));
-        let outcome = results::success()
-            .with("action", "occupy")
-            .with_some("device", devices.first().filter(|_| devices.len() == 1).cloned())
-            .with("occupied", devices)
-            .with("holder", self.name(&party.agent))
-            .with("busy", true);
-        self.with_deadline(outcome, holds().min_by_key(|hold| hold.until))
-            .with_some("fence", holds().map(|hold| hold.fence).max())
-    }
-
-    pub(super) fn with_deadline(self, outcome: Outcome, hold: Option<&Hold>) -> Outcome {
-        let Some(hold) = hold else { return outcome };
-        outcome
-            .with("until", hold.until / 1_000)
-            .with("expires_at", time::format(hold.until))
-            .with("expires_in_secs", time::secs_between(self.now, hold.until))
-    }
-
-    fn occupied(self, mut refusal: Refusal) -> Outcome {
-        for conflict in &mut refusal.conflicts {
-            // Past its deadline, a lease that its relay has not ended blocks for the margin too.
-            let hold = self.state.fleet.holds.get(&key(conflict.held.as_str())).filter(|hold| hold.is_live(self.now));
-            conflict.expires_at = hold.map_or(conflict.expires_at, |hold| hold.until);
-        }
-        let first = refusal.conflicts.first();
-        let holder = first.map(|conflict| self.name(&conflict.holder.agent));
-        let message = match (holder, refusal.deadlock.is_empty()) {
-            (_, false) => "Nothing was occupied: waiting would be a deadlock. Release your devices, then occupy all that you need in one call.".to_owned(),
-            (Some(holder), _) => format!("Nothing was occupied: {holder} holds it. Use another device, or give `wait_secs` to queue."),
-            (None, _) => "Nothing was occupied: an earlier waiter comes first. Give `wait_secs` to queue.".to_owned(),
-        };
-        self.refusal(message, &refusal)
-            .with_some("device", first.map(|conflict| conflict.held.as_str()))
-            .with_some("holder", holder)
-            .with_some("until", first.map(|conflict| conflict.expires_at / 1_000))
     }
 }

@@ -78,6 +78,8 @@ pub(super) enum Goal {
         device: String,
         work: Work,
         coerced: Vec<Value>,
+        /// How long the relay waits for the device.
+        timeout_secs: u64,
     },
     /// `None` is all of the party's.
     Release(Option<String>),
@@ -92,11 +94,11 @@ pub(super) enum Stage {
     /// Waiting for an outsider to let go. It asks again at its deadline.
     Pausing,
     Queued,
-    /// `fresh` are the devices that were not the party's before.
+    /// `fresh` are the devices that were not the party's before. The asks' lengths count from `since`.
     Reserving {
         devices: Vec<String>,
         fresh: Vec<String>,
-        until: Timestamp,
+        since: Timestamp,
     },
     Working,
     /// The devices, each with the fence that is ending.

@@ -103,7 +103,12 @@ impl Turn<'_> {
             .unwrap_or_default();
         // Checked here as well as at the relay, so that a typo takes no lease.
         Ok(prepare(&whole, work)
-            .map(|(work, coerced)| Goal::Work { device, work, coerced })
+            .map(|(work, coerced)| Goal::Work {
+                timeout_secs: whole.timeout_secs(work.action()),
+                device,
+                work,
+                coerced,
+            })
             .map_err(results::of_failure))
     }
 

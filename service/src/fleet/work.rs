@@ -4,7 +4,6 @@ use leasehold_protocol::devices::request::Wanted;
 use leasehold_protocol::devices::uplink::Ask;
 use leasehold_protocol::devices::{Failure, Occupancy, Work, code, is_read, limits, results};
 
-use super::directory::Directory;
 use super::jobs::Progress;
 use super::key;
 use super::occupy::offline;
@@ -13,7 +12,7 @@ use crate::Result;
 use crate::turn::Turn;
 
 impl Turn<'_> {
-    pub(super) fn start_work(&mut self, job: &mut Job, device: &str, work: Work) -> Result<Progress> {
+    pub(super) fn start_work(&mut self, job: &mut Job, device: &str, work: Work, secs: u64) -> Result<Progress> {
         let view = self.view();
         let Some(sighting) = view.sighting(device).filter(|sighting| sighting.online) else {
             return Ok(offline(device).into());
@@ -27,15 +26,14 @@ impl Turn<'_> {
             }
             return self.occupy(job, &Wanted::Devices(vec![device.to_owned()]), limits::TTL_SECS_DEFAULT);
         }
-        let (relay, secs) =
-            (sighting.relay.to_owned(), Directory::whole(self.sql, sighting)?.timeout_secs(work.action()));
+        let relay = sighting.relay.to_owned();
         self.ask(job, &relay, Ask::Work { device: device.to_owned(), fence, work });
         Ok(self.enter(job, Stage::Working, secs + limits::ASK_SECS))
     }
 
     /// The relays have answered, or the time is up.
     pub(super) fn worked(&mut self, job: &mut Job) -> Result<Progress> {
-        let Goal::Work { device, work, coerced } = job.goal.clone() else {
+        let Goal::Work { device, work, coerced, .. } = job.goal.clone() else {
             let answered = job.asks.iter().filter(|ask| matches!(ask.answer, Some(Ok(_)))).count();
             let listing = self.list_devices(&job.party, None, None)?;
             return Ok(Progress::Done(

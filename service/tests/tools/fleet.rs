@@ -276,3 +276,15 @@ fn an_idle_fleet_writes_nothing_and_sets_no_alarm() {
     site.server.handle(leasehold_service::Input::Alarm);
     assert_eq!((site.server.rows_changed(), site.server.wake_at), (before, None));
 }
+
+#[test]
+fn a_device_taken_with_a_longer_lease_keeps_to_its_own_cap() {
+    let mut site = Site::new();
+    site.say(FromRelay::Devices { put: vec![Device { max_lease_secs: 20, ..device("two") }], gone: Vec::new() });
+    site.occupy("a", "one");
+    let call = site.begin("bmahs_occupy", json!({"agent": "a", "devices": ["one", "two"]}));
+    site.answer_all(&Ok(Success::default()));
+    assert_has(&site.server.result(call), json!({"expires_in_secs": 20}));
+    let listed = site.server.call("bmahs_devices", json!({"agent": "a"}));
+    assert_eq!(column(&listed["devices"], "expires_in_secs"), json!([60, null, 20]));
+}

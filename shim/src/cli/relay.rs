@@ -169,22 +169,26 @@ pub async fn stay_connected(relay: &Relay, server: &Server, report: impl Fn(&Add
 async fn carry(relay: &Relay, mut stream: Stream, mut synced: impl FnMut()) -> Fault {
     let mut uplink = relay.connect().await;
     let lost = || Fault::Passing("the connection was lost".to_owned());
+    // A relay with a backlog reads nothing until some of it has been sent, so sending must not wait for it.
+    let mut unread = None;
     loop {
         tokio::select! {
+            room = uplink.incoming.reserve(), if unread.is_some() => match room.ok().zip(unread.take()) {
+                Some((room, message)) => room.send(message),
+                None => return lost(),
+            },
             message = uplink.outgoing.recv() => {
                 let Some(message) = message else { return lost() };
                 if stream.send(encode(&ClientFrame::Relay(message))).await.is_none() {
                     return lost();
                 }
             }
-            frame = stream.next(true) => match frame {
+            frame = stream.next(true), if unread.is_none() => match frame {
                 Some(ServerFrame::Relay(message)) => {
                     if matches!(message, leasehold_protocol::devices::uplink::ToRelay::Sync { .. }) {
                         synced();
                     }
-                    if uplink.incoming.send(message).await.is_err() {
-                        return lost();
-                    }
+                    unread = Some(message);
                 }
                 // What the failed batch held is set right by the next `Hello`.
                 Some(ServerFrame::Retry { message }) => return Fault::Passing(message),
