@@ -6,7 +6,7 @@ use leasehold_protocol::devices::limits;
 use leasehold_protocol::devices::uplink::{EndCause, ToRelay};
 
 use super::directory::Sighting;
-use super::records::{Hold, HoldState};
+use super::records::{Hold, HoldState, Job};
 use super::{key, locks};
 use crate::Result;
 use crate::sql::Param;
@@ -31,6 +31,11 @@ impl<'a> View<'a> {
 
     pub(super) fn sighting(self, device: &str) -> Option<Sighting<'a>> {
         self.state.fleet.directory.sighting(device, self.hold(device).map(|hold| hold.relay.as_str()))
+    }
+
+    /// Such a job need not find the device online yet, so its wait outlasts a relay's reconnecting.
+    pub(super) fn would_queue(self, job: &Job, device: &str) -> bool {
+        job.route.until > self.now && self.hold(device).is_some() && self.own_hold(&job.party, device).is_none()
     }
 
     pub(super) fn cap_secs(self, device: &str) -> u64 {

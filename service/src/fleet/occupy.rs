@@ -31,6 +31,7 @@ impl Turn<'_> {
         let view = self.view();
         if let Some(device) =
             devices.iter().find(|device| !view.sighting(device).is_some_and(|sighting| sighting.online))
+            && !devices.iter().any(|device| view.would_queue(job, device))
         {
             return Ok(offline(device).into());
         }
@@ -62,6 +63,9 @@ impl Turn<'_> {
             .iter()
             .filter(|sighting| sighting.online && view.own_hold(&job.party, &sighting.device.id).is_none())
             .collect();
+        if online.is_empty() {
+            online.extend(pool.iter().filter(|sighting| view.would_queue(job, &sighting.device.id)));
+        }
         if online.is_empty() {
             let (code, problem) = if pool.is_empty() {
                 (code::BAD_ARG, "is known; `bmahs_devices` lists the types")

@@ -14,7 +14,8 @@ use crate::turn::Turn;
 impl Turn<'_> {
     pub(super) fn start_work(&mut self, job: &mut Job, device: &str, work: Work, secs: u64) -> Result<Progress> {
         let view = self.view();
-        let Some(sighting) = view.sighting(device).filter(|sighting| sighting.online) else {
+        let waits = !is_read(work.action()) && view.would_queue(job, device);
+        let Some(sighting) = view.sighting(device).filter(|sighting| sighting.online || waits) else {
             return Ok(offline(device).into());
         };
         let fence = view.own_hold(&job.party, device).filter(|hold| hold.is_live(self.now)).map(|hold| hold.fence);

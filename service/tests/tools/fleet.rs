@@ -288,3 +288,24 @@ fn a_device_taken_with_a_longer_lease_keeps_to_its_own_cap() {
     let listed = site.server.call("bmahs_devices", json!({"agent": "a"}));
     assert_eq!(column(&listed["devices"], "expires_in_secs"), json!([60, null, 20]));
 }
+
+#[test]
+fn a_wait_goes_on_when_its_caller_is_back_before_the_relay() {
+    for (tool, mut args) in [
+        ("bmahs_occupy", json!({"device": "one"})),
+        ("bmahs_occupy", json!({"type": "light"})),
+        ("bmahs_call", json!({"device": "one", "action": "on"})),
+    ] {
+        let mut site = Site::new();
+        let leases = DEVICES.map(|device| (device.to_owned(), site.occupy("a", device)));
+        (args["agent"], args["wait_secs"], args["request_id"]) = (json!("b"), json!(30), json!("r"));
+        site.begin(tool, args.clone());
+        site.server.restart();
+        let call = site.begin(tool, args);
+        assert!(site.server.answer(call).is_none());
+        site.reconnect("boot", leases.to_vec(), Vec::new());
+        site.say(FromRelay::Ended { device: "one".to_owned(), fence: leases[0].1, cause: EndCause::Released });
+        (0..2).for_each(|_| site.answer_all(&Ok(Success::default())));
+        assert_has(&site.server.result(call), json!({"ok": true, "device": "one"}));
+    }
+}
