@@ -3,6 +3,9 @@
 mod checkout;
 mod cli;
 mod client;
+mod conversation;
+mod copies;
+mod digest;
 mod link;
 mod logins;
 mod mcp;

@@ -1,6 +1,7 @@
 //! `leasehold mcp`: the tools over stdio.
 
 use std::io;
+use std::path::PathBuf;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -21,6 +22,7 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use crate::client::{Client, Control, Name};
+use crate::conversation::Speaker;
 use crate::settings::Settings;
 use crate::signals;
 use crate::typed_tools::{self, TypedTools};
@@ -34,6 +36,7 @@ const LAST_CALLS: Duration = Duration::from_millis(200);
 
 pub async fn serve(settings: Settings, tools: Selection) {
     let name = settings.agent.clone().map_or_else(|| Name::MadeUp(format!("agent-{}", random_hex(3))), Name::Lasting);
+    let home = settings.home.clone();
     let client = Arc::new(Client::connected(settings, name).with_install_limit(INSTALL_LIMIT));
     let (stdin, stdout) = rmcp::transport::io::stdio_pipes();
     let ended = CancellationToken::new();
@@ -42,7 +45,7 @@ pub async fn serve(settings: Settings, tools: Selection) {
     if tools.contains(Set::Devices) {
         tokio::spawn(typed_tools::follow(client.clone(), typed.clone()));
     }
-    let handler = Handler { client: client.clone(), tools, typed, ended };
+    let handler = Handler { client: client.clone(), home, tools, typed, ended };
     let session = async {
         // A client that leaves before `initialize` is no fault.
         if let Ok(service) = handler.serve((input, stdout)).await {
@@ -55,6 +58,7 @@ pub async fn serve(settings: Settings, tools: Selection) {
 
 struct Handler {
     client: Arc<Client>,
+    home: PathBuf,
     tools: Selection,
     typed: TypedTools,
     ended: CancellationToken,
@@ -111,7 +115,9 @@ impl ServerHandler for Handler {
     ) -> Result<CallToolResponse, ErrorData> {
         let (tool, arguments) = typed_tools::resolve(&self.typed, &request.name, request.arguments.unwrap_or_default())
             .map_err(|unknown| ErrorData::invalid_params(unknown.problem, None))?;
-        let control = Control { cancel: context.ct.child_token(), ..Control::default() };
+        let meta = serde_json::to_value(&context.meta).unwrap_or_default();
+        let speaker = Speaker::of_call(&self.home, tool.name, &arguments, &meta);
+        let control = Control { cancel: context.ct.child_token(), speaker, ..Control::default() };
         let outcome = tokio::select! {
             outcome = self.client.call_with(tool.name, arguments, &control) => outcome,
             never = self.attend(&context, &control) => match never {},

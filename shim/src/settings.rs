@@ -2,6 +2,7 @@
 
 use std::env;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use leasehold_protocol::{Invalid, Outcome, Status};
 use leasehold_runtime::Local;
@@ -27,6 +28,8 @@ pub struct Settings {
     pub agent: Option<String>,
     pub transport: Transport,
     pub allow_http: bool,
+    /// How long a call tries to reach the server.
+    pub patience: Duration,
 }
 
 impl Settings {
@@ -59,9 +62,20 @@ impl Settings {
             // Bridge folds its names.
             agent: variable("LEASEHOLD_AGENT").or_else(|| variable("BRIDGE_AGENT").map(|name| name.to_lowercase())),
             transport,
+            patience: crate::link::PATIENCE,
             allow_http: variable("LEASEHOLD_ALLOW_HTTP")
                 .is_some_and(|value| matches!(value.to_ascii_lowercase().as_str(), "1" | "true" | "yes")),
         })
+    }
+
+    /// For one call and no more: a request is quicker than a socket's handshake and a frame.
+    pub fn for_one_call(self) -> Self {
+        Self { transport: if self.transport == Transport::Auto { Transport::Http } else { self.transport }, ..self }
+    }
+
+    /// For a hook, which an edit or a commit waits for.
+    pub fn impatient(self) -> Self {
+        Self { patience: Duration::from_secs(3), ..self.for_one_call() }
     }
 }
 

@@ -8,6 +8,7 @@ mod handover;
 mod harness;
 mod listings;
 mod losses;
+mod protection;
 mod retries;
 #[path = "../support/sqlite.rs"]
 mod sqlite;

@@ -6,7 +6,8 @@ use std::path::Path;
 
 use leasehold_protocol::Invalid;
 use leasehold_protocol::outcome::quoted;
-use serde::Deserialize;
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Deserializer};
 
 pub const FILE: &str = ".leasehold.toml";
 
@@ -16,8 +17,55 @@ pub struct Config {
     pub project: Option<String>,
     #[serde(alias = "url")]
     pub server: Option<String>,
+    #[serde(default, deserialize_with = "word")]
+    pub offline: OnOffline,
+    #[serde(default, deserialize_with = "word")]
+    pub stale: OnStale,
+    #[serde(default, deserialize_with = "word")]
+    pub guard: OnGuard,
     #[serde(flatten)]
     unknown: BTreeMap<String, toml::Value>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Policy {
+    pub offline: OnOffline,
+    pub stale: OnStale,
+    pub guard: OnGuard,
+}
+
+/// What an edit hook and the guard do when the server gives no answer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnOffline {
+    #[default]
+    Warn,
+    #[serde(alias = "refuse")]
+    Block,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnStale {
+    #[default]
+    Warn,
+    #[serde(alias = "block")]
+    Refuse,
+    Off,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnGuard {
+    #[default]
+    #[serde(alias = "block")]
+    Refuse,
+    Warn,
+}
+
+/// A choice, in any case.
+fn word<'de, D: Deserializer<'de>, T: Deserialize<'de>>(given: D) -> Result<T, D::Error> {
+    T::deserialize(String::deserialize(given)?.trim().to_lowercase().into_deserializer())
 }
 
 /// A file that cannot be read is an error: carrying on could mean another project or server.
@@ -35,17 +83,20 @@ pub fn read(root: &Path) -> Result<Config, Invalid> {
             error.span().map_or(1, |span| text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1);
         unreadable(&format!("line {line}: {}", error.message()))
     })?;
-    let is_setting = |name: &str| ["project", "id", "server", "url"].contains(&name.to_ascii_lowercase().as_str());
+    let is_setting = |name: &str| {
+        ["project", "id", "server", "url", "offline", "stale", "guard"].contains(&name.to_ascii_lowercase().as_str())
+    };
     for (name, value) in &config.unknown {
         // Passing over a misplaced `server` would mean a second authority.
         if is_setting(name) || value.as_table().is_some_and(|table| table.keys().any(|name| is_setting(name))) {
-            return Err(unreadable(&format!(
-                "at {}: `project` and `server` go in lower case, outside any table",
-                quoted(name)
-            )));
+            return Err(unreadable(&format!("at {}: settings go in lower case, outside any table", quoted(name))));
         }
         // A later version may know more settings, so the others only get a warning.
-        eprintln!("leasehold: ignoring {} in {}; it takes `project` and `server`", quoted(name), path.display());
+        eprintln!(
+            "leasehold: ignoring {} in {}; it takes `project`, `server`, `offline`, `stale` and `guard`",
+            quoted(name),
+            path.display()
+        );
     }
     for setting in [&mut config.project, &mut config.server] {
         setting.take_if(|value| value.trim().is_empty());

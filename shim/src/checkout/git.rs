@@ -1,4 +1,4 @@
-//! The two things that Leasehold asks of a git repository.
+//! Where a git repository is, and where it came from.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,14 +8,18 @@ use leasehold_protocol::Outcome;
 
 use crate::server::unavailable;
 
+/// A checkout's own git folder, if `root` is one.
+pub fn own_directory(root: &Path) -> Option<PathBuf> {
+    let marker = root.join(".git");
+    if marker.is_dir() {
+        return Some(marker);
+    }
+    Some(root.join(fs::read_to_string(marker).ok()?.trim().strip_prefix("gitdir:")?.trim()))
+}
+
 /// The folder that all of a repository's worktrees share, if `root` is a checkout.
 pub fn common_directory(root: &Path) -> Option<PathBuf> {
-    let marker = root.join(".git");
-    let own = if marker.is_dir() {
-        marker
-    } else {
-        root.join(fs::read_to_string(marker).ok()?.trim().strip_prefix("gitdir:")?.trim())
-    };
+    let own = own_directory(root)?;
     let common =
         fs::read_to_string(own.join("commondir")).map_or_else(|_| own.clone(), |relative| own.join(relative.trim()));
     Some(dunce::canonicalize(&common).unwrap_or(common))

@@ -1,7 +1,7 @@
 //! Which checkout a call is about, and which project that belongs to.
 
 mod config;
-mod git;
+pub mod git;
 mod origin;
 mod resolve;
 
@@ -14,6 +14,8 @@ use leasehold_core::fold;
 use leasehold_protocol::{Invalid, Outcome, key, names, paths};
 use sha2::{Digest, Sha256};
 
+pub use self::config::{OnGuard, OnOffline, OnStale, Policy};
+use crate::copies::Repository;
 use crate::settings::Settings;
 
 /// Local clones of local clones are followed this far.
@@ -26,8 +28,19 @@ pub struct Checkout {
     pub root: Option<PathBuf>,
     pub project: String,
     pub server: Option<String>,
+    /// Tells this checkout from any other. Empty with no root.
+    pub id: String,
+    pub policy: Policy,
+    repository: Option<Repository>,
     /// The files that decided all this, each with the time of its last change.
     sources: Vec<(PathBuf, Option<SystemTime>)>,
+}
+
+impl Checkout {
+    /// The repository, if its copies are checked for staleness.
+    pub fn tracked(&self) -> Option<&Repository> {
+        self.repository.as_ref().filter(|_| self.policy.stale != OnStale::Off)
+    }
 }
 
 /// Finds checkouts, and remembers each until its configuration changes.
@@ -64,7 +77,15 @@ impl Checkouts {
         {
             return Ok(here);
         }
-        Ok(Arc::new(Checkout { root: None, project, server: here.server.clone(), sources: Vec::new() }))
+        Ok(Arc::new(Checkout {
+            root: None,
+            project,
+            server: here.server.clone(),
+            id: String::new(),
+            policy: here.policy,
+            repository: None,
+            sources: Vec::new(),
+        }))
     }
 
     fn containing(&self, path: &Path) -> Result<Arc<Checkout>, Outcome> {
@@ -98,7 +119,15 @@ impl Checkouts {
             (None, Some(repository)) => repository_id(repository)?,
             (None, None) => local_id(root),
         };
-        Ok(Checkout { root: Some(root.to_owned()), project: names::project(&project)?, server: config.server, sources })
+        Ok(Checkout {
+            root: Some(root.to_owned()),
+            project: names::project(&project)?,
+            server: config.server,
+            id: digest_here(root, 6),
+            policy: Policy { offline: config.offline, stale: config.stale, guard: config.guard },
+            repository: Repository::open(root),
+            sources,
+        })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use leasehold_core::{Resource, has_extension, is_absolute, limits};
 use leasehold_protocol::paths;
@@ -47,9 +48,23 @@ impl Checkouts {
         Some(format!("./{relative}{slash}{}", anchor.map(|symbol| format!("#{symbol}")).unwrap_or_default()))
     }
 
-    /// `path` relative to the nearest checkout of the same project: a worktree may lie beside the
-    /// root or inside it.
+    /// The checkout that an absolute path lies in: `checkout`, or another of the same project.
+    pub fn holding(&self, checkout: &Arc<Checkout>, typed: &str) -> Arc<Checkout> {
+        let path = Some(expand(typed.trim())).filter(|path| path.has_root());
+        let root = path.and_then(|path| Some(self.root_of(checkout, &through_links(&path))?.to_owned()));
+        let other =
+            root.filter(|root| Some(root) != checkout.root.as_ref()).and_then(|root| self.containing(&root).ok());
+        other.unwrap_or_else(|| checkout.clone())
+    }
+
     fn inside(&self, checkout: &Checkout, path: &Path) -> Option<String> {
+        let parts: Option<Vec<&str>> =
+            path.strip_prefix(self.root_of(checkout, path)?).ok()?.iter().map(|part| part.to_str()).collect();
+        Some(parts?.join("/"))
+    }
+
+    /// The nearest checkout of the same project: a worktree may lie beside the root or inside it.
+    fn root_of<'a>(&self, checkout: &'a Checkout, path: &'a Path) -> Option<&'a Path> {
         let root = checkout.root.as_deref()?;
         let is_twin = |folder: &&Path| {
             let same_project = |other: &Checkout| other.project == checkout.project && self.project.is_none();
@@ -57,9 +72,7 @@ impl Checkouts {
             folder.join(".git").exists()
                 && (same_repository() || self.containing(folder).is_ok_and(|other| same_project(&other)))
         };
-        let base = path.ancestors().take_while(|folder| *folder != root).find(is_twin).unwrap_or(root);
-        let parts: Option<Vec<&str>> = path.strip_prefix(base).ok()?.iter().map(|part| part.to_str()).collect();
-        Some(parts?.join("/"))
+        Some(path.ancestors().take_while(|folder| *folder != root).find(is_twin).unwrap_or(root))
     }
 }
 

@@ -114,6 +114,26 @@ pub enum Command {
         #[arg(long, short = 'm')]
         reason: String,
     },
+    /// Claim what an editor is about to change; `init` registers it
+    Hook {
+        /// claude, codex, cursor or gemini; its payload comes on stdin
+        editor: leasehold_editors::Editor,
+    },
+    /// Refuse a commit that touches what others hold; `init` registers it
+    Guard {
+        /// Only warn
+        #[arg(long)]
+        warn: bool,
+    },
+    /// List others' changes that this copy lacks
+    Stale {
+        /// [default: the whole project]
+        #[arg(required_if_eq("dismiss", "true"))]
+        paths: Vec<String>,
+        /// Forget the changes to these paths as abandoned, for every checkout
+        #[arg(long)]
+        dismiss: bool,
+    },
     /// List the devices that relays can reach
     Devices {
         /// Only this type

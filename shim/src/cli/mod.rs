@@ -6,10 +6,13 @@ mod backup;
 mod child;
 mod demo;
 mod device;
+mod guard;
+mod hook;
 mod local;
 mod output;
 mod relay;
 mod run;
+mod stale;
 mod table;
 mod wait;
 mod watch;
@@ -26,8 +29,9 @@ use serde_json::{Value, json};
 
 use crate::checkout::{self, Checkouts};
 use crate::client::{Client, Control, Name};
+use crate::conversation::Speaker;
 use crate::server::{Server, unavailable};
-use crate::settings::{self, Settings, Transport};
+use crate::settings::{self, Settings};
 use crate::{mcp, signals};
 
 /// Returns the exit code.
@@ -62,6 +66,9 @@ async fn dispatch(arguments: Arguments, output: Output) -> Result<i32, Outcome> 
             return backup::export(&settings, project.as_deref(), &file, moving, output).await;
         }
         Command::Import { file, project } => return backup::import(&settings, project.as_deref(), &file, output).await,
+        Command::Hook { editor } => return Ok(hook::run(settings, editor).await),
+        Command::Guard { warn } => return guard::run(settings, warn, output).await,
+        Command::Stale { paths, dismiss } => return stale::run(settings, &paths, dismiss, output).await,
         Command::Stop => return local::stop(settings.local, output).await,
         Command::Bundle { dir } => return local::bundle(&dir, output),
         Command::Demo => return demo::run(settings, output).await,
@@ -111,14 +118,10 @@ async fn dispatch(arguments: Arguments, output: Output) -> Result<i32, Outcome> 
     Ok(output.result(&tool, &call_once(settings, &tool, arguments).await?))
 }
 
-async fn call_once(mut settings: Settings, tool: &str, arguments: Value) -> Result<Outcome, Outcome> {
-    // One request is quicker than a socket's handshake and a frame.
-    if settings.transport == Transport::Auto {
-        settings.transport = Transport::Http;
-    }
+async fn call_once(settings: Settings, tool: &str, arguments: Value) -> Result<Outcome, Outcome> {
     let name = own_name(&settings)?;
-    let control = Control { cancel: signals::interrupted(), ..Control::default() };
-    let client = Client::brief(settings, name);
+    let control = Control { cancel: signals::interrupted(), speaker: Speaker::of_environment(), ..Control::default() };
+    let client = Client::brief(settings.for_one_call(), name);
     Ok(client.call_with(tool, arguments.as_object().cloned().unwrap_or_default(), &control).await)
 }
 

@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::with;
 use crate::client::{Client, Control};
+use crate::conversation::Speaker;
 
 /// How often the position is brought up to date.
 const ROUND: Duration = Duration::from_secs(10);
@@ -58,5 +59,11 @@ pub async fn occupy(
 
 async fn round(client: &Client, tool: &str, arguments: &Value, more: Value, cancel: &CancellationToken) -> Outcome {
     let arguments = with(arguments.clone(), more).as_object().cloned().unwrap_or_default();
-    client.call_with(tool, arguments, &Control { cancel: cancel.clone(), ..Control::default() }).await
+    client
+        .call_with(
+            tool,
+            arguments,
+            &Control { cancel: cancel.clone(), speaker: Speaker::of_environment(), ..Control::default() },
+        )
+        .await
 }

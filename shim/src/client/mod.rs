@@ -1,19 +1,23 @@
 //! Makes a tool call on behalf of a local agent: its name, its checkout, its request key.
 
+mod copies;
 mod direct;
+mod reports;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::pin::pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use futures_util::future::join_all;
 
+use leasehold_core::Selection;
 use leasehold_protocol::args::Args;
 use leasehold_protocol::catalogue::{self, Effect, Set};
 use leasehold_protocol::devices::request::{DeviceAction, DeviceRequest};
 use leasehold_protocol::devices::{self, Failure, results};
-use leasehold_protocol::request::{Action, Request};
+use leasehold_protocol::protection::Names;
+use leasehold_protocol::request::{Action, Immediate, Request};
 use leasehold_protocol::wire::{Call, ClientFrame, FLEET};
 use leasehold_protocol::{Object, Outcome, Status};
 use leasehold_runtime::random_hex;
@@ -23,7 +27,9 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use self::direct::Direct;
-use crate::checkout::Checkouts;
+use crate::checkout::{Checkout, Checkouts};
+use crate::conversation::Speaker;
+use crate::copies::Ledger;
 use crate::link::{Link, MAY_HAVE_RUN};
 use crate::server::{Server, unavailable};
 use crate::settings::Settings;
@@ -39,7 +45,14 @@ pub enum Name {
     MadeUp(String),
 }
 
-/// Lets a caller follow a call, and cancel it.
+impl Name {
+    fn as_str(&self) -> &str {
+        let (Self::Lasting(name) | Self::MadeUp(name)) = self;
+        name
+    }
+}
+
+/// Who makes a call, and their means to follow it and cancel it.
 #[derive(Clone, Default)]
 pub struct Control {
     pub cancel: CancellationToken,
@@ -47,6 +60,9 @@ pub struct Control {
     pub may_wait: CancellationToken,
     /// The position in the queue, once the server has told it.
     pub position: watch::Sender<Option<usize>>,
+    pub speaker: Option<Speaker>,
+    /// Set by an edit hook: the names under which its conversation has called tools.
+    pub hook: Option<Names>,
 }
 
 pub struct Client {
@@ -58,6 +74,8 @@ pub struct Client {
     direct: Direct,
     install_limit: Duration,
     projects: Mutex<HashMap<ProjectId, Arc<Project>>>,
+    /// The speakers and agent names that are known to go together.
+    linked: Mutex<HashSet<(String, String)>>,
 }
 
 /// The server that a checkout names, and the project.
@@ -66,13 +84,17 @@ type ProjectId = (Option<String>, String);
 struct Project {
     link: Arc<Link>,
     state: Mutex<ProjectState>,
+    ledger: Ledger,
+    /// `None` until something is watched.
+    next_sweep: watch::Sender<Option<SystemTime>>,
 }
 
 #[derive(Default)]
 struct ProjectState {
     /// For each agent, the `lost` reports that it has been shown but has not acknowledged.
     marks: HashMap<String, u64>,
-    has_claimed: bool,
+    /// The agents of this client's own naming that have claimed.
+    claimers: BTreeSet<String>,
 }
 
 impl Client {
@@ -90,6 +112,7 @@ impl Client {
             direct: Direct::new(),
             install_limit: Duration::MAX,
             projects: Mutex::default(),
+            linked: Mutex::default(),
         }
     }
 
@@ -136,6 +159,13 @@ impl Client {
         Some(changes)
     }
 
+    /// The working directory's checkout and project.
+    fn here(&self) -> Result<(Arc<Checkout>, Arc<Project>), Outcome> {
+        let checkout = self.checkouts.select(None)?;
+        let project = self.project(checkout.server.as_deref(), &checkout.project)?;
+        Ok((checkout, project))
+    }
+
     fn fleet(&self) -> Result<Arc<Project>, Outcome> {
         self.project(self.checkouts.select(None)?.server.as_deref(), FLEET)
     }
@@ -148,6 +178,9 @@ impl Client {
     ) -> Result<Outcome, Outcome> {
         let mut args = Args::read(tool, arguments)?;
         let checkout = self.checkouts.select(args.text("project"))?;
+        // A subagent in a worktree of its own shares the shim, and may say so only by its paths.
+        let first = args.list("paths").or_else(|| args.list("files")).and_then(|mut paths| paths.next());
+        let copy = first.map_or_else(|| checkout.clone(), |path| self.checkouts.holding(&checkout, path));
         if let Some(root) = &checkout.root {
             // What the disk cannot place may still be the root in another case or spelling.
             let root = root.to_string_lossy();
@@ -161,9 +194,13 @@ impl Client {
             });
             args.remove("project");
         }
-        let (Name::Lasting(name) | Name::MadeUp(name)) = &self.name;
-        if args.text("agent").is_none() {
-            args.set("agent", name.as_str());
+        let is_unnamed = args.text("agent").is_none();
+        if is_unnamed {
+            let speaker = control.speaker.as_ref().filter(|_| self.session.is_some());
+            args.set(
+                "agent",
+                speaker.map_or_else(|| self.name.as_str().to_owned(), |one| one.caller_name(self.name.as_str())),
+            );
         }
         let has_own_key = args.text("request_id").is_some();
         if tool.effect != Effect::Read && !has_own_key {
@@ -172,6 +209,7 @@ impl Client {
         // The server would refuse the same, but this needs no server.
         let Request { agent, key, action, .. } = Request::from_args(tool, &args)?;
         let agent = agent.unwrap_or_default();
+        self.link_name(&agent, control);
 
         // Only the server remembers request keys, so a call that brings its own goes there.
         if let Action::Device(DeviceRequest { action: DeviceAction::Work { device, work }, .. }) = &action
@@ -188,19 +226,34 @@ impl Client {
             .ok_or_else(|| Outcome::failure(Status::Cancelled, "The call was cancelled before it was sent."))?
             .map_err(installing)??;
         let typed_device = args.text("device").map(|device| device.trim().to_owned());
-        let call = Call { id: 0, tool: tool.name.to_owned(), args: args.into_fields(), ..Call::default() };
+        let origin = matches!(action, Action::Claim(_)).then(|| Box::new(copies::origin_of(&copy, control)));
+        let call = Call { tool: tool.name.to_owned(), args: args.into_fields(), origin, ..Call::default() };
         let (wait_ms, work_secs) = match &action {
             Action::Claim(claim) => (claim.wait_ms, 0),
             Action::Device(request) => (request.wait_ms, devices::limits::JOB_SECS),
             Action::Immediate(_) => (0, 0),
         };
         if matches!(action, Action::Claim(_) | Action::Device(_)) && tool.effect == Effect::Write {
-            locked(&project.state).has_claimed |= tool.set != Set::Devices;
+            locked(&project.state).claimers.extend((is_unnamed && tool.set != Set::Devices).then(|| agent.clone()));
             project.link.keep();
         }
         if wait_ms > 0 {
             control.may_wait.cancel();
         }
+        let ending = match &action {
+            Action::Immediate(Immediate::Release(Selection::All)) => {
+                self.before_release(&project, &agent, None, control).await
+            }
+            Action::Immediate(Immediate::Release(Selection::Exactly(paths) | Selection::AnyOf(paths))) => {
+                self.before_release(&project, &agent, Some(paths), control).await
+            }
+            // The call does not say which paths go, so the sweep ends their entries.
+            Action::Immediate(Immediate::Transfer { .. }) => {
+                self.before_release(&project, &agent, None, control).await;
+                Vec::new()
+            }
+            _ => Vec::new(),
+        };
         let answer = self.send(&project, &agent, call, Duration::from_millis(wait_ms + work_secs * 1_000), control);
         let mut outcome = until_cancelled(
             answer,
@@ -209,6 +262,12 @@ impl Client {
             control,
         )
         .await;
+        if outcome.status() == Status::Ok {
+            ending.iter().for_each(|entry| Ledger::end(entry));
+            if let Action::Claim(request) = &action {
+                outcome = self.after_grant(&project, &copy, &agent, &request.claim, control, outcome).await;
+            }
+        }
         let Action::Device(request) = action else {
             let apart = format!(
                 "`project` is no folder here, so this call was in a project of its own, {}. Leave it out to use the working directory.",
@@ -236,9 +295,19 @@ impl Client {
             Server::choose(&self.settings, named_server)?,
             name.to_owned(),
             self.session.clone(),
-            self.settings.transport,
+            &self.settings,
         );
-        Ok(projects.entry(id).or_insert(Arc::new(Project { link: Arc::new(link), state: Mutex::default() })).clone())
+        let settings = [&id.0, &self.settings.url, &self.settings.key].map(|text| text.as_deref().unwrap_or_default());
+        let ledger = Ledger::new(&self.settings.home, &[&settings[..], &[name]].concat());
+        Ok(projects
+            .entry(id)
+            .or_insert(Arc::new(Project {
+                link: Arc::new(link),
+                state: Mutex::default(),
+                ledger,
+                next_sweep: watch::Sender::new(None),
+            }))
+            .clone())
     }
 
     async fn send(&self, project: &Project, agent: &str, call: Call, wait: Duration, control: &Control) -> Outcome {
@@ -254,21 +323,26 @@ impl Client {
         outcome
     }
 
+    /// A release that no caller has asked for. Nobody reads its result, so it acknowledges nothing new.
+    async fn release(&self, project: &Project, agent: &str, what: Value) -> Outcome {
+        let mut args = what.as_object().cloned().unwrap_or_default();
+        args.extend([("agent".to_owned(), json!(agent)), ("request_id".to_owned(), json!(random_hex(12)))]);
+        let release = Call { tool: "release".to_owned(), args, ack: Some(0), ..Call::default() };
+        project.link.call(release, Duration::ZERO, &watch::Sender::new(None)).await.0
+    }
+
     /// Says goodbye to each project. What cannot be released in time lapses.
     pub async fn close(&self) {
         let projects: Vec<Arc<Project>> = locked(&self.projects).values().cloned().collect();
         let leave = async |project: &Arc<Project>| {
-            let has_claimed = locked(&project.state).has_claimed;
-            if let Name::MadeUp(name) = &self.name
-                && has_claimed
-                && project.link.is_up().await
-            {
-                let args = Object::from_iter([
-                    ("agent".to_owned(), json!(name)),
-                    ("request_id".to_owned(), json!(random_hex(12))),
-                ]);
-                let release = Call { id: 0, tool: "release".to_owned(), args, ..Call::default() };
-                self.send(project, name, release, Duration::ZERO, &Control::default()).await;
+            let claimers = std::mem::take(&mut locked(&project.state).claimers);
+            if matches!(self.name, Name::MadeUp(_)) && !claimers.is_empty() && project.link.is_up().await {
+                for agent in claimers {
+                    let ending = self.before_release(project, &agent, None, &Control::default()).await;
+                    if self.release(project, &agent, json!({})).await.status() == Status::Ok {
+                        ending.iter().for_each(|entry| Ledger::end(entry));
+                    }
+                }
             }
             let acks = locked(&project.state).marks.drain().collect();
             project.link.close(acks).await;

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use leasehold_protocol::wire::{Call, ClientFrame, ServerFrame};
-use leasehold_protocol::{Outcome, Status, limits};
+use leasehold_protocol::{Outcome, Status, limits, protection};
 use tokio::sync::{Mutex, OnceCell, watch};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::http::Http;
 use self::socket::Socket;
 use crate::server::{Server, unavailable};
-use crate::settings::Transport;
+use crate::settings::{Settings, Transport};
 
 /// How long a call tries to reach the server, and how long an answer may take beyond its wait.
 pub const PATIENCE: Duration = Duration::from_secs(10);
@@ -70,6 +70,7 @@ pub struct Link {
     project: String,
     session: Option<String>,
     transport: Transport,
+    patience: Duration,
     connection: Mutex<Option<Connection>>,
     prepared: OnceCell<()>,
     last_id: AtomicU64,
@@ -80,12 +81,13 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn new(server: Server, project: String, session: Option<String>, transport: Transport) -> Self {
+    pub fn new(server: Server, project: String, session: Option<String>, settings: &Settings) -> Self {
         Self {
             server,
             project,
             session,
-            transport,
+            transport: settings.transport,
+            patience: settings.patience,
             connection: Mutex::default(),
             prepared: OnceCell::new(),
             last_id: AtomicU64::new(0),
@@ -104,17 +106,30 @@ impl Link {
     /// request key makes every copy after the first harmless.
     pub async fn call(
         &self,
-        mut call: Call,
+        call: Call,
         wait: Duration,
         position: &watch::Sender<Option<usize>>,
     ) -> (Outcome, Option<u64>) {
-        call.id = self.last_id.fetch_add(1, Ordering::Relaxed) + 1;
-        let (id, frame) = (call.id, encode(&ClientFrame::Call(call)));
+        self.ask(|id| ClientFrame::Call(Call { id, ..call }), wait, position).await
+    }
+
+    pub async fn protect(&self, request: protection::Request) -> Outcome {
+        self.ask(|id| ClientFrame::Protect { id, request }, Duration::ZERO, &watch::Sender::new(None)).await.0
+    }
+
+    async fn ask(
+        &self,
+        frame: impl FnOnce(u64) -> ClientFrame,
+        wait: Duration,
+        position: &watch::Sender<Option<usize>>,
+    ) -> (Outcome, Option<u64>) {
+        let id = self.last_id.fetch_add(1, Ordering::Relaxed) + 1;
+        let frame = encode(&frame(id));
         if frame.len() > limits::FRAME_BYTES {
             return (leasehold_protocol::args::too_large().into(), None);
         }
         let answer_by = Instant::now() + wait + PATIENCE;
-        let mut reach_by = Instant::now() + PATIENCE;
+        let mut reach_by = Instant::now() + self.patience;
         let (mut pause, mut sent) = (Duration::from_millis(20), false);
         let mut cause = "it did not answer".to_owned();
         while let Ok(connected) = timeout_at(reach_by, self.connect()).await {

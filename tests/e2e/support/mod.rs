@@ -1,5 +1,6 @@
 //! What the tests share.
 
+mod editor;
 mod lab;
 mod proxy;
 mod sandbox;
@@ -11,6 +12,7 @@ use std::sync::OnceLock;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+pub use editor::{commit, write};
 pub use lab::Daemon;
 pub use proxy::Proxy;
 use rustix::process::{Pid, Signal};

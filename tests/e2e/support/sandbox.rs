@@ -83,7 +83,9 @@ impl Sandbox {
     /// Any program, with this sandbox's environment.
     pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("LEASEHOLD_") || name == "BRIDGE_AGENT") {
+        for (name, _) in std::env::vars().filter(|(name, _)| {
+            ["LEASEHOLD_", "BRIDGE_", "CLAUDE_", "CODEX_", "GEMINI_"].iter().any(|prefix| name.starts_with(prefix))
+        }) {
             command.env_remove(name);
         }
         command

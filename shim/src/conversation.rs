@@ -1,0 +1,153 @@
+//! Which editor conversation, and which of its subagents, is acting.
+//!
+//! A hook is told that, and an MCP server mostly is not. So the hook that runs before a tool call
+//! leaves a note, which the shim picks up; and the shim leaves the agent names that it then uses.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use leasehold_protocol::Object;
+use leasehold_protocol::protection::{NAMES, Names};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{digest, settings};
+
+/// A call that has not come by then was refused by its user.
+const NOTE_KEPT: Duration = Duration::from_secs(30 * 60);
+const NAMES_KEPT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Speaker {
+    pub conversation: String,
+    /// Empty for the conversation's main agent.
+    pub subagent: String,
+    /// Its editor serves several conversations through one shim.
+    pub shares_shim: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Note {
+    speaker: Speaker,
+    call_id: Option<String>,
+}
+
+impl Speaker {
+    pub fn new(conversation: &str, subagent: Option<&str>) -> Self {
+        let subagent = subagent.filter(|id| *id != conversation).map(|id| digest::of(&[id])).unwrap_or_default();
+        Self { conversation: digest::of(&[conversation]), subagent, shares_shim: false }
+    }
+
+    /// The conversation that started this process, where its editor says so.
+    pub fn of_environment() -> Option<Self> {
+        let names = ["CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "GEMINI_SESSION_ID"];
+        names.into_iter().find_map(settings::variable).map(|id| Self::new(&id, None))
+    }
+
+    /// Who makes an MCP call. `meta` is the request's `_meta`.
+    pub fn of_call(home: &Path, tool: &str, arguments: &Object, meta: &Value) -> Option<Self> {
+        let of_codex = || {
+            let thread = meta.get("threadId")?.as_str()?;
+            let session = meta.get("x-codex-turn-metadata").and_then(|turn| turn["session_id"].as_str());
+            Some(Self::new(session.unwrap_or(thread), Some(thread)))
+        };
+        let call_id = meta.get("claudecode/toolUseId").and_then(Value::as_str);
+        take_note(home, tool, arguments, call_id).or_else(of_codex).or_else(Self::of_environment)
+    }
+
+    pub fn id(&self) -> String {
+        format!("{}-{}", self.conversation, self.subagent)
+    }
+
+    /// The agent of calls that name none, when the shim's own name is `base`.
+    pub fn caller_name(&self, base: &str) -> String {
+        self.name(base, if self.shares_shim { &self.conversation } else { "" })
+    }
+
+    pub fn hook_name(&self, base: &str) -> String {
+        self.name(base, &self.conversation)
+    }
+
+    fn name(&self, base: &str, conversation: &str) -> String {
+        let suffix: String =
+            [conversation, &self.subagent].iter().filter_map(|id| Some(format!("/{}", id.get(..6)?))).collect();
+        base.chars().take(leasehold_protocol::limits::AGENT_CHARS - suffix.len()).chain(suffix.chars()).collect()
+    }
+
+    pub fn leave_note(&self, home: &Path, tool: &str, arguments: &Object, call_id: Option<&str>) {
+        let folder = notes_of(home, tool, arguments);
+        let note = serde_json::to_vec(&Note { speaker: self.clone(), call_id: call_id.map(str::to_owned) });
+        // Cursor runs a hook twice if Claude Code has it too, and that is one call.
+        let file = folder.join(digest::of(&[&self.id(), call_id.unwrap_or_default()]));
+        let _ = fs::create_dir_all(&folder).and_then(|()| fs::write(file, note?));
+    }
+
+    fn names_file(&self, home: &Path) -> PathBuf {
+        home.join("conversations/names").join(self.id())
+    }
+
+    fn own_names(&self, home: &Path) -> Vec<String> {
+        let names = fs::read_to_string(self.names_file(home)).unwrap_or_default();
+        names.lines().rev().take(NAMES - 1).map(str::to_owned).collect()
+    }
+
+    /// Notes that this speaker has called a tool as `agent`.
+    pub fn goes_by(&self, home: &Path, agent: &str) {
+        if self.own_names(home).iter().all(|known| known != agent) {
+            let file = self.names_file(home);
+            let _ = fs::create_dir_all(file.parent().unwrap_or(home))
+                .and_then(|()| File::options().append(true).create(true).open(file))
+                .and_then(|mut file| file.write_all(format!("{agent}\n").as_bytes()));
+        }
+    }
+
+    /// `given` is the name in the editor's environment, which is the main agent's.
+    pub fn names(&self, home: &Path, given: Option<&str>) -> Names {
+        let mut main = Self { subagent: String::new(), ..self.clone() }.own_names(home);
+        main.extend(given.map(str::to_owned));
+        if self.subagent.is_empty() {
+            Names { own: main, parents: Vec::new() }
+        } else {
+            Names { own: self.own_names(home), parents: main }
+        }
+    }
+}
+
+fn notes_of(home: &Path, tool: &str, arguments: &Object) -> PathBuf {
+    // An editor may write the same arguments in another order, or 5 as 5.0.
+    let text = |value: &Value| value.as_f64().map_or_else(|| value.to_string(), |number| number.to_string());
+    let mut fields: Vec<String> = arguments.iter().map(|(name, value)| format!("{name}={}", text(value))).collect();
+    fields.sort();
+    home.join("conversations/notes").join(digest::of(&[tool, &fields.join("\n")]))
+}
+
+fn age(path: &Path) -> Duration {
+    path.metadata().and_then(|meta| meta.modified()).ok().and_then(|at| at.elapsed().ok()).unwrap_or_default()
+}
+
+/// Of several notes for the same call, that with its id, else that of this process's conversation,
+/// else the newest.
+fn take_note(home: &Path, tool: &str, arguments: &Object, call_id: Option<&str>) -> Option<Speaker> {
+    let folder = notes_of(home, tool, arguments);
+    let files = fs::read_dir(&folder).ok()?.flatten().map(|entry| entry.path()).filter(|file| age(file) < NOTE_KEPT);
+    let notes = files.filter_map(|file| Some((serde_json::from_slice::<Note>(&fs::read(&file).ok()?).ok()?, file)));
+    let here = Speaker::of_environment().map(|speaker| speaker.conversation);
+    let (note, file) = notes.min_by_key(|(note, file)| {
+        let is_this_call = call_id.is_some() && note.call_id.as_deref() == call_id;
+        (!is_this_call, here.as_ref() != Some(&note.speaker.conversation), age(file))
+    })?;
+    let _ = fs::remove_file(file).and_then(|()| fs::remove_dir(folder));
+    Some(note.speaker)
+}
+
+/// Removes what conversations long past have left.
+pub fn tidy(home: &Path) {
+    let old = |folder: &str, kept| {
+        let entries = fs::read_dir(home.join("conversations").join(folder)).into_iter().flatten().flatten();
+        entries.map(|entry| entry.path()).filter(move |path| age(path) > kept)
+    };
+    old("notes", NOTE_KEPT).for_each(|folder| drop(fs::remove_dir_all(folder)));
+    old("names", NAMES_KEPT).for_each(|file| drop(fs::remove_file(file)));
+}

@@ -1,0 +1,222 @@
+//! Finds what a checkout has changed under its leases.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::Path;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use leasehold_core::{Resource, ResourceKind};
+use leasehold_protocol::protection::Change;
+
+use super::{Head, Pending, Repository, Watch};
+
+/// Changes that one look at a checkout reports.
+const CHANGES_MAX: usize = 5_000;
+/// Files whose own last commit is looked up. The others get the branch's.
+const TRACED_MAX: usize = 20;
+
+/// A change to report.
+pub struct Observed {
+    pub pending: Pending,
+    /// Nothing more will come of it that others must hear.
+    pub is_final: bool,
+}
+
+impl Watch {
+    /// Most releases end here, without starting git.
+    pub fn may_have_changed(&self, head: &Head) -> bool {
+        let path = self.root.join(self.resource.split_anchor().0);
+        match path.symlink_metadata() {
+            _ if head.commit != self.commit || self.resource.kind() == ResourceKind::Pattern => true,
+            Ok(meta) => meta.is_dir() || !self.existed || was_written_since(&path, self.at),
+            Err(_) => self.existed,
+        }
+    }
+
+    fn covers(&self, file: &Resource) -> bool {
+        self.resource.without_anchor().is_some_and(|watched| watched.overlaps(file))
+    }
+}
+
+/// Also true of a file that is gone. A file's clock lags by a tick, or by seconds on old disks.
+fn was_written_since(path: &Path, since: SystemTime) -> bool {
+    let Ok(meta) = path.symlink_metadata() else { return true };
+    #[cfg(unix)]
+    // A rename or a copy that keeps the time of writing still sets this one.
+    let written = {
+        use std::os::unix::fs::MetadataExt;
+        UNIX_EPOCH + Duration::new(meta.ctime().unsigned_abs(), meta.ctime_nsec().unsigned_abs() as u32)
+    };
+    #[cfg(not(unix))]
+    let written = meta.modified().into_iter().chain(meta.created()).max().unwrap_or(since);
+    let is_coarse = written.duration_since(UNIX_EPOCH).is_ok_and(|time| time.subsec_nanos() == 0);
+    written + Duration::from_millis(if is_coarse { 2_000 } else { 20 }) >= since
+}
+
+fn as_resource(path: &str) -> Option<Resource> {
+    Resource::path(&format!("./{path}")).ok()
+}
+
+/// What has become of the watched paths.
+pub fn observe(watches: &[Watch]) -> io::Result<Vec<Observed>> {
+    let mut groups: BTreeMap<_, Vec<&Watch>> = BTreeMap::new();
+    for watch in watches {
+        groups.entry((&watch.root, &watch.commit)).or_default().push(watch);
+    }
+    let mut found = Vec::new();
+    for ((root, commit), watches) in groups {
+        // A checkout that has been removed has nothing more to say.
+        let Some(repository) = Repository::open(root) else { continue };
+        let changes = changes_since(&repository, commit.as_deref(), &watches)?;
+        found.extend(with_pushes(&repository, changes)?);
+    }
+    Ok(found)
+}
+
+fn changes_since(repository: &Repository, start: Option<&str>, watches: &[&Watch]) -> io::Result<Vec<Pending>> {
+    let head = repository.head();
+    let has_pattern = watches.iter().any(|watch| watch.resource.kind() == ResourceKind::Pattern);
+    let paths: Vec<&str> =
+        watches.iter().filter(|_| !has_pattern).map(|watch| watch.resource.split_anchor().0).collect();
+    let watch_of =
+        |path: &str| as_resource(path).and_then(|file| Some((*watches.iter().find(|w| w.covers(&file))?, file)));
+    let tree = repository.tree(head.commit.as_deref())?;
+
+    let mut changes: BTreeMap<String, Change> = BTreeMap::new();
+    if head.commit.as_deref() != start {
+        let mut committed = repository.differences(&["diff-tree", &repository.tree(start)?, &tree], &paths, "")?;
+        committed.retain(|difference| watch_of(&difference.path).is_some());
+        let own = made_here(repository)?;
+        let is_own = |commit: &String| own.as_ref().is_none_or(|own| own.contains(commit));
+        let touched = match &own {
+            Some(own) if committed.len() > TRACED_MAX => Some(touched_by(repository, own, start, &paths)?),
+            _ => None,
+        };
+        for difference in committed.into_iter().take(CHANGES_MAX) {
+            let last = || repository.line(&["--literal-pathspecs", "rev-list", "-1", &tree, "--", &difference.path]);
+            let commit = match &touched {
+                Some(touched) => head.commit.clone().filter(|_| touched.contains(&difference.path)),
+                None => last().filter(is_own),
+            };
+            if commit.is_some() {
+                let change = Change { base: difference.before, blob: difference.after, commit, ..Change::default() };
+                changes.insert(difference.path, change);
+            }
+        }
+    }
+
+    let untracked = repository.run_on(&["ls-files", "-z", "--others", "--exclude-standard"], &paths, "")?;
+    let tracked = repository.differences(&["diff-index", &tree], &paths, "")?;
+    let mut touched: BTreeMap<String, Option<String>> =
+        untracked.split_terminator('\0').map(|path| (path.to_owned(), None)).collect();
+    touched.extend(tracked.into_iter().map(|difference| (difference.path, difference.before)));
+    touched.retain(|path, _| {
+        let on_disk = repository.root.join(path);
+        let is_plain = on_disk.symlink_metadata().ok().is_none_or(|meta| meta.is_file());
+        is_plain && watch_of(path).is_some_and(|(watch, _)| was_written_since(&on_disk, watch.at))
+    });
+    let mut blobs = repository.blobs_on_disk(touched.keys().take(CHANGES_MAX).map(String::as_str))?;
+    for (path, base) in touched.into_iter().take(CHANGES_MAX) {
+        let blob = blobs.remove(&path);
+        if blob != base {
+            changes.insert(path, Change { base, blob, ..Change::default() });
+        }
+    }
+
+    let pending = |(path, change): (String, Change)| {
+        let (watch, resource) = watch_of(&path)?;
+        let (checkout, branch) = (watch.checkout.clone(), head.branch.clone());
+        let change = Change { path: format!("./{path}"), checkout, branch, ..change };
+        Some(Pending { watch: Watch { resource, ..watch.clone() }, change })
+    };
+    Ok(changes.into_iter().filter_map(pending).collect())
+}
+
+/// The commits made in this checkout, as against those that it has pulled or switched to. `None`
+/// if it keeps no reflog.
+fn made_here(repository: &Repository) -> io::Result<Option<BTreeSet<String>>> {
+    let log = repository
+        .run(&["log", "--walk-reflogs", "--no-show-signature", "-1000", "--format=%H %gs", "HEAD", "--"], "")?;
+    let is_made = |action: &str| {
+        let (verb, rest) = action.split_once(": ").unwrap_or((action, ""));
+        let only_moves = ["checkout", "reset", "clone", "branch", "Branch", "initial pull"].contains(&verb)
+            || ["(start)", "(finish)", "(abort)"].iter().any(|step| verb.ends_with(step))
+            || rest.starts_with("Fast-forward");
+        verb.starts_with("commit") || !(only_moves || action.is_empty())
+    };
+    let entries = log.lines().filter_map(|line| line.split_once(' '));
+    Ok((!log.is_empty()).then(|| entries.filter(|(_, action)| is_made(action)).map(|(id, _)| id.to_owned()).collect()))
+}
+
+/// The files that those of `commits` since `start` have changed.
+fn touched_by(
+    repository: &Repository,
+    commits: &BTreeSet<String>,
+    start: Option<&str>,
+    paths: &[&str],
+) -> io::Result<BTreeSet<String>> {
+    let since = start.map(|start| repository.not_in(start, commits.iter())).transpose()?;
+    let input: String = commits
+        .iter()
+        .filter(|id| since.as_ref().is_none_or(|new| new.contains(*id)))
+        .map(|id| format!("{id}\n"))
+        .collect();
+    let differences = repository.differences(&["diff-tree", "--stdin", "--root", "--no-commit-id"], paths, &input)?;
+    Ok(differences.into_iter().map(|difference| difference.path).collect())
+}
+
+fn with_pushes(repository: &Repository, changes: Vec<Pending>) -> io::Result<Vec<Observed>> {
+    let commits = || changes.iter().filter_map(|pending| pending.change.commit.as_ref());
+    let has_remote = commits().next().is_some() && repository.line(&["remote"]).is_some();
+    let unpushed = if has_remote { repository.not_in("--remotes", commits())? } else { BTreeSet::new() };
+    let observed = |mut pending: Pending| {
+        let commit = pending.change.commit.as_ref();
+        let is_final = commit.is_some_and(|commit| !unpushed.contains(commit));
+        pending.change.pushed = is_final && has_remote;
+        Observed { pending, is_final }
+    };
+    Ok(changes.into_iter().map(observed).collect())
+}
+
+/// What has become of earlier changes since they were reported: committed, rebased, pushed or undone.
+pub fn refresh(earlier: Vec<Pending>) -> io::Result<Vec<Observed>> {
+    let mut by_root: BTreeMap<_, Vec<Pending>> = BTreeMap::new();
+    for pending in earlier {
+        by_root.entry(pending.watch.root.clone()).or_default().push(pending);
+    }
+    let mut news = Vec::new();
+    for (root, earlier) in by_root {
+        let undone = |old: &Pending| Observed {
+            pending: Pending { change: Change { blob: old.change.base.clone(), ..old.change.clone() }, ..old.clone() },
+            is_final: true,
+        };
+        let Some(repository) = Repository::open(&root) else {
+            // Work that was never committed has gone with its checkout.
+            let gone = |old: Pending| {
+                if old.change.commit.is_none() { undone(&old) } else { Observed { pending: old, is_final: true } }
+            };
+            news.extend(earlier.into_iter().map(gone));
+            continue;
+        };
+        let branch = repository.head().branch;
+        let rewritten = repository.not_in("HEAD", earlier.iter().filter_map(|old| old.change.commit.as_ref()))?;
+        let (open, committed): (Vec<Pending>, Vec<Pending>) = earlier.into_iter().partition(|old| {
+            old.change.commit.as_ref().is_none_or(|commit| old.change.branch == branch && rewritten.contains(commit))
+        });
+        let mut now = observe(&open.iter().map(|old| old.watch.clone()).collect::<Vec<_>>())?;
+        for old in &open {
+            let is_same = |new: &Observed| {
+                (&new.pending.change.path, &new.pending.change.branch) == (&old.change.path, &old.change.branch)
+            };
+            match now.iter().position(is_same) {
+                Some(at) if now[at].pending.change == old.change => drop(now.swap_remove(at)),
+                Some(_) => {}
+                None if old.change.commit.is_none() => news.push(undone(old)),
+                None => news.push(Observed { pending: old.clone(), is_final: true }),
+            }
+        }
+        news.extend(now);
+        news.extend(with_pushes(&repository, committed)?.into_iter().filter(|observed| observed.is_final));
+    }
+    Ok(news)
+}
