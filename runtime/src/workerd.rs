@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use crate::{Error, Result, at, files};
 
-pub const VERSION: &str = "1.20261211.1";
+pub const VERSION: &str = include_str!("../workerd.version").trim_ascii();
 pub const VARIABLE: &str = "LEASEHOLD_WORKERD";
 
 /// The binary, if nothing needs installing.

@@ -1,6 +1,9 @@
 //! `cargo xtask`: maintenance commands, one module each.
 
+mod bench;
+mod dist;
 mod docs;
+mod notices;
 mod plugin;
 mod workspace;
 
@@ -9,6 +12,10 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(about, bin_name = "cargo xtask")]
 enum Task {
+    /// Run the benchmarks on a release build
+    Bench(bench::Options),
+    /// Build the release archive and the npm package, in target/dist
+    Dist(dist::Options),
     /// Rewrite the pages that are generated from the tool catalogue
     Docs,
     /// Build the engine as an npm package, in target/plugin
@@ -17,6 +24,8 @@ enum Task {
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Bench(options) => bench::run(&options),
+        Task::Dist(options) => dist::run(&options),
         Task::Docs => docs::run(),
         Task::Plugin(options) => plugin::run(&options),
     }

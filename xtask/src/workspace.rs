@@ -25,3 +25,17 @@ pub fn run(command: &mut Command) -> Result<()> {
     ensure!(status.success(), "{program} failed: {status}");
     Ok(())
 }
+
+/// Runs a program, and returns what it printed.
+pub fn output(command: &mut Command) -> Result<Vec<u8>> {
+    let program = command.get_program().display().to_string();
+    let output = command.output().with_context(|| format!("could not start {program}"))?;
+    ensure!(output.status.success(), "{program} failed: {}", String::from_utf8_lossy(&output.stderr));
+    Ok(output.stdout)
+}
+
+/// Returns the folder of the binaries. What ships and what is measured is one build.
+pub fn build_release() -> Result<PathBuf> {
+    run(cargo().args(["build", "--release", "--locked", "--package", "leasehold", "--package", "leasehold-bench"]))?;
+    Ok(target_dir()?.join("release"))
+}

@@ -221,6 +221,8 @@ pub enum Command {
         /// Made if it is missing
         dir: PathBuf,
     },
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
     /// Watch two agents collide, wait, release and expire, on a scratch server
     Demo,
 }

@@ -1,4 +1,4 @@
-//! `info`, `serve`, `stop` and `bundle`: the commands about the server itself.
+//! `info`, `serve`, `stop`, `bundle` and `completions`: the commands about Leasehold itself.
 
 use std::net::IpAddr;
 use std::path::Path;
@@ -82,4 +82,17 @@ pub fn bundle(folder: &Path, output: Output) -> Result<i32, Outcome> {
     let written = Outcome::ok().with("dir", folder.display().to_string()).with("digest", bundle::digest());
     output.show(&written, || format!("Wrote the Worker to {}.", folder.display()));
     Ok(0)
+}
+
+pub fn completions(shell: clap_complete::Shell, output: Output) -> i32 {
+    let mut script = Vec::new();
+    clap_complete::generate(
+        shell,
+        &mut <super::Arguments as clap::CommandFactory>::command(),
+        "leasehold",
+        &mut script,
+    );
+    let script = String::from_utf8_lossy(&script);
+    output.show(&Outcome::ok().with("script", &*script), || script.trim_end().to_owned());
+    0
 }

@@ -69,6 +69,7 @@ async fn dispatch(arguments: Arguments, output: Output) -> Result<i32, Outcome> 
         Command::Hook { editor } => return Ok(hook::run(settings, editor).await),
         Command::Guard { warn } => return guard::run(settings, warn, output).await,
         Command::Stale { paths, dismiss } => return stale::run(settings, &paths, dismiss, output).await,
+        Command::Completions { shell } => return Ok(local::completions(shell, output)),
         Command::Stop => return local::stop(settings.local, output).await,
         Command::Bundle { dir } => return local::bundle(&dir, output),
         Command::Demo => return demo::run(settings, output).await,

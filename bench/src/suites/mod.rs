@@ -1,0 +1,9 @@
+//! The suites, each of which prints its own table.
+
+pub mod board;
+pub mod cost;
+pub mod peers;
+pub mod scale;
+pub mod shim;
+pub mod soak;
+pub mod swarm;
