@@ -36,6 +36,7 @@ pub enum Operation {
     DeleteProject,
     Usage,
     CreateCode,
+    EndSession,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -129,6 +130,7 @@ pub const ROUTES: &[Route] = &[
     ),
     route(Operation::Usage, "GET", "/v1/usage", Access::Admin, "Calls served and refused, by UTC day"),
     route(Operation::CreateCode, "POST", "/v1/codes", Access::Member, "Make a one-time code that signs a dashboard in"),
+    route(Operation::EndSession, "DELETE", "/v1/sessions/current", Access::Member, "Sign this dashboard's token out"),
 ];
 
 impl Route {

@@ -15,6 +15,8 @@ const PREFIX: &str = "lh1.";
 pub const SECRET_BYTES_MIN: usize = 32;
 /// The tenant that every server has. The root secret is an admin key of it.
 pub const DEFAULT_TENANT: &str = "default";
+/// A stored key's id is its tenant's, `-`, and this many hex digits.
+pub const ID_DIGITS: usize = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -56,6 +58,9 @@ pub struct Identity {
     /// Random, and new at each rotation. The tenant stores its hash. Only the default tenant takes a key without one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub nonce: Option<String>,
+    /// Only in a dashboard's token: random, and live for as long as the tenant stores its hash.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
 }
 
 impl Identity {
@@ -69,6 +74,7 @@ impl Identity {
             projects: Vec::new(),
             expires_at: None,
             nonce: None,
+            session: None,
         }
     }
 
@@ -99,6 +105,12 @@ impl Identity {
         let identity: Self = serde_json::from_slice(&BASE64.decode(body).ok()?).ok()?;
         [&identity.tenant, &identity.id, &identity.name].iter().all(|word| Self::is_plain(word)).then_some(identity)
     }
+}
+
+/// The tenant's id, if `id` has the form of a stored key's.
+pub fn tenant_of(id: &str) -> Option<&str> {
+    let (tenant, digits) = id.trim().rsplit_once('-')?;
+    (digits.len() == ID_DIGITS && digits.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(tenant)
 }
 
 /// `text` with a MAC after it. It can never pass for a key, whose body has no spaces.

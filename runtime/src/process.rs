@@ -41,7 +41,34 @@ pub(crate) fn spawn(binary: &Path, folder: &Path, address: SocketAddr, secret: &
         const DETACHED_IN_NEW_GROUP: u32 = 0x0000_0008 | 0x0000_0200;
         std::os::windows::process::CommandExt::creation_flags(&mut command, DETACHED_IN_NEW_GROUP);
     }
-    command.spawn().map_err(|error| Error::Start(format!("{} cannot be run ({error})", binary.display())))
+    with_many_files(|| command.spawn())
+        .map_err(|error| Error::Start(format!("{} cannot be run ({error})", binary.display())))
+}
+
+/// Each socket costs workerd two file descriptors and each awake project three, and a shell allows only
+/// 256 or 1,024. The limit is put back, so that the commands of `leasehold run` do not inherit it.
+#[cfg(unix)]
+fn with_many_files<T>(spawn: impl FnOnce() -> T) -> T {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    /// macOS refuses more than the second, whatever its hard limit says.
+    const WANTED: [u64; 2] = [1 << 20, 10_240];
+
+    let before = getrlimit(Resource::Nofile);
+    let raised = WANTED
+        .into_iter()
+        .map(|wanted| wanted.min(before.maximum.unwrap_or(u64::MAX)))
+        .filter(|wanted| before.current.is_some_and(|current| current < *wanted))
+        .any(|wanted| setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..before }).is_ok());
+    let child = spawn();
+    if raised {
+        let _ = setrlimit(Resource::Nofile, before);
+    }
+    child
+}
+
+#[cfg(not(unix))]
+fn with_many_files<T>(spawn: impl FnOnce() -> T) -> T {
+    spawn()
 }
 
 /// The port, once workerd listens on it. A workerd that does not come up is ended.

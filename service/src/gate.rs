@@ -1,4 +1,5 @@
-//! An object's memory of what its tenant allows: which keys are live, and how many calls are left.
+//! An object's memory of what its tenant allows: which keys are live, how many calls are left, and
+//! whether the project may exist.
 //!
 //! It is consulted before anything is read or sent, so a revoked key's open socket gets nothing
 //! once the last verdict is stale. An idle object asks nothing, and can hibernate.
@@ -7,23 +8,32 @@ use std::collections::BTreeMap;
 
 use leasehold_core::Timestamp;
 use leasehold_protocol::admin::VERDICT_MS;
+use leasehold_protocol::catalogue::{self, Effect};
 use leasehold_protocol::key::Identity;
 use leasehold_protocol::outcome::RETRY_AFTER;
-use leasehold_protocol::{Outcome, Status};
+use leasehold_protocol::request::Request;
+use leasehold_protocol::wire::{Backup, ClientFrame};
+use leasehold_protocol::{Outcome, Status, protection};
 
-use crate::tenant::{self, KeyRef, Report, Verdict};
+use crate::tenant::{self, KeyRef, Rate, Report, Standing, Verdict};
 
 /// How long calls go unreported. An object's memory lasts 10 idle seconds.
 const REPORT_MS: u64 = 5_000;
-/// These free or keep what is held, so they are served up to twice the rate limit.
+/// How long "no room for this project" is believed.
+const NO_ROOM_MS: u64 = 1_000;
+/// These free or keep what is held, so they are served up to twice the rate limit, and create no project.
 const LENIENT: [&str; 4] = ["release", "release_files", "renew", "bmahs_release"];
 
 #[derive(Debug, Default)]
 pub struct Gate {
+    /// The tenant lists the project, so it may store data.
+    exists: bool,
+    /// The last refusal to list it, and when.
+    no_room: Option<(Outcome, Timestamp)>,
     /// Whether each key was live, and when the tenant was asked.
     keys: BTreeMap<KeyRef, (bool, Timestamp)>,
-    verdict: Verdict,
-    /// When all open lines were last looked at.
+    rate: Option<Rate>,
+    /// No open line's key was looked at longer ago than this.
     swept_at: Timestamp,
     calls: u64,
     refused: u64,
@@ -31,10 +41,34 @@ pub struct Gate {
 }
 
 impl Gate {
+    pub fn new(exists: bool) -> Self {
+        Self { exists, ..Self::default() }
+    }
+
+    /// Until it does, the project must be served from [`crate::sql::Blank`].
+    pub fn exists(&self) -> bool {
+        self.exists
+    }
+
+    /// Whether the tenant must be asked for room before this frame is served.
+    pub fn needs_room(&self, now: Timestamp, key: &Identity, frame: &ClientFrame) -> bool {
+        !self.exists
+            && self.no_room.as_ref().is_none_or(|(_, at)| now.abs_diff(*at) >= NO_ROOM_MS)
+            && founds(key, frame)
+    }
+
     /// Whether the tenant must be asked before this key is served.
     pub fn is_stale(&self, now: Timestamp, key: &Identity) -> bool {
-        let limit = if self.verdict.refusal.is_some() { 1_000 } else { VERDICT_MS };
-        self.keys.get(&KeyRef::of(key)).is_none_or(|(_, asked_at)| now.abs_diff(*asked_at) >= limit)
+        self.keys.get(&KeyRef::of(key)).is_none_or(|(_, asked_at)| now.abs_diff(*asked_at) >= VERDICT_MS)
+    }
+
+    /// Why a line with this key is refused, if it is. Otherwise a report is due when its verdict goes stale.
+    pub fn admit(&mut self, now: Timestamp, key: &Identity) -> Option<Outcome> {
+        let refusal = self.refusal(now, key);
+        if let Some((_, asked_at)) = self.keys.get(&KeyRef::of(key)).filter(|_| refusal.is_none()) {
+            self.swept_at = self.swept_at.min(*asked_at);
+        }
+        refusal
     }
 
     /// Whether a report is due, with the keys of all open lines.
@@ -48,13 +82,18 @@ impl Gate {
     }
 
     /// Starts a report, and takes the counts into it.
-    pub fn report<'a>(&mut self, project: &str, keys: impl Iterator<Item = &'a Identity>) -> Report {
+    pub fn report<'a>(&mut self, project: &str, founding: bool, keys: impl Iterator<Item = &'a Identity>) -> Report {
         let mut keys: Vec<KeyRef> = keys.map(KeyRef::of).collect();
         keys.sort();
         keys.dedup();
         self.report_at = None;
         Report {
             project: project.to_owned(),
+            standing: match (self.exists, founding) {
+                (true, _) => Standing::Stored,
+                (false, true) => Standing::Founding,
+                (false, false) => Standing::Blank,
+            },
             keys,
             calls: std::mem::take(&mut self.calls),
             refused: std::mem::take(&mut self.refused),
@@ -66,28 +105,54 @@ impl Gate {
         self.count(now, report.calls, report.refused);
     }
 
-    /// `now` is when the report was sent.  It had the keys of all open lines.
-    pub fn learn(&mut self, now: Timestamp, report: Report, mut verdict: Verdict) {
+    /// `now` is when the report was sent. It had the keys of all open lines.
+    pub fn learn(&mut self, now: Timestamp, report: Report, verdict: Verdict) {
         self.keys.retain(|_, (_, asked_at)| now.abs_diff(*asked_at) < 2 * VERDICT_MS);
         // The tenant only looks at the project for a live key.
-        if verdict.live.is_empty() {
-            verdict.refusal = self.verdict.refusal.take();
+        if report.standing == Standing::Founding && !verdict.live.is_empty() {
+            self.exists |= verdict.refusal.is_none();
+            self.no_room = verdict.refusal.map(|refusal| (refusal, now));
         }
         self.keys
             .extend(report.keys.into_iter().map(|key| (key.clone(), (verdict.live.binary_search(&key).is_ok(), now))));
-        self.verdict = verdict;
+        self.rate = verdict.rate;
         self.swept_at = now;
     }
 
     /// Why this key may not be served at all.
-    pub fn refusal(&self, now: Timestamp, key: &Identity) -> Option<Outcome> {
+    fn refusal(&self, now: Timestamp, key: &Identity) -> Option<Outcome> {
         let is_live = self.keys.get(&KeyRef::of(key)).is_some_and(|(live, _)| *live) && !key.has_expired(now);
-        if is_live { self.verdict.refusal.clone() } else { Some(tenant::revoked()) }
+        (!is_live).then(tenant::revoked)
+    }
+
+    /// Why this frame may not be served. A call that may is counted.
+    pub fn check(&mut self, now: Timestamp, key: &Identity, frame: &ClientFrame) -> Option<Outcome> {
+        if let Some(refusal) = self.refusal(now, key) {
+            return Some(refusal);
+        }
+        if !self.exists && founds(key, frame) {
+            self.count(now, 0, 1);
+            let unasked = || Outcome::failure(Status::Unavailable, "The project could not be created. Try again.");
+            return Some(self.no_room.as_ref().map_or_else(unasked, |(refusal, _)| refusal.clone()));
+        }
+        match frame {
+            ClientFrame::Call(call) => self.charge(now, &call.tool),
+            // A report goes with a release, and is let through as long as one is.
+            ClientFrame::Protect { .. } => self.charge(now, "release"),
+            // Or a mistyped name would make an empty backup.
+            ClientFrame::Backup { step: Backup::Export { .. } | Backup::Freeze {}, .. }
+                if !self.exists && key.role.allows(Effect::Admin) =>
+            {
+                let message = "This project has no data. `leasehold admin project list` shows those that have.";
+                Some(Outcome::failure(Status::NotFound, message))
+            }
+            _ => None,
+        }
     }
 
     /// Counts a call, or refuses it for the rate limit.
-    pub fn charge(&mut self, now: Timestamp, tool: &str) -> Option<Outcome> {
-        let over = self.verdict.rate.filter(|rate| {
+    fn charge(&mut self, now: Timestamp, tool: &str) -> Option<Outcome> {
+        let over = self.rate.filter(|rate| {
             let limit = rate.per_minute * if LENIENT.contains(&tool) { 2 } else { 1 };
             // After the reset, this object's own count stands in until its next report.
             self.calls + if now < rate.resets_at { rate.used } else { 0 } >= limit
@@ -108,5 +173,24 @@ impl Gate {
         if self.calls + self.refused > 0 {
             self.report_at.get_or_insert(now + REPORT_MS);
         }
+    }
+}
+
+/// Whether an empty project would have to remember this frame.
+fn founds(key: &Identity, frame: &ClientFrame) -> bool {
+    match frame {
+        ClientFrame::Call(call) => catalogue::find(&call.tool).is_ok_and(|tool| {
+            tool.effect != Effect::Read
+                && key.role.allows(tool.effect)
+                && !LENIENT.contains(&tool.name)
+                && Request::decode(tool, call.args.clone()).is_ok()
+        }),
+        ClientFrame::Protect { request: protection::Request::Report { changes, .. }, .. } => {
+            !changes.is_empty() && key.role.allows(Effect::Write)
+        }
+        // Over HTTP a cancel can overtake its claim.
+        ClientFrame::Cancel { .. } => key.role.allows(Effect::Write),
+        ClientFrame::Backup { step: Backup::Begin { .. }, .. } => key.role.allows(Effect::Admin),
+        _ => false,
     }
 }

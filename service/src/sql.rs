@@ -65,3 +65,17 @@ pub trait Sql {
     /// Keeps all of `body`'s writes if it succeeds, and none if it fails.
     fn transaction(&self, body: &mut dyn FnMut() -> Result<()>) -> Result<()>;
 }
+
+/// Stands in for the storage of a project that does not exist: it has no rows, and keeps none.
+#[derive(Debug)]
+pub struct Blank;
+
+impl Sql for Blank {
+    fn query(&self, _: &'static str, _: &[Param<'_>]) -> Result<Vec<Row>> {
+        Ok(Vec::new())
+    }
+
+    fn transaction(&self, body: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        body()
+    }
+}

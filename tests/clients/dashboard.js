@@ -147,7 +147,9 @@ signedIn("a code signs in once, and leaves the URL", async (page, t, url) => {
   await second.page.getByText("That link has been used").waitFor();
   assert.equal(await second.page.evaluate(() => sessionStorage.length), 0);
 
-  await button(page, "Sign out").click();
+  const token = await page.evaluate(() => sessionStorage.getItem("leasehold.token"));
+  await Promise.all([page.waitForResponse("**/v1/sessions/current"), button(page, "Sign out").click()]);
+  assert.equal((await fetch(new URL("/v1/tenant", url), { headers: { authorization: `Bearer ${token}` } })).status, 401);
   await page.getByText("You have signed out").waitFor();
   assert.equal(await page.evaluate(() => sessionStorage.length + localStorage.length), 0);
 });

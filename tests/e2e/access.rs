@@ -110,6 +110,7 @@ fn each_admin_route_serves_exactly_its_roles() {
         ("DELETE", "/v1/projects/{project}", ADMINS),
         ("GET", "/v1/usage", ADMINS),
         ("POST", "/v1/codes", READERS),
+        ("DELETE", "/v1/sessions/current", READERS),
     ];
     assert!(
         ROUTES

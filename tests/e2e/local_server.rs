@@ -124,3 +124,15 @@ fn the_demo_installs_workerd_and_runs_its_story() {
         assert!(demo.stdout.contains(part), "{part} in {}", demo.stdout);
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_server_gets_more_open_files_than_its_shell_and_a_command_does_not() {
+    let sandbox = Sandbox::new();
+    let script = r#"ulimit -Sn 256 && exec "$0" run --lock l -- sh -c 'ulimit -Sn'"#;
+    let ran = Finished::of(sandbox.program("sh").args(["-c", script, env!("CARGO_BIN_EXE_leasehold")])).exits(0);
+    assert_eq!(ran.stdout.trim(), "256");
+    let limits = fs::read_to_string(format!("/proc/{}/limits", pid_of(&sandbox.info()))).unwrap();
+    let line = limits.lines().find_map(|line| line.strip_prefix("Max open files")).unwrap();
+    assert!(line.split_whitespace().next().unwrap().parse::<u64>().unwrap() > 256, "{line}");
+}

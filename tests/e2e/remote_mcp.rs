@@ -101,3 +101,22 @@ fn a_remote_waiter_that_hangs_up_leaves_the_queue() {
     drop(stream);
     eventually("it has left", || shim.call("status", json!({}))["waiting"] == 0);
 }
+
+#[test]
+fn a_page_of_an_allowed_origin_gets_through_its_browser() {
+    let sandbox = Sandbox::new();
+    let agent: ureq::Agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into();
+    let send = |method: &str, origin: &str| {
+        let request =
+            ureq::http::Request::builder().method(method).uri(sandbox.url() + "/mcp").header("origin", origin);
+        let response = agent.run(request.header("access-control-request-headers", "authorization").body(()).unwrap());
+        let response = response.unwrap();
+        let allowed =
+            |what| response.headers().get(format!("access-control-allow-{what}")).and_then(|value| value.to_str().ok());
+        json!([response.status().as_u16(), allowed("origin"), allowed("headers")])
+    };
+    let page = "http://localhost:6274";
+    assert_eq!(send("OPTIONS", page), json!([204, page, "authorization"]));
+    assert_eq!(send("POST", page), json!([401, page, null]));
+    assert_eq!(send("OPTIONS", "https://elsewhere.example"), json!([403, null, null]));
+}

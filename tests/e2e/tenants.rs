@@ -1,9 +1,12 @@
 //! Keys, quotas, usage and deletion.
 
+use std::net::TcpStream;
 use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
 use leasehold_protocol::key::Identity;
+use tokio_tungstenite::tungstenite::stream::MaybeTlsStream;
+use tokio_tungstenite::tungstenite::{self, ClientRequestBuilder, WebSocket};
 
 use crate::support::*;
 
@@ -16,6 +19,60 @@ fn acme(more: &[&str]) -> (Sandbox, String, String) {
 
 fn status(sandbox: &Sandbox, key: &str, project: &str) -> (u16, Value) {
     sandbox.with_key(key, "POST", &format!("/v1/projects/{project}/tools/status"), &Value::Null)
+}
+
+fn claim(sandbox: &Sandbox, key: &str, project: &str, path: &str) -> (u16, Value) {
+    let arguments = json!({"agent": "http", "paths": [path]});
+    sandbox.with_key(key, "POST", &format!("/v1/projects/{project}/tools/claim"), &arguments)
+}
+
+fn watch(sandbox: &Sandbox, key: &str, project: &str) -> WebSocket<MaybeTlsStream<TcpStream>> {
+    let url = format!("{}/v1/projects/{project}/socket", sandbox.url().replace("http", "ws"));
+    let request = ClientRequestBuilder::new(url.parse().unwrap()).with_header("leasehold-watch", "now");
+    tungstenite::connect(request.with_header("authorization", format!("Bearer {key}"))).unwrap().0
+}
+
+#[test]
+fn reading_and_watching_neither_create_a_project_nor_bring_one_back() {
+    let (sandbox, _, key) = acme(&[]);
+    let projects = || sandbox.admin(&["project", "list", "--tenant", "acme"])["projects"].clone();
+    let mut shim = sandbox.shim_with(&[("LEASEHOLD_KEY", &key), ("LEASEHOLD_PROJECT", "p")]);
+    let mut watcher = watch(&sandbox, &key, "p");
+    shim.call("status", json!({})).is(json!({"claims": 0}));
+    assert!(projects() == json!([]) && !sandbox.stored("projects").concat().contains("leases"));
+
+    shim.claim("a", "x.rs").ok();
+    assert!(watcher.read().unwrap().to_text().unwrap().contains("x.rs"));
+    projects().is(json!([{"name": "p"}]));
+
+    sandbox.admin(&["project", "delete", "p", "--tenant", "acme"]);
+    let _reconnected = watch(&sandbox, &key, "p");
+    shim.call("status", json!({})).is(json!({"claims": 0}));
+    shim.close();
+    assert_eq!(projects(), json!([]));
+    eventually("all three calls are billed", || sandbox.admin(&["usage", "--tenant", "acme"])["days"][0]["calls"] == 3);
+}
+
+/// The wait is over HTTP, so the object stays loaded, and only its alarm follows the revocation.
+#[test]
+fn an_expiry_brings_a_revoked_key_no_grant_and_no_event() {
+    let (sandbox, id, doomed) = acme(&[]);
+    let (_, key) = sandbox.key("acme", "holder", "agent", &[]);
+    let tool = |key: &str, tool: &str, arguments| {
+        sandbox.with_key(key, "POST", &format!("/v1/projects/p/tools/{tool}"), &arguments).1
+    };
+    tool(&key, "claim", json!({"agent": "a", "paths": ["x"], "ttl_secs": 40})).ok();
+    let mut watcher = watch(&sandbox, &doomed, "p");
+    std::thread::scope(|scope| {
+        let waiting = scope.spawn(|| tool(&doomed, "claim", json!({"agent": "b", "paths": ["x"], "wait_secs": 80})));
+        assert!(watcher.read().unwrap().is_text());
+        // Past the report of that call, which would notice the revocation.
+        eventually("both are billed", || sandbox.admin(&["usage", "--tenant", "acme"])["days"][0]["calls"] == 2);
+        sandbox.admin(&["key", "revoke", &id]);
+        waiting.join().unwrap().has_status("denied");
+    });
+    assert!(watcher.read().unwrap().is_close());
+    tool(&key, "claim", json!({"agent": "c", "paths": ["x"], "wait_secs": 30})).ok();
 }
 
 #[test]
@@ -54,7 +111,8 @@ fn an_expired_key_is_refused() {
 #[test]
 fn quotas_refuse_with_a_retry_time_and_spare_other_tenants() {
     let (sandbox, _, key) = acme(&["--max-projects", "2", "--max-keys", "1", "--calls-per-minute", "20"]);
-    assert_eq!(["a", "b", "c"].map(|project| status(&sandbox, &key, project).0), [200, 200, 429]);
+    assert_eq!(["typo", "a"].map(|project| status(&sandbox, &key, project).0), [200, 200]);
+    assert_eq!(["a", "b", "c"].map(|project| claim(&sandbox, &key, project, "first").0), [200, 200, 429]);
     sandbox
         .cli(&["admin", "key", "create", "--tenant", "acme", "--name", "second", "--json"])
         .json()
@@ -64,7 +122,7 @@ fn quotas_refuse_with_a_retry_time_and_spare_other_tenants() {
     refusal.is(json!({"status": "unavailable", "retry_after_secs": "*"}));
     shim.release("a").is(json!({"released": ["x"]}));
     assert_eq!(status(&sandbox, &sandbox.agent_key(), "a").0, 200);
-    eventually("usage is counted", || sandbox.admin(&["usage", "--tenant", "acme"])["days"][0]["refused"] == 1);
+    eventually("usage is counted", || sandbox.admin(&["usage", "--tenant", "acme"])["days"][0]["refused"] == 2);
 }
 
 #[test]
@@ -88,14 +146,7 @@ fn usage_counts_every_call_even_if_nothing_follows() {
 #[test]
 fn deletion_removes_the_data_and_the_keys_stay_dead() {
     let (sandbox, _, key) = acme(&[]);
-    let claim = |project: &str| {
-        sandbox.with_key(
-            &key,
-            "POST",
-            &format!("/v1/projects/{project}/tools/claim"),
-            &json!({"agent": "a", "paths": [format!("only-in-{project}.rs")]}),
-        )
-    };
+    let claim = |project: &str| claim(&sandbox, &key, project, &format!("only-in-{project}.rs"));
     for number in 0..45 {
         claim(&format!("p{number}")).1.ok();
     }
@@ -133,4 +184,18 @@ fn login_stores_a_key_that_a_named_server_then_uses() {
     laptop.cli(&["logout", &url]).exits(0);
     laptop.shim().claim("a", "y").has_status("unavailable");
     assert!(laptop.local().find().unwrap().is_none());
+}
+
+#[test]
+fn a_key_is_found_by_its_name_and_a_garbled_name_is_refused() {
+    let (sandbox, id, key) = acme(&[]);
+    let (own, _) = sandbox.key("default", "night-build", "agent", &[]);
+    sandbox.admin(&["key", "rotate", "night-build"]).is(json!({"id": own}));
+    sandbox.admin(&["key", "revoke", "CI", "--tenant", "acme"]).is(json!({"id": id}));
+    assert_eq!(status(&sandbox, &key, "p").0, 401);
+    for garbled in
+        [["usage", "--tenant", "é"], ["tenant", "delete", ""], ["key", "revoke", ".."], ["project", "delete", ".."]]
+    {
+        assert!(sandbox.cli(&[&["admin"], &garbled[..]].concat()).exits(2).stderr.contains("invalid value"));
+    }
 }

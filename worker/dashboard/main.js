@@ -56,7 +56,7 @@ function bar() {
         { class: "account" },
         h("span", { class: "clip", title: `Key: ${account.key.name}` }, account.tenant.name),
         h("span", { class: "badge" }, account.key.role),
-        h("button", { class: "quiet", onclick: () => leave("You have signed out.") }, "Sign out"),
+        h("button", { class: "quiet", onclick: endSession }, "Sign out"),
       ),
     ],
   ];
@@ -68,6 +68,12 @@ function begin() {
   visit = new AbortController();
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   return visit.signal;
+}
+
+async function endSession() {
+  const ended = request("DELETE", "/v1/sessions/current");
+  leave("You have signed out.");
+  await ended.catch(() => token() || leave("This tab has signed out, but the server could not be told."));
 }
 
 /** @param {string} why */

@@ -25,10 +25,8 @@ pub async fn serve(
         Ok(body) => body,
         Err(invalid) => return http::outcome(&invalid.into()),
     };
-    // A key's id starts with its tenant's.
     let names_key = matches!(route.operation, Operation::RevokeKey | Operation::RotateKey);
-    let implied =
-        argument.trim().rsplit_once('-').filter(|_| names_key && operator).map(|(tenant, _)| tenant.to_owned());
+    let implied = key::tenant_of(argument).filter(|_| names_key && operator).map(str::to_owned);
     match http::header(request, TENANT_HEADER).or(implied).filter(|_| route.access != Access::Operator) {
         Some(tenant) if operator => match ask_tenant(env, DEFAULT_TENANT, &Message::Resolve { tenant }).await? {
             found if found.status() == Status::Ok => key.tenant = text(&found, "id"),

@@ -17,12 +17,30 @@ const ORIGINS: &str = "LEASEHOLD_ORIGINS";
 const PROGRESS_MS: u64 = 5_000;
 
 pub async fn serve(request: &Request, env: &Env, caller: Option<Caller>, body: &[u8]) -> Result<Response> {
-    if header(request, "origin").is_some_and(|origin| !is_allowed(env, &origin)) {
+    let Some(origin) = header(request, "origin") else { return answer(request, env, caller, body).await };
+    if !is_allowed(env, &origin) {
         return http::json(
             403,
             &mcp::bad_request(&format!("This Origin is not allowed. The operator lists allowed ones in {ORIGINS}.")),
         );
     }
+    // A browser asks first, and hides from its page any answer that does not name the page's origin.
+    let response = match request.method() {
+        Method::Options => ResponseBuilder::new()
+            .with_status(204)
+            .with_header(
+                "access-control-allow-headers",
+                &header(request, "access-control-request-headers").unwrap_or_default(),
+            )?
+            .with_header("access-control-max-age", "600")?
+            .empty(),
+        _ => answer(request, env, caller, body).await?,
+    };
+    response.headers().set("access-control-allow-origin", &origin)?;
+    Ok(response)
+}
+
+async fn answer(request: &Request, env: &Env, caller: Option<Caller>, body: &[u8]) -> Result<Response> {
     if request.method() != Method::Post {
         return http::wrong_method("POST");
     }

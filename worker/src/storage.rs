@@ -26,6 +26,11 @@ impl ObjectStorage {
         Self { database: storage.sql(), storage }
     }
 
+    /// A failure counts as yes: a project must never be taken for an empty one.
+    pub fn has_data(&self) -> bool {
+        !self.query("SELECT name FROM sqlite_master WHERE name = 'format'", &[]).is_ok_and(|rows| rows.is_empty())
+    }
+
     pub fn set_alarm(&self, at: u64) -> Result<()> {
         self.storage.set_alarm(at.max(1) as f64).map(drop).map_err(failed)
     }

@@ -18,10 +18,24 @@ const USAGE_DAYS: u64 = 400;
 /// Projects that one request erases, below the Free plan's limit on subrequests.
 const ERASED_AT_ONCE: u64 = 40;
 
+/// Whether the reporting project exists.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    /// It has only been read or watched, so it stores nothing and is not listed.
+    Blank,
+    /// Its first write is waiting for room in the quota.
+    Founding,
+    #[default]
+    Stored,
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Report {
     /// Empty for the fleet, and for the front when it only asks about a key.
     pub project: String,
+    #[serde(default)]
+    pub standing: Standing,
     pub keys: Vec<KeyRef>,
     /// Since the last report.
     pub calls: u64,
@@ -51,8 +65,8 @@ impl Desk<'_> {
         for key in &report.keys {
             verdict.live.extend(self.is_live(key)?.then(|| key.clone()));
         }
-        if report.project != FLEET && !verdict.live.is_empty() {
-            verdict.refusal = self.admit(&report.project, report.calls > 0)?;
+        if report.project != FLEET && report.standing != Standing::Blank && !verdict.live.is_empty() {
+            verdict.refusal = self.admit(report)?;
         }
         if report.calls + report.refused > 0 {
             self.sql.execute(
@@ -70,16 +84,17 @@ impl Desk<'_> {
         Ok(verdict)
     }
 
-    /// Lists a project on its first use. Returns the refusal if there is no room for it.
-    fn admit(&self, project: &str, is_active: bool) -> Result<Option<Outcome>> {
-        let (name, quota) = (Param::Text(project), self.settings.quotas.projects);
+    /// Lists a project on its first write. Returns the refusal if there is no room for it.
+    fn admit(&self, report: &Report) -> Result<Option<Outcome>> {
+        let (name, quota) = (Param::Text(&report.project), self.settings.quotas.projects);
         if let Some(known) = self.sql.query("SELECT active_at FROM projects WHERE name = ?", &[name])?.first() {
-            if is_active && known.number(0)? + MINUTE_MS <= self.now {
+            if report.calls > 0 && known.number(0)? + MINUTE_MS <= self.now {
                 self.sql.execute("UPDATE projects SET active_at = ? WHERE name = ?", &[self.now.into(), name])?;
             }
             return Ok(None);
         }
-        if quota > 0 && self.count_projects()? >= quota {
+        // One that was written to while being deleted is listed in any case, or nothing could erase it.
+        if report.standing == Standing::Founding && quota > 0 && self.count_projects()? >= quota {
             return Ok(Some(over_quota("projects", quota, "Delete one")));
         }
         self.sql.execute("INSERT INTO projects VALUES (?1, ?2, ?2)", &[name, self.now.into()]).map(|()| None)

@@ -1,13 +1,13 @@
-//! A tenant's keys, of which only hashes are stored, and the dashboard's one-time codes.
+//! A tenant's keys, of which only hashes are stored.
 
 use leasehold_core::Timestamp;
-use leasehold_protocol::admin::{CODE_MS, PROJECTS_PER_KEY, SESSION_MS};
+use leasehold_protocol::admin::PROJECTS_PER_KEY;
 use leasehold_protocol::args::Args;
 use leasehold_protocol::key::{self, DEFAULT_TENANT, Identity, Role};
 use leasehold_protocol::{Invalid, Outcome, Status, names, time};
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Desk, over_quota, plain_name, revoked};
+use super::{Answer, Desk, over_quota, plain_name};
 use crate::Result;
 use crate::sql::{Param, Row};
 use crate::store::DAY_MS;
@@ -16,7 +16,6 @@ use crate::store::DAY_MS;
 const REVOKED_KEPT_MS: u64 = 30 * DAY_MS;
 /// The default tenant's keys that are signed without being stored.
 const BUILT_IN: [&str; 3] = ["root", "local", "relay"];
-const CODES_MAX: u64 = 100;
 
 /// Enough of a key for its tenant to say whether it is live.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -24,11 +23,15 @@ pub struct KeyRef {
     id: String,
     /// `None` for a key that the root secret's holder signed without storing it.
     hash: Option<String>,
+    /// The hash of a dashboard's session.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    session: Option<String>,
 }
 
 impl KeyRef {
     pub fn of(key: &Identity) -> Self {
-        Self { id: key.id.clone(), hash: key.nonce.as_deref().map(key::hash) }
+        let hash = |secret: &Option<String>| secret.as_deref().map(key::hash);
+        Self { id: key.id.clone(), hash: hash(&key.nonce), session: hash(&key.session) }
     }
 }
 
@@ -41,6 +44,11 @@ struct StoredKey {
 
 impl Desk<'_> {
     pub(super) fn is_live(&self, key: &KeyRef) -> Result<bool> {
+        if let Some(session) = &key.session
+            && !self.has_session(session)?
+        {
+            return Ok(false);
+        }
         let Some(hash) = &key.hash else { return Ok(self.tenant.id == DEFAULT_TENANT) };
         Ok(!self
             .sql
@@ -56,6 +64,7 @@ impl Desk<'_> {
             Ok(identity) => identity,
             Err(invalid) => return Ok(invalid.into()),
         };
+        self.retire_expired()?;
         self.sql.execute(
             "DELETE FROM keys WHERE revoked_at BETWEEN 1 AND ?",
             &[self.now.saturating_sub(REVOKED_KEPT_MS).into()],
@@ -75,6 +84,15 @@ impl Desk<'_> {
             return Ok(over_quota("keys", self.settings.quotas.keys, "Revoke one"));
         }
         self.issue(StoredKey { identity, created_at: self.now })
+    }
+
+    /// An expired key frees its name and its place in the quota, as a revoked one does.
+    fn retire_expired(&self) -> Result<()> {
+        self.sql.execute(
+            "UPDATE keys SET revoked_at = body ->> '$.identity.expires_at'
+                WHERE revoked_at = 0 AND body ->> '$.identity.expires_at' <= ?",
+            &[self.now.into()],
+        )
     }
 
     fn new_identity(&self, args: &Args) -> std::result::Result<Identity, Invalid> {
@@ -102,12 +120,17 @@ impl Desk<'_> {
         Ok(Identity {
             tenant: self.tenant.id.clone(),
             // The tenant is part of it, so that the id alone is enough to revoke it.
-            id: format!("{}-{}", self.tenant.id, key::hash(self.random).chars().take(10).collect::<String>()),
+            id: format!(
+                "{}-{}",
+                self.tenant.id,
+                key::hash(self.random).chars().take(key::ID_DIGITS).collect::<String>()
+            ),
             name: plain_name(args)?,
             role,
             projects,
             expires_at: days.map(|days| self.now + days * DAY_MS),
             nonce: None,
+            session: None,
         })
     }
 
@@ -127,15 +150,28 @@ impl Desk<'_> {
         Ok(described(Outcome::ok(), &stored, 0).with("key", key))
     }
 
-    pub(super) fn rotate_key(&self, id: &str) -> Answer {
-        match self.sql.query("SELECT body FROM keys WHERE id = ? AND revoked_at = 0", &[id.trim().into()])?.first() {
+    /// A key is given by its id, or by its name while it is live.
+    fn key_id(&self, typed: &str) -> Result<String> {
+        let typed = typed.trim().to_ascii_lowercase();
+        let rows = self.sql.query(
+            "SELECT id FROM keys WHERE id = ?1 OR (name = ?1 AND revoked_at = 0) ORDER BY id = ?1 DESC",
+            &[Param::Text(&typed)],
+        )?;
+        rows.first().map_or(Ok(typed), |row| row.text(0).map(str::to_owned))
+    }
+
+    pub(super) fn rotate_key(&self, typed: &str) -> Answer {
+        self.retire_expired()?;
+        let id = self.key_id(typed)?;
+        match self.sql.query("SELECT body FROM keys WHERE id = ? AND revoked_at = 0", &[Param::Text(&id)])?.first() {
             Some(row) => self.issue(row.json(0)?),
             None => Ok(no_key()),
         }
     }
 
-    pub(super) fn revoke_key(&self, id: &str) -> Answer {
-        let id = Param::Text(id.trim());
+    pub(super) fn revoke_key(&self, typed: &str) -> Answer {
+        let id = self.key_id(typed)?;
+        let id = Param::Text(&id);
         self.sql.execute("UPDATE keys SET revoked_at = ? WHERE id = ? AND revoked_at = 0", &[self.now.into(), id])?;
         match self.sql.query("SELECT body, revoked_at FROM keys WHERE id = ?", &[id])?.first() {
             Some(row) => Ok(described(Outcome::ok(), &row.json(0)?, row.number(1)?)),
@@ -147,37 +183,6 @@ impl Desk<'_> {
         let listed = |row: &Row| Ok(described(crate::tools::row(), &row.json(0)?, row.number(1)?));
         let rows = self.sql.query("SELECT body, revoked_at FROM keys ORDER BY revoked_at, name LIMIT 5000", &[])?;
         Ok(Outcome::ok().with("keys", rows.iter().map(listed).collect::<Result<Vec<_>>>()?))
-    }
-
-    /// The code names its tenant under a MAC, so that a made-up one reaches no object.
-    pub(super) fn create_code(&self, caller: &Identity) -> Answer {
-        self.sql.execute(
-            "DELETE FROM codes WHERE expires_at <= ? OR hash NOT IN (SELECT hash FROM codes ORDER BY expires_at DESC LIMIT ?)",
-            &[self.now.into(), CODES_MAX.into()],
-        )?;
-        let code = key::seal(self.secret, &format!("{}.{}", self.tenant.id, self.random));
-        let (hash, body) = (key::hash(&code), serde_json::to_string(caller)?);
-        self.sql.execute(
-            "INSERT INTO codes VALUES (?, ?, ?)",
-            &[Param::Text(&hash), (self.now + CODE_MS).into(), Param::Text(&body)],
-        )?;
-        Ok(Outcome::ok().with("code", code).with("expires_at", time::format(self.now + CODE_MS)))
-    }
-
-    /// The token is the same key with an early expiry, so revoking the key ends it too.
-    pub(super) fn redeem(&self, code: &str) -> Answer {
-        let rows = self.sql.query(
-            "DELETE FROM codes WHERE hash = ? AND expires_at > ? RETURNING body",
-            &[Param::Text(&key::hash(code)), self.now.into()],
-        )?;
-        let Some(identity) = rows.first().map(|row| row.json::<Identity>(0)).transpose()? else {
-            return Ok(
-                revoked().with("message", "The code has been used or has expired. Run `leasehold dashboard` again.")
-            );
-        };
-        let expires_at = identity.expires_at.unwrap_or(Timestamp::MAX).min(self.now + SESSION_MS);
-        let token = Identity { expires_at: Some(expires_at), ..identity }.sign(self.secret);
-        Ok(Outcome::ok().with("token", token).with("expires_at", time::format(expires_at)))
     }
 }
 
@@ -193,5 +198,8 @@ fn described(outcome: Outcome, StoredKey { identity, created_at }: &StoredKey, r
 }
 
 fn no_key() -> Outcome {
-    Outcome::failure(Status::NotFound, "This tenant has no such key. `leasehold admin key list` shows their ids.")
+    Outcome::failure(
+        Status::NotFound,
+        "This tenant has no such key, or it has ended. `leasehold admin key list` shows them.",
+    )
 }

@@ -6,6 +6,7 @@
 mod admission;
 mod keys;
 mod registry;
+mod sessions;
 mod settings;
 
 use leasehold_core::Timestamp;
@@ -15,7 +16,7 @@ use leasehold_protocol::key::{DEFAULT_TENANT, Identity, Role};
 use leasehold_protocol::{Invalid, Object, Outcome, Status};
 use serde::{Deserialize, Serialize};
 
-pub use self::admission::{Report, Verdict};
+pub use self::admission::{Rate, Report, Standing, Verdict};
 pub use self::keys::KeyRef;
 use self::settings::Settings;
 use crate::sql::Sql;
@@ -29,6 +30,7 @@ const MIGRATIONS: &[&[&str]] = &[&[
         STRICT, WITHOUT ROWID",
     "CREATE TABLE usage (day INTEGER PRIMARY KEY, calls INTEGER NOT NULL, refused INTEGER NOT NULL) STRICT",
     "CREATE TABLE codes (hash TEXT PRIMARY KEY, expires_at INTEGER NOT NULL, body TEXT NOT NULL) STRICT, WITHOUT ROWID",
+    "CREATE TABLE sessions (hash TEXT PRIMARY KEY, key TEXT NOT NULL, expires_at INTEGER NOT NULL) STRICT, WITHOUT ROWID",
     "CREATE TABLE tenants (name TEXT PRIMARY KEY, id TEXT NOT NULL UNIQUE, created_at INTEGER NOT NULL)
         STRICT, WITHOUT ROWID",
 ]];
@@ -187,6 +189,7 @@ impl Desk<'_> {
             Operation::DeleteProject => self.find_project(argument),
             Operation::Usage => self.usage(),
             Operation::CreateCode => self.create_code(caller),
+            Operation::EndSession => self.end_session(caller),
         }
     }
 }

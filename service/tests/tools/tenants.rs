@@ -1,12 +1,16 @@
 //! A tenant and an object's gate.
 
 use leasehold_protocol::admin::Operation;
+use leasehold_protocol::catalogue;
 use leasehold_protocol::key::{DEFAULT_TENANT, Identity, Role};
+use leasehold_protocol::wire::{Call, ClientFrame};
 use leasehold_service::gate::Gate;
+use leasehold_service::sql::{Blank, Sql};
 use leasehold_service::tenant::{Context, Message, Tenant};
+use leasehold_service::{Host, Input, Line, Project};
 use serde_json::{Value, json};
 
-use crate::harness::{START, assert_has};
+use crate::harness::{START, Server, assert_has, column};
 use crate::sqlite::Sqlite;
 
 const SECRET: &str = "the secret of these tests, long enough";
@@ -16,11 +20,12 @@ struct Office {
     sqlite: Sqlite,
     now: u64,
     turns: u64,
+    project: &'static str,
 }
 
 impl Office {
     fn new(id: &str) -> Self {
-        Self { tenant: Tenant::new(id), sqlite: Sqlite::new(), now: START, turns: 0 }
+        Self { tenant: Tenant::new(id), sqlite: Sqlite::new(), now: START, turns: 0, project: "shop" }
     }
 
     fn ask(&mut self, message: Message) -> Value {
@@ -40,15 +45,153 @@ impl Office {
         Identity::verify(SECRET, made["key"].as_str().unwrap()).unwrap()
     }
 
+    fn report(&mut self, gate: &mut Gate, founding: bool, key: &Identity) {
+        let report = gate.report(self.project, founding, [key].into_iter());
+        let verdict = serde_json::from_value(self.ask(Message::Report(report.clone()))["verdict"].clone()).unwrap();
+        gate.learn(self.now, report, verdict);
+    }
+
     /// One call through a gate, as an object makes it. Returns the refusal.
     fn call(&mut self, gate: &mut Gate, key: &Identity, tool: &str) -> Option<Value> {
-        if gate.is_stale(self.now, key) || gate.is_due(self.now) {
-            let report = gate.report("shop", [key].into_iter());
-            let verdict = serde_json::from_value(self.ask(Message::Report(report.clone()))["verdict"].clone()).unwrap();
-            gate.learn(self.now, report, verdict);
-        }
-        gate.refusal(self.now, key).or_else(|| gate.charge(self.now, tool)).map(Value::from)
+        let args = if tool == "claim" { json!({"agent": "a", "paths": ["x"]}) } else { json!({"agent": "a"}) };
+        self.send(gate, key, json!({"call": {"id": 1, "tool": tool, "args": args}}))
     }
+
+    fn send(&mut self, gate: &mut Gate, key: &Identity, frame: Value) -> Option<Value> {
+        let frame = serde_json::from_value(frame).unwrap();
+        let founding = gate.needs_room(self.now, key, &frame);
+        if founding || gate.is_stale(self.now, key) || gate.is_due(self.now) {
+            self.report(gate, founding, key);
+        }
+        gate.check(self.now, key, &frame).map(Value::from)
+    }
+
+    fn projects(&mut self) -> Value {
+        column(&self.admin(Operation::ListProjects, "", json!({}))["projects"], "name")
+    }
+
+    fn ask_as(&mut self, caller: &Identity, operation: Operation) -> Value {
+        let (caller, argument, body) = (caller.clone(), String::new(), Default::default());
+        self.ask(Message::Admin { caller, operator: false, operation, argument, body })
+    }
+
+    fn sign_in(&mut self, key: &Identity) -> Identity {
+        let code = self.ask_as(key, Operation::CreateCode)["code"].as_str().unwrap().to_owned();
+        Identity::verify(SECRET, self.ask(Message::Redeem { code })["token"].as_str().unwrap()).unwrap()
+    }
+}
+
+#[test]
+fn only_a_write_creates_a_project_and_meets_the_quota() {
+    let (mut office, mut gate) = (Office::new(DEFAULT_TENANT), Gate::default());
+    let (key, viewer) = (office.key("ci"), Identity::named("wall", Role::Viewer));
+    office.admin(Operation::UpdateTenant, "", json!({"projects": 1}));
+    for tool in ["status", "claims_list", "release", "renew", "misspelt", "claim_transfer"] {
+        assert_eq!(office.call(&mut gate, &key, tool), None);
+    }
+    assert_eq!(office.call(&mut gate, &viewer, "claim"), None);
+    assert_eq!(office.send(&mut gate, &key, json!({"here": {}})), None);
+    for step in [json!({"export": {"live": false}}), json!({"freeze": {}})] {
+        let frame = json!({"backup": {"id": 1, "step": step}});
+        assert_eq!(
+            office.send(&mut gate, &Identity::named("root", Role::Admin), frame).unwrap()["status"],
+            "not_found"
+        );
+    }
+    assert_eq!((gate.exists(), office.projects()), (false, json!([])));
+    assert_eq!(office.call(&mut gate, &key, "claim"), None);
+    assert_eq!((gate.exists(), office.projects()), (true, json!(["shop"])));
+
+    (office.project, gate) = ("second", Gate::default());
+    assert_has(&office.call(&mut gate, &key, "claim").unwrap(), json!({"retry_after_secs": 60}));
+    assert_eq!((office.call(&mut gate, &key, "status"), gate.exists()), (None, false));
+    office.ask(Message::Forget { projects: vec!["shop".to_owned()] });
+    office.now += 1_000;
+    assert_eq!(office.call(&mut gate, &key, "claim"), None);
+
+    // One that has data is listed even past the quota, so that it can be deleted.
+    (office.project, gate) = ("third", Gate::new(true));
+    assert_eq!(office.call(&mut gate, &key, "status"), None);
+    assert_eq!(office.projects(), json!(["second", "third"]));
+}
+
+#[test]
+fn a_project_without_storage_answers_as_an_empty_one_does() {
+    struct Nowhere;
+    impl Host for Nowhere {
+        fn sql(&self) -> &dyn Sql {
+            &Blank
+        }
+        fn lines(&self) -> Vec<Line> {
+            Vec::new()
+        }
+        fn is_watched(&self) -> bool {
+            false
+        }
+    }
+    for tool in catalogue::tools() {
+        let mut server = Server::new();
+        let line = server.line("team", Some("s"), true);
+        let args = serde_json::from_value(json!({"agent": "a"})).unwrap();
+        let frame = ClientFrame::Call(Call { id: 1, tool: tool.name.to_owned(), args, ack: Some(0), origin: None });
+        if !Gate::default().needs_room(START, &line.key, &frame) {
+            server.frame(&line, frame.clone());
+            let blank = Project::new("shop").handle(&Nowhere, START, vec![Input::Frame { line, frame }]).unwrap();
+            assert_eq!(blank.frames, server.frames, "{}", tool.name);
+        }
+    }
+}
+
+#[test]
+fn a_socket_admitted_on_an_old_verdict_is_looked_at_again_in_time() {
+    let (mut office, mut gate) = (Office::new(DEFAULT_TENANT), Gate::new(true));
+    let (watcher, other) = (office.key("watcher"), office.key("other"));
+    office.report(&mut gate, false, &watcher);
+    office.now += 19_000;
+    office.report(&mut gate, false, &other);
+    assert_eq!(gate.admit(office.now, &watcher), None);
+    assert!(!gate.is_due(office.now) && gate.is_due(office.now + 1_000));
+}
+
+#[test]
+fn signing_out_ends_one_session_and_spares_its_key() {
+    let (mut office, mut gate) = (Office::new(DEFAULT_TENANT), Gate::default());
+    for key in [office.key("ci"), Identity::named("root", Role::Admin)] {
+        let [first, second] = [(); 2].map(|()| office.sign_in(&key));
+        assert_eq!(office.call(&mut gate, &first, "status"), None);
+        assert_eq!(office.ask_as(&first, Operation::CreateCode)["status"], "denied");
+        assert_eq!(office.ask_as(&key, Operation::EndSession)["status"], "not_found");
+        assert_eq!(office.ask_as(&first, Operation::EndSession)["status"], "ok");
+        assert_eq!(office.ask_as(&first, Operation::ShowTenant)["revoked"], true);
+        office.now += 20_000;
+        let served = [&first, &second, &key].map(|caller| office.call(&mut gate, caller, "status").is_none());
+        assert_eq!(served, [false, true, true]);
+    }
+}
+
+#[test]
+fn a_key_keeps_its_newest_hundred_sessions() {
+    let mut office = Office::new(DEFAULT_TENANT);
+    let (key, other) = (office.key("ci"), office.key("other"));
+    let mut tokens = vec![office.sign_in(&other)];
+    for _ in 0..101 {
+        office.now += 1;
+        tokens.push(office.sign_in(&key));
+    }
+    let statuses = [0, 1, 2].map(|index| office.ask_as(&tokens[index], Operation::ShowTenant)["status"].clone());
+    assert_eq!(statuses, ["ok", "denied", "ok"]);
+}
+
+#[test]
+fn an_expired_key_frees_its_name_and_its_place() {
+    let mut office = Office::new(DEFAULT_TENANT);
+    office.admin(Operation::UpdateTenant, "", json!({"keys": 1}));
+    let body = json!({"name": "ci", "role": "agent", "expires_in_days": 1});
+    let first = office.admin(Operation::CreateKey, "", body.clone());
+    assert_eq!(office.admin(Operation::CreateKey, "", body.clone())["status"], "conflict");
+    office.now += 24 * 3_600_000;
+    assert_eq!(office.admin(Operation::RotateKey, first["id"].as_str().unwrap(), json!({}))["status"], "not_found");
+    assert_eq!(office.admin(Operation::CreateKey, "", body)["status"], "ok");
 }
 
 #[test]

@@ -16,10 +16,10 @@ impl Batcher {
             self.ask_tenant(Some(key)).await?;
             if self.inputs.borrow().iter().any(|input| matches!(input, Input::Close { .. })) {
                 // No timer may be running for the lines that this has closed.
-                self.commit();
+                self.flush().await;
             }
         }
-        Ok(self.gate.borrow().refusal(Date::now().as_millis(), key))
+        Ok(self.gate.borrow_mut().admit(Date::now().as_millis(), key))
     }
 
     /// Every few seconds, reports the usage and has the key of every open line checked again.
@@ -30,39 +30,52 @@ impl Batcher {
         if self.gate.borrow().is_due(now) || self.inputs.borrow().iter().any(is_stale) {
             self.ask_tenant(None).await?;
         }
+        // Last, since a first write may have joined the batch meanwhile.
+        if self.needs_room(now) {
+            self.ask_tenant(None).await?;
+        }
         Ok(())
     }
 
-    async fn ask_tenant(&self, newcomer: Option<&Identity>) -> worker::Result<()> {
+    fn needs_room(&self, now: u64) -> bool {
+        let gate = self.gate.borrow();
+        let needs =
+            |input: &Input| matches!(input, Input::Frame { line, frame } if gate.needs_room(now, &line.key, frame));
+        self.inputs.borrow().iter().any(needs)
+    }
+
+    pub(super) async fn ask_tenant(&self, newcomer: Option<&Identity>) -> worker::Result<()> {
         let (now, lines) = (Date::now().as_millis(), self.lines());
-        let report = self.gate.borrow_mut().report(&self.name, lines.iter().map(|line| &line.key).chain(newcomer));
+        let (founding, keys) = (self.needs_room(now), lines.iter().map(|line| &line.key).chain(newcomer));
+        let report = self.gate.borrow_mut().report(&self.name, founding, keys);
         if report.keys.is_empty() && report.calls + report.refused == 0 {
             return Ok(());
         }
         let verdict = objects::report(&self.env, &self.tenant, report.clone()).await;
         let verdict = verdict.inspect_err(|_| self.gate.borrow_mut().unreport(now, &report))?;
         self.gate.borrow_mut().learn(now, report, verdict);
-        for line in lines {
-            let Some(refusal) = self.gate.borrow().refusal(now, &line.key) else { continue };
+        // Read again, for the lines that have opened meanwhile.
+        for line in self.lines() {
+            let Some(refusal) = self.gate.borrow_mut().admit(now, &line.key) else { continue };
             self.lines.borrow_mut().refuse(&line.id, refusal);
             self.inputs.borrow_mut().insert(0, Input::Close { line });
+            // A batch first ends what is overdue, which could grant this line's wait. A reload
+            // sets the waits of closed lines aside before that.
+            self.project.borrow_mut().unload();
         }
         Ok(())
     }
 
-    /// Whether an input goes on to the project. A call over the rate limit is answered here.
+    /// Whether an input goes on to the project. One that does not is answered here.
     pub(super) fn passes(&self, now: u64, input: &Input) -> bool {
         let Input::Frame { line, frame } = input else { return true };
-        let mut gate = self.gate.borrow_mut();
-        let refusal = gate.refusal(now, &line.key).or_else(|| match frame {
-            ClientFrame::Call(call) => gate.charge(now, &call.tool),
-            // A report goes with a release, and is let through as long as one is.
-            ClientFrame::Protect { .. } => gate.charge(now, "release"),
-            _ => None,
-        });
-        let Some(result) = refusal else { return true };
-        let id = frame.id().unwrap_or(0);
-        self.lines.borrow_mut().send(&line.id, ServerFrame::Result { id, result, mark: None });
+        let Some(result) = self.gate.borrow_mut().check(now, &line.key, frame) else { return true };
+        let answer = match frame {
+            // A client counts these, so each needs its answer.
+            ClientFrame::Cancel { .. } if line.socket => ServerFrame::Done {},
+            _ => ServerFrame::Result { id: frame.id().unwrap_or(0), result, mark: None },
+        };
+        self.lines.borrow_mut().send(&line.id, answer);
         false
     }
 }

@@ -13,7 +13,7 @@ use std::time::Duration;
 use leasehold_protocol::wire::{FLEET, ServerFrame};
 use leasehold_protocol::{Outcome, Status, limits};
 use leasehold_service::gate::Gate;
-use leasehold_service::sql::Sql;
+use leasehold_service::sql::{Blank, Sql};
 use leasehold_service::{Host, Input, Line, Project};
 use serde_json::json;
 use worker::{Date, Delay, Env, State};
@@ -48,13 +48,14 @@ impl Batcher {
     pub fn new(state: State, env: Env) -> Self {
         let name = state.id().name().unwrap_or_default();
         let (tenant, project) = name.split_once('/').unwrap_or_default();
+        let storage = ObjectStorage::new(&state);
         Self {
             env,
             tenant: tenant.to_owned(),
             name: project.to_owned(),
-            gate: RefCell::default(),
+            gate: RefCell::new(Gate::new(project == FLEET || storage.has_data())),
             lines: RefCell::new(Lines::restore(state.get_websockets())),
-            storage: ObjectStorage::new(&state),
+            storage,
             project: Rc::new(RefCell::new(Project::new(project))),
             inputs: RefCell::default(),
             bytes: Cell::new(0),
@@ -78,6 +79,10 @@ impl Batcher {
             }
             Delay::from(Duration::ZERO).await;
         }
+        self.flush().await;
+    }
+
+    async fn flush(&self) {
         if self.alarm_at.get().is_none() {
             // Setting an alarm is a billed write, and reading it is not.
             let stored = self.state.storage().get_alarm().await.ok().flatten().and_then(|at| u64::try_from(at).ok());
@@ -99,19 +104,19 @@ impl Batcher {
     }
 
     pub fn has_data(&self) -> bool {
-        self.storage
-            .query("SELECT name FROM sqlite_master WHERE name = 'format'", &[])
-            .is_ok_and(|rows| !rows.is_empty())
+        self.storage.has_data()
     }
 
     /// Deletes all that the object stores, and hangs up on everyone.
     pub async fn erase(&self) -> worker::Result<()> {
+        // The last calls are still billed. A tenant that cannot be reached must not stop a deletion.
+        let _ = self.ask_tenant(None).await;
         let gone = Outcome::failure(Status::Unavailable, "The project has been deleted.");
         for line in self.lines() {
             self.lines.borrow_mut().refuse(&line.id, gone.clone());
         }
         self.inputs.take();
-        self.gate.take();
+        self.gate.replace(Gate::new(self.is_fleet()));
         self.project.borrow_mut().unload();
         self.alarm_at.set(None);
         self.state.storage().delete_all().await
@@ -129,11 +134,16 @@ impl Batcher {
             return;
         }
         let handled = self.project.borrow_mut().handle(self, now, inputs);
+        let exists = self.gate.borrow().exists();
+        if !exists {
+            // Memory equals storage, and nothing was stored.
+            self.project.borrow_mut().unload();
+        }
         self.budget_turn.set(budget::charge(&self.project, self.budget_turn.get()));
         let mut lines = self.lines.borrow_mut();
         match handled {
             Ok(output) => {
-                if let Some(at) = output.wake_at {
+                if let Some(at) = output.wake_at.filter(|_| exists) {
                     self.wake_by(now, at);
                 }
                 for (line, frame) in output.frames {
@@ -169,7 +179,7 @@ impl Batcher {
 
 impl Host for Batcher {
     fn sql(&self) -> &dyn Sql {
-        &self.storage
+        if self.gate.borrow().exists() { &self.storage } else { &Blank }
     }
 
     fn lines(&self) -> Vec<Line> {

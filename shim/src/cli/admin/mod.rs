@@ -1,20 +1,20 @@
-//! `leasehold admin`, `login`, `logout` and `dashboard`: the commands on the admin routes.
+//! `leasehold admin`: the commands on the admin routes.
 
-use std::io::IsTerminal;
-use std::process::Stdio;
+mod login;
 
 use clap::{Args, Subcommand};
 use leasehold_protocol::admin::{self, LOCATIONS, Operation};
+use leasehold_protocol::key::Identity;
 use leasehold_protocol::text::Row;
-use leasehold_protocol::{Invalid, Outcome, Status};
+use leasehold_protocol::{Outcome, Status, names};
 use serde_json::{Value, json};
 
+pub use self::login::{dashboard, login, logout};
 use super::output::Output;
 use super::{table, with};
 use crate::checkout::Checkouts;
 use crate::link::Http;
-use crate::logins::Logins;
-use crate::server::{self, Address, Server, unavailable};
+use crate::server::{Address, Server};
 use crate::settings::Settings;
 
 #[derive(Args)]
@@ -22,7 +22,7 @@ pub struct Admin {
     #[command(subcommand)]
     command: Command,
     /// The tenant to act in, by name or id [default: the key's own]
-    #[arg(long, global = true)]
+    #[arg(long, global = true, value_parser = word)]
     tenant: Option<String>,
 }
 
@@ -56,7 +56,10 @@ enum TenantCommand {
     /// Change the location hint, or with the root secret the quotas
     Set(TenantSettings),
     /// Delete a tenant with all its keys, projects and devices; needs the root secret
-    Delete { name: String },
+    Delete {
+        #[arg(value_parser = word)]
+        name: String,
+    },
 }
 
 #[derive(Args)]
@@ -95,9 +98,15 @@ enum KeyCommand {
     /// Show the keys, without their secrets
     List,
     /// Give a key a new secret; its agents and leases stay its own
-    Rotate { id: String },
+    Rotate {
+        #[arg(value_name = "ID_OR_NAME", value_parser = word)]
+        id: String,
+    },
     /// End a key, within 30 s everywhere
-    Revoke { id: String },
+    Revoke {
+        #[arg(value_name = "ID_OR_NAME", value_parser = word)]
+        id: String,
+    },
 }
 
 #[derive(Subcommand)]
@@ -105,7 +114,17 @@ enum ProjectCommand {
     /// Most recently active first
     List,
     /// Delete a project's leases and history
-    Delete { name: String },
+    Delete {
+        #[arg(value_parser = names::project)]
+        name: String,
+    },
+}
+
+/// It travels in a path or a header, where other text would mean something else.
+fn word(typed: &str) -> Result<String, &'static str> {
+    let word = typed.trim();
+    let is_name = Identity::is_plain(word) && !word.starts_with('.');
+    is_name.then(|| word.to_owned()).ok_or("names and ids are 1 to 64 letters, digits, `-`, `_` and `.`")
 }
 
 impl TenantSettings {
@@ -198,93 +217,4 @@ fn prose(operation: Operation, outcome: &Outcome) -> String {
             table::align(fields.into_iter().chain(["projects", "keys", "calls_per_minute"].map(limit)).collect())
         }
     }
-}
-
-/// The key is never an argument, where other users and the shell's history would see it.
-pub async fn login(
-    settings: &Settings,
-    url: &str,
-    allow_http: bool,
-    default: bool,
-    output: Output,
-) -> Result<i32, Outcome> {
-    let (url, loopback) = server::checked(url, allow_http || settings.allow_http)?;
-    let typed = match &settings.key {
-        Some(key) => Ok(key.clone()),
-        None if std::io::stdin().is_terminal() => rpassword::prompt_password("Key: "),
-        None => std::io::stdin().lines().next().unwrap_or_else(|| Ok(String::new())),
-    };
-    let key = typed.map_err(unavailable)?.trim_start_matches('\u{feff}').trim().to_owned();
-    if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_graphic()) {
-        return Err(Invalid::new(
-            "key",
-            "is missing or garbled; type it at the prompt, pipe it in, or set LEASEHOLD_KEY",
-        )
-        .into());
-    }
-    let shown = request(
-        &Address { url: url.clone(), key: key.clone(), loopback },
-        None,
-        Operation::ShowTenant,
-        "",
-        &Value::Null,
-    )
-    .await;
-    if shown.status() != Status::Ok {
-        return Err(shown);
-    }
-    Logins::update(&settings.home, |logins| {
-        logins.keys.insert(url.clone(), key);
-        logins.default = default.then(|| url.clone()).or(logins.default.take());
-    })?;
-    let (tenant, role) = (Row::from(shown.get("tenant")).text("name"), Row::from(shown.get("key")).text("role"));
-    let scope =
-        if default { "Projects that name no server now use it" } else { "Projects that name it now use this key" };
-    output.show(&shown.clone().with("url", url.as_str()), || {
-        format!("Logged in to {url} as {role} of tenant {tenant}. {scope}.")
-    });
-    Ok(0)
-}
-
-pub fn logout(settings: &Settings, url: Option<&str>, output: Output) -> Result<i32, Outcome> {
-    let named = url.map(|url| server::checked(url, true)).transpose()?.map(|(url, _)| url);
-    let mut forgotten = None;
-    Logins::update(&settings.home, |logins| {
-        forgotten = named.or_else(|| logins.default.clone()).filter(|url| logins.keys.remove(url).is_some());
-        logins.default.take_if(|default| forgotten.as_ref() == Some(default));
-    })?;
-    let url = forgotten.ok_or_else(|| {
-        Outcome::failure(Status::NotFound, "No key is stored for that server. Give the URL that you logged in to.")
-    })?;
-    output.show(&Outcome::ok().with("url", url.as_str()), || format!("Forgot the key for {url}."));
-    Ok(0)
-}
-
-pub async fn dashboard(settings: &Settings, open: bool, output: Output) -> Result<i32, Outcome> {
-    let (address, project) = admin_address(settings).await?;
-    let made = request(&address, None, Operation::CreateCode, "", &Value::Null).await;
-    let Some(code) = made.get("code").as_str().filter(|_| made.status() == Status::Ok) else { return Err(made) };
-    // A fragment is never sent to a server, so the code reaches no log.
-    let fragment = url::form_urlencoded::Serializer::new(String::new())
-        .append_pair("code", code)
-        .append_pair("project", &project)
-        .finish();
-    let url = format!("{}/dashboard#{fragment}", address.url);
-    output.show(&Outcome::ok().with("url", url.as_str()), || format!("This link works once, for a minute:\n{url}"));
-    if open && !output.json {
-        let opener: &[&str] = if cfg!(target_os = "macos") {
-            &["open"]
-        } else if cfg!(windows) {
-            &["rundll32", "url.dll,FileProtocolHandler"]
-        } else {
-            &["xdg-open"]
-        };
-        let _ = std::process::Command::new(opener[0])
-            .args(&opener[1..])
-            .arg(&url)
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn();
-    }
-    Ok(0)
 }
