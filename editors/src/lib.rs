@@ -1,6 +1,7 @@
 //! All that Leasehold knows of editors: what their hooks send and take back, and their settings files.
 
 pub mod hook;
+pub mod setup;
 pub mod text;
 
 use std::fmt;
