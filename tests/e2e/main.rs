@@ -14,6 +14,7 @@ mod guard;
 mod hooks;
 mod http;
 mod identity;
+mod init;
 mod local_server;
 mod mcp;
 mod paths;

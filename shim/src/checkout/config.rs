@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::Path;
 
+use leasehold_editors::text;
 use leasehold_protocol::Invalid;
 use leasehold_protocol::outcome::quoted;
 use serde::de::IntoDeserializer;
@@ -74,7 +75,7 @@ pub fn read(root: &Path) -> Result<Config, Invalid> {
     let unreadable =
         |cause: &str| Invalid::new(FILE, format!("{} cannot be read ({cause}); correct it", path.display()));
     let text = match std::fs::read(&path) {
-        Ok(bytes) => decode(&bytes).ok_or_else(|| unreadable("it is not UTF-8 text"))?,
+        Ok(bytes) => text::decode(&bytes).ok_or_else(|| unreadable("it is not UTF-8 text"))?.0,
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Config::default()),
         Err(error) => return Err(unreadable(&error.to_string())),
     };
@@ -102,16 +103,4 @@ pub fn read(root: &Path) -> Result<Config, Invalid> {
         setting.take_if(|value| value.trim().is_empty());
     }
     Ok(config)
-}
-
-/// UTF-8, or the UTF-16 that Windows PowerShell's `>` writes.
-fn decode(bytes: &[u8]) -> Option<String> {
-    let utf16 = |units: &[u8], read: fn([u8; 2]) -> u16| {
-        String::from_utf16(&units.as_chunks().0.iter().copied().map(read).collect::<Vec<_>>()).ok()
-    };
-    match bytes {
-        [0xff, 0xfe, units @ ..] => utf16(units, u16::from_le_bytes),
-        [0xfe, 0xff, units @ ..] => utf16(units, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, text @ ..] | text => String::from_utf8(text.to_vec()).ok(),
-    }
 }

@@ -107,9 +107,7 @@ impl Checkouts {
         let path = dunce::canonicalize(path)
             .map_err(|error| Invalid::new("project", format!("{} cannot be read ({error})", path.display())))?;
         let directory = if path.is_dir() { &path } else { path.parent().unwrap_or(&path) };
-        // A repository wins over a nearer settings file, so that one file has one name in it.
-        let marked = |marker: &str| directory.ancestors().find(|folder| folder.join(marker).exists());
-        let root = marked(".git").or_else(|| marked(config::FILE)).unwrap_or(directory);
+        let root = root_of(directory);
         let repository = git::common_directory(root);
         let files = [root.join(config::FILE), repository.clone().unwrap_or_else(|| root.join(".git")).join("config")];
         let sources = files.into_iter().map(|path| (path.clone(), changed_at(&path))).collect();
@@ -146,6 +144,12 @@ fn repository_id(mut repository: PathBuf) -> Result<String, Outcome> {
         }
     }
     Ok(local_id(git::top_folder(&repository)))
+}
+
+/// A repository wins over a nearer settings file, so that one file has one name in it.
+pub fn root_of(directory: &Path) -> &Path {
+    let marked = |marker: &str| directory.ancestors().find(|folder| folder.join(marker).exists());
+    marked(".git").or_else(|| marked(config::FILE)).unwrap_or(directory)
 }
 
 /// A readable name for a folder that exists only on this machine.

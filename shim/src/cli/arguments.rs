@@ -26,6 +26,10 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Set this checkout up: the MCP server and hooks of its editors, the commit guard, and the project's name
+    Init(super::init::Options),
+    /// Check the setup, from each editor to the server, and say how to mend it
+    Doctor,
     /// Serve the tools to an editor, as MCP over stdio
     Mcp {
         /// Sets to list: claims, files, devices, advanced or all

@@ -6,8 +6,10 @@ mod backup;
 mod child;
 mod demo;
 mod device;
+mod doctor;
 mod guard;
 mod hook;
+mod init;
 mod local;
 mod output;
 mod relay;
@@ -51,6 +53,8 @@ async fn dispatch(arguments: Arguments, output: Output) -> Result<i32, Outcome> 
             mcp::serve(settings, tools).await;
             return Ok(0);
         }
+        Command::Init(options) => return init::run(&settings, options, output),
+        Command::Doctor => return doctor::run(&settings, output).await,
         Command::Info => return local::info(&settings, &own_name(&settings)?, output).await,
         Command::Serve { host, port } => return local::serve(settings.local, host, port, output).await,
         Command::Dashboard { no_open } => return admin::dashboard(&settings, !no_open, output).await,
