@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 
 const TARGET: &str = "wasm32-unknown-unknown";
 /// The crates that the Worker is made of.
-const CRATES: [&str; 4] = ["wasm-core", "protocol", "service", "worker"];
+const CRATES: [&str; 6] = ["wasm-core", "protocol", "sql", "board", "service", "worker"];
 /// Its JavaScript modules.
 const SCRIPTS: [&str; 2] = ["entry.js", "heartbeat.js"];
 /// Tells `entry.js` of a trap. The glue replaces the instance on the next call into it; raising

@@ -5,8 +5,6 @@
 
 #![no_main]
 
-#[path = "../../service/tests/support/sqlite.rs"]
-mod sqlite;
 
 use leasehold_core::Engine;
 use leasehold_protocol::Status;
@@ -14,7 +12,7 @@ use leasehold_protocol::key::{Identity, Role};
 use leasehold_protocol::wire::{ClientFrame, ServerFrame};
 use leasehold_service::sql::Sql;
 use leasehold_service::{Host, Input, Line, Project};
-use sqlite::Sqlite;
+use leasehold_sql::Sqlite;
 
 struct Lines(Sqlite, Vec<Line>);
 

@@ -6,6 +6,16 @@ use crate::catalogue::{Kind, Param, Tool};
 use crate::outcome::quoted;
 use crate::{Invalid, Object, limits, paths};
 
+/// Other words for a choice.
+const SYNONYMS: [(&str, &str); 6] = [
+    ("fn", "function"),
+    ("renamed", "rename"),
+    ("remove", "removed"),
+    ("move", "moved"),
+    ("behaviour", "behavior"),
+    ("canceled", "cancelled"),
+];
+
 /// Arguments of the right types, under their right names, in the catalogue's order.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Args(Object);
@@ -174,10 +184,23 @@ fn coerce(param: &Param, value: Value) -> Result<Option<Value>, String> {
                 .ok_or_else(|| wrong("an object"))?
                 .clone()
         }
+        // JSON that arrives as text is read as meant.
+        Kind::Json => {
+            let parsed = value.as_str().and_then(|json| serde_json::from_str::<Value>(json).ok());
+            parsed.filter(|parsed| parsed.is_object() || parsed.is_array()).unwrap_or(value)
+        }
+        Kind::Texts => {
+            let parsed = value.as_str().and_then(|json| serde_json::from_str::<Vec<String>>(json).ok());
+            let given =
+                || value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice).iter().map(text).collect();
+            parsed.or_else(given).ok_or_else(|| wrong("a list of text"))?.into()
+        }
         Kind::Integer => integer(&value).ok_or_else(|| wrong("a whole number"))?.into(),
         Kind::Flag => flag(&value).ok_or_else(|| wrong("true or false"))?.into(),
         Kind::Choice(choices) => {
-            let choice = value.as_str().and_then(|text| choices.iter().find(|choice| same_word(choice, text.trim())));
+            let typed = value.as_str().unwrap_or_default().trim();
+            let meant = SYNONYMS.iter().find(|(other, _)| same_word(other, typed)).map_or(typed, |(_, word)| word);
+            let choice = choices.iter().find(|choice| same_word(choice, meant));
             (*choice.ok_or_else(|| wrong(&format!("one of: {}", choices.join(", "))))?).into()
         }
         Kind::Paths | Kind::Names => {

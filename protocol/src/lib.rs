@@ -8,6 +8,7 @@
 
 pub mod admin;
 pub mod args;
+pub mod board;
 pub mod catalogue;
 pub mod devices;
 pub mod key;

@@ -25,6 +25,11 @@ pub fn agent<'a>(field: &str, typed: &'a str) -> Result<&'a str, Invalid> {
     Err(Invalid::new(field, format!("{} {problem}", quoted(typed))))
 }
 
+/// An agent is known as `name@key-id`.
+pub fn name_of(agent: &str) -> &str {
+    agent.rsplit_once('@').map_or(agent, |(name, _)| name)
+}
+
 /// The one spelling of a project's name. It addresses stored data, so this rule cannot change.
 pub fn project(typed: &str) -> Result<String, Invalid> {
     let folded = fold(typed).replace('\\', "/");

@@ -38,12 +38,13 @@ fn table(params: &[Param]) -> String {
         let kind = match param.kind {
             Kind::Object => "object".to_owned(),
             Kind::Text | Kind::Name | Kind::Path | Kind::Device => "text".to_owned(),
+            Kind::Json => "any JSON".to_owned(),
             Kind::Integer => "integer".to_owned(),
             Kind::Flag => "boolean".to_owned(),
             Kind::Choice(choices) => {
                 choices.iter().map(|choice| format!("`{choice}`")).collect::<Vec<_>>().join(" or ")
             }
-            Kind::Paths | Kind::Names => "list of text".to_owned(),
+            Kind::Paths | Kind::Names | Kind::Texts => "list of text".to_owned(),
         };
         format!(
             "\n| `{}` | {kind}{} | {} |",

@@ -1,10 +1,12 @@
 //! Turns checked arguments into what a call means.
 
 use leasehold_core::{Claim, LeaseId, Mode, Renewal, Resource, Selection, Timestamp, limits as engine};
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::args::Args;
-use crate::catalogue::{Effect, Tool, ToolId};
+use crate::board::{self, BoardRequest};
+use crate::catalogue::{BoardTool, Effect, Tool, ToolId};
 use crate::devices::request::{self as devices, DeviceRequest};
 use crate::outcome::quoted;
 use crate::{Invalid, Object, limits, names, paths, time};
@@ -15,6 +17,8 @@ pub struct Request {
     /// Present for every tool that writes the caller's leases.
     pub agent: Option<String>,
     pub key: Option<RequestKey>,
+    /// Whether its result may carry the agent's messages.
+    pub inbox: bool,
     pub action: Action,
 }
 
@@ -31,6 +35,7 @@ pub enum Action {
     /// The one action on files that may wait.
     Claim(ClaimRequest),
     Device(DeviceRequest),
+    Board(BoardRequest),
     Immediate(Immediate),
 }
 
@@ -56,13 +61,13 @@ pub struct ClaimRequest {
     pub note: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Page {
     pub limit: usize,
     pub before: Option<Cursor>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Cursor {
     Time(Timestamp),
     /// The number of the last row shown.
@@ -90,12 +95,11 @@ impl Request {
             ));
         }
         let action = action(tool.id, args)?;
-        let key = args
-            .text("request_id")
-            .filter(|_| tool.effect != Effect::Read)
-            .map(|id| request_key(tool, args, id))
-            .transpose()?;
-        Ok(Self { tool, agent, key, action })
+        let key =
+            args.text("request_id").filter(|_| tool.takes_key()).map(|id| request_key(tool, args, id)).transpose()?;
+        // Bridge's agents are told how many messages wait, and then read them.
+        let inbox = args.flag("inbox").unwrap_or(tool.id != ToolId::Board(BoardTool::UpdateStatus));
+        Ok(Self { tool, agent, key, inbox, action })
     }
 }
 
@@ -120,6 +124,7 @@ fn action(tool: ToolId, args: &Args) -> Result<Action, Invalid> {
         ToolId::Claim => return claim(args).map(Action::Claim),
         ToolId::ClaimFiles => return claim_files(args).map(Action::Claim),
         ToolId::Device(tool) => return devices::decode(tool, args).map(Action::Device),
+        ToolId::Board(tool) => return board::decode(tool, args).map(Action::Board),
         ToolId::Release => Immediate::Release(paths_and_locks(args)?.map_or(Selection::All, Selection::Exactly)),
         ToolId::ReleaseFiles => {
             // Only a list with no entries means all. One of blanks is a slip, and releases nothing.
@@ -227,7 +232,7 @@ fn files(args: &Args) -> Result<Vec<Resource>, Invalid> {
     if files.is_empty() { Err(Invalid::new("files", "names no file; give at least one path")) } else { Ok(files) }
 }
 
-fn read_path(args: &Args, field: &str, typed: &str) -> Result<Resource, Invalid> {
+pub(crate) fn read_path(args: &Args, field: &str, typed: &str) -> Result<Resource, Invalid> {
     let relative = args.text("project").and_then(|root| paths::relative_to(root, typed));
     Resource::path(relative.as_deref().unwrap_or(typed))
         .map_err(|error| Invalid::new(field, format!("{} {error}", quoted(typed))))
@@ -242,7 +247,7 @@ fn reason<'a>(args: &'a Args, field: &str) -> Result<&'a str, Invalid> {
     }
 }
 
-fn page(args: &Args) -> Result<Page, Invalid> {
+pub(crate) fn page(args: &Args) -> Result<Page, Invalid> {
     let limit = args.integer("limit").map_or(limits::PAGE_DEFAULT, at_least_zero).clamp(1, limits::PAGE_ROWS);
     let cursor = |typed: &str| match typed.trim().split_once('|') {
         Some((_, row)) => row.parse().ok().map(Cursor::Row),

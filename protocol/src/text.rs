@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::catalogue::ToolId;
 use crate::time::span;
-use crate::{Object, Outcome, Status};
+use crate::{Object, Outcome, Status, board};
 
 /// Names in one line of prose.
 const NAMES_MAX: usize = 20;
@@ -36,7 +36,7 @@ impl<'a> From<&'a Value> for Row<'a> {
 }
 
 impl<'a> Row<'a> {
-    fn get(self, field: &str) -> &'a Value {
+    pub(crate) fn get(self, field: &str) -> &'a Value {
         self.0.and_then(|fields| fields.get(field)).unwrap_or(&Value::Null)
     }
 
@@ -59,6 +59,11 @@ impl<'a> Row<'a> {
 
     fn items(self, field: &str) -> &'a [Value] {
         self.get(field).as_array().map_or(&[], Vec::as_slice)
+    }
+
+    /// The object in a field.
+    pub fn row(self, field: &str) -> Self {
+        self.get(field).into()
     }
 
     pub fn rows(self, field: &str) -> impl Iterator<Item = Row<'a>> + use<'a> {
@@ -91,7 +96,7 @@ impl<'a> Row<'a> {
     }
 
     /// Another agent's words, in quotes that they cannot close.
-    fn remark(self, field: &str) -> String {
+    pub(crate) fn remark(self, field: &str) -> String {
         let words = self.text(field).replace('"', "\\\"");
         if words.is_empty() { words } else { format!(" (\"{words}\")") }
     }
@@ -118,7 +123,7 @@ pub fn render(tool: Option<ToolId>, outcome: &Outcome) -> String {
 fn success(tool: ToolId, outcome: &Outcome) -> Vec<String> {
     let result = Row::from(outcome);
     let labelled = |label: &str, names: String| (!names.is_empty()).then(|| format!("{label} {names}"));
-    let mut lines = vec![match tool {
+    let head = match tool {
         ToolId::Claim | ToolId::ClaimFiles => {
             let new = labelled("claimed", result.names("new_paths", "new_locks"));
             let renewed = labelled("renewed", result.names("renewed_paths", "renewed_locks"));
@@ -145,17 +150,19 @@ fn success(tool: ToolId, outcome: &Outcome) -> Vec<String> {
         ToolId::ClaimCheck | ToolId::ClaimTransfer => format!("ok: {}", lease(result, "claim_id")),
         ToolId::ClaimBreak => format!("ok: broke the lease of {} on {}.", result.text("owner"), result.resources()),
         ToolId::Device(_) => return crate::devices::text::success(outcome),
+        ToolId::Board(tool) => board::text::success(tool, result).join("\n"),
         ToolId::ClaimsLog => format!("ok: {}, newest first.", counted(result.number("count"), "event")),
-    }];
+    };
+    let mut lines = vec![head];
+    lines.extend(board::text::summary(result).filter(|_| tool == ToolId::Status));
+    lines.extend(board::text::brief(result));
     lines.extend(result.rows("claims").map(|row| format!("- {}", lease(row, "id"))));
     lines.extend(result.rows("entries").map(|row| format!("- {} {}", row.text("at"), entry(row))));
     lines.extend(result.rows("agents").map(|row| {
-        format!(
-            "- {} holds {} until {}",
-            row.text("agent"),
-            counted(row.number("paths_count"), "path"),
-            row.text("expires_at")
-        )
+        let until = labelled(" until", row.text("expires_at")).unwrap_or_default();
+        let tasks = Some(row.number("tasks_in_progress")).filter(|count| *count > 0);
+        let tasks = tasks.map(|count| format!(", and has {}", counted(count, "task"))).unwrap_or_default();
+        format!("- {} holds {}{until}{tasks}", row.text("agent"), counted(row.number("paths_count"), "path"))
     }));
     if result.get("agents_truncated") == true {
         lines.push("More agents are active than are listed.".to_owned());
@@ -222,6 +229,7 @@ pub fn details(outcome: &Outcome) -> Vec<String> {
         )
     });
     section("waiting_for_you", &|row| format!("Waiting for you: {} Release as soon as you can.", waiter(row)));
+    section("inbox", &board::text::inbox_line);
     if result.has("stale_truncated") {
         lines.push("Only the newest changes were checked against your copy; claim narrower paths.".to_owned());
     }
@@ -242,7 +250,7 @@ pub fn details(outcome: &Outcome) -> Vec<String> {
     if result.has("still_held_truncated") {
         lines.push("You hold more there than is listed; `claims_list` shows it all.".to_owned());
     }
-    lines.extend(result.has("note").then(|| result.text("note")));
+    lines.extend(result.get("note").as_str().map(printable));
     lines
 }
 
@@ -289,6 +297,6 @@ pub fn entry(row: Row<'_>) -> String {
     }
 }
 
-fn counted(count: u64, noun: &str) -> String {
+pub(crate) fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

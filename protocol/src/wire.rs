@@ -73,7 +73,7 @@ pub enum ServerFrame {
     Result {
         id: u64,
         result: Outcome,
-        /// Acknowledges the result's `lost`, when sent back as `ack`.
+        /// Acknowledges the result's `lost` and `inbox`, when sent back as `ack`.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         mark: Option<u64>,
     },
@@ -92,6 +92,8 @@ pub enum ServerFrame {
     Relay(ToRelay),
     /// From a fleet: the typed tools may have changed.
     DevicesChanged {},
+    /// For a watching socket: the board has changed.
+    BoardChanged {},
     /// A frame that is no call was taken.
     Done {},
     /// The frame could not be read.
@@ -119,6 +121,8 @@ pub enum Backup {
     },
     Rows(Vec<BackupRow>),
     Finish {},
+    /// Merges records in Tirith's shape, each with its kind, into the board. Gets a row of `results` for each.
+    Adopt(Vec<(String, Value)>),
 }
 
 /// Stands for a tenant's fleet where a project's name is expected. No project's name is empty.

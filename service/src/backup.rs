@@ -2,6 +2,7 @@
 //!
 //! A frozen project answers nothing else and lets no time pass, so its pages fit together.
 
+use leasehold_board::Board;
 use leasehold_core::{Command, Engine, Lease, Seat};
 use leasehold_protocol::key::Role;
 use leasehold_protocol::wire::{Backup, BackupRow, ServerFrame};
@@ -34,6 +35,9 @@ fn parses<T: DeserializeOwned>(body: &str) -> bool {
     serde_json::from_str::<T>(body).is_ok()
 }
 
+/// The board checks and stores these rows itself, as it builds its indexes from them.
+const RECORDS: &str = "records";
+
 const TABLES: &[Table] = &[
     Table {
         name: "history",
@@ -62,6 +66,28 @@ const TABLES: &[Table] = &[
         insert: "INSERT OR REPLACE INTO changes VALUES (?, ?, ?, ?, ?, ?)",
         key_columns: 4,
         is_sound: parses::<leasehold_protocol::protection::Recorded>,
+    },
+    // Before the records, so that in a project at work nobody has read more than the backup holds.
+    Table {
+        name: "readers",
+        live: false,
+        columns: "tnt",
+        select: "SELECT * FROM readers WHERE agent > coalesce(?1 ->> 0, '') ORDER BY agent LIMIT 200",
+        insert: "INSERT OR REPLACE INTO readers VALUES (?, ?, ?)",
+        key_columns: 1,
+        is_sound: Board::is_reader,
+    },
+    Table {
+        name: RECORDS,
+        live: false,
+        columns: "nt",
+        select: "SELECT number, body FROM records WHERE number IN (SELECT number FROM
+            (SELECT number, sum(size) OVER (ORDER BY number) - size AS earlier FROM
+                (SELECT number, size FROM records WHERE number > coalesce(?1 ->> 0, -1) ORDER BY number LIMIT 200))
+            WHERE earlier < 500000) ORDER BY number",
+        insert: "",
+        key_columns: 1,
+        is_sound: |_| true,
     },
     Table {
         name: "leases",
@@ -152,6 +178,7 @@ impl Turn<'_> {
             }
             Backup::Rows(rows) => self.import(&rows)?,
             Backup::Finish {} => self.finish_import()?,
+            Backup::Adopt(records) => frozen.map_or_else(|| self.adopt(&records), |freeze| Ok(freeze.refusal()))?,
         };
         self.send(&line.id, ServerFrame::Result { id, result, mark: None });
         Ok(())
@@ -172,6 +199,7 @@ impl Turn<'_> {
         for waiter in waiters.into_iter().rev() {
             self.step(Command::Cancel { waiter })?;
         }
+        self.cancel_waits(|_| true)?;
         self.set_freeze(Some(Freeze::Moved))
     }
 
@@ -212,7 +240,9 @@ impl Turn<'_> {
                 Invalid::new("format", format!("is {format}, and this server reads {FORMAT}; upgrade it")).into()
             );
         }
-        if self.state.freeze != Some(Freeze::Importing) && self.state.history.last_seq > 0 {
+        if self.state.freeze != Some(Freeze::Importing)
+            && (self.state.history.last_seq > 0 || !self.state.board.is_empty())
+        {
             return Ok(Outcome::failure(
                 Status::Conflict,
                 "This project has data already. Import into another, or delete it first with `leasehold admin project delete`.",
@@ -228,21 +258,35 @@ impl Turn<'_> {
         ] {
             self.sql.execute(statement, &[])?;
         }
+        self.cancel_waits(|_| true)?;
+        self.clerk(|clerk| clerk.clear())?;
         self.set_freeze(Some(Freeze::Importing))
     }
 
-    fn import(&self, rows: &[BackupRow]) -> Result<Outcome> {
+    fn import(&mut self, rows: &[BackupRow]) -> Result<Outcome> {
         for (name, cells) in rows {
             let table = TABLES.iter().find(|table| table.name == name && table.columns.len() == cells.len());
             let table = table.filter(|table| cells.last().and_then(Value::as_str).is_none_or(table.is_sound));
             let params =
                 table.and_then(|table| table.columns.chars().zip(cells).map(param).collect::<Option<Vec<_>>>());
-            let Some((table, params)) = table.zip(params) else {
-                return Ok(Invalid::new("rows", "hold one that no export wrote; the file is damaged").into());
+            let is_stored = match (table, params.as_deref()) {
+                (Some(Table { name: RECORDS, .. }), Some(&[Param::Number(number), Param::Text(body)])) => {
+                    self.clerk(|clerk| clerk.restore(number, body))?
+                }
+                (Some(table), Some(params)) => self.sql.execute(table.insert, params).map(|()| true)?,
+                _ => false,
             };
-            self.sql.execute(table.insert, &params)?;
+            if !is_stored {
+                return Ok(Invalid::new("rows", "hold one that no export wrote; the file is damaged").into());
+            }
         }
         Ok(Outcome::ok())
+    }
+
+    fn adopt(&mut self, records: &[(String, Value)]) -> Result<Outcome> {
+        let results: Result<Vec<_>> =
+            self.clerk(|clerk| records.iter().map(|(kind, record)| clerk.adopt(kind, record)).collect());
+        Ok(Outcome::ok().with("results", results?))
     }
 
     fn finish_import(&mut self) -> Result<Outcome> {
@@ -251,6 +295,7 @@ impl Turn<'_> {
             return Ok(Invalid::new("rows", format!("do not make a project ({error}); the file is damaged")).into());
         }
         self.set_freeze(None)?;
+        self.state.board.save(self.sql)?;
         *self.state = State::load(self.sql, self.now)?;
         self.recover()?;
         Ok(Outcome::ok().with("leases", self.state.engine.totals().leases).with("seq", self.state.history.last_seq))

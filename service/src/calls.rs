@@ -10,6 +10,7 @@ use leasehold_protocol::wire::{Call, ServerFrame};
 use leasehold_protocol::{Invalid, Outcome, Status, catalogue, limits};
 use serde::{Deserialize, Serialize};
 
+use crate::board::BoardCall;
 use crate::fleet::News;
 use crate::store::agents;
 use crate::store::requests::{Record, Requests};
@@ -18,7 +19,7 @@ use crate::turn::Turn;
 use crate::{Line, Result};
 
 /// Where a call's result goes. It is stored with a waiter, so the object can hibernate meanwhile.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Route {
     pub line: String,
     pub id: u64,
@@ -26,8 +27,11 @@ pub(crate) struct Route {
     /// The fleet's job that the call has become.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub job: Option<u64>,
-    /// The caller acknowledges `lost` with a later call.
+    /// The caller acknowledges `lost` and `inbox` with a later call.
     pub acks: bool,
+    /// No model reads the result, so it carries no mail.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub quiet: bool,
     /// The request key's id and fingerprint.
     pub key: Option<(String, String)>,
     /// When the call's wait runs out.
@@ -50,6 +54,7 @@ impl Turn<'_> {
             socket: line.socket,
             job: None,
             acks: ack.is_some(),
+            quiet: false,
             key: None,
             until: 0,
             options: ClaimOptions::default(),
@@ -62,7 +67,7 @@ impl Turn<'_> {
         if !line.key.role.allows(request.tool.effect) {
             let message = match request.tool.effect {
                 Effect::Admin => format!(
-                    "`{tool}` needs an admin key. Ask a person: on the server's machine, `leasehold break` has one."
+                    "`{tool}` needs an admin key. Ask a person: on the server's machine, the `leasehold` command has one."
                 ),
                 _ => format!("This key's role may not call `{tool}`. Use a key with the role `agent`."),
             };
@@ -72,6 +77,7 @@ impl Turn<'_> {
             let problem = "is served elsewhere: device tools under /v1/fleet, and the others under /v1/projects";
             return self.deliver(&route, None, Invalid::new("tool", problem).into());
         }
+        route.quiet = !request.inbox || origin.hook.is_some();
         self.attend(line)?;
         let party = request
             .agent
@@ -79,9 +85,8 @@ impl Turn<'_> {
             .map(|name| Party { agent: agents::id(name, &line.key.id), session: line.session_id() });
         if let Some(party) = &party {
             self.state.agents.note(self.sql, self.now, &party.agent, &line.key)?;
-            if let Some(mark) = ack.filter(|mark| *mark > 0) {
-                self.state.lapses.acknowledge(self.sql, party, mark)?;
-            }
+            self.acknowledge(party, ack.unwrap_or(0))?;
+            self.clerk(|clerk| clerk.note_activity(&party.agent))?;
         }
         // Only reads and breaks can be anonymous; a break is then recorded under its key's name.
         let actor =
@@ -95,6 +100,10 @@ impl Turn<'_> {
         match request.action {
             Action::Claim(claim) => self.claim(line, &actor, &origin, claim, route),
             Action::Device(request) => self.device_call(&actor, party.is_some(), request, route),
+            Action::Board(board) => {
+                let (is_named, effect, origin) = (party.is_some(), request.tool.effect, origin.stored());
+                self.board_call(BoardCall { line, actor, is_named, effect, origin, route }, board)
+            }
             Action::Immediate(action) => {
                 let outcome = self.perform(&line.key, &actor, party.is_some(), action)?;
                 let outcome = self.record(&route, &actor.agent, outcome, Vec::new())?;
@@ -107,6 +116,7 @@ impl Turn<'_> {
     fn replay(&mut self, actor: &Party, key: &RequestKey, action: &Action) -> Result<Option<Outcome>> {
         let record = Requests::find(self.sql, self.now, &actor.agent, &key.id)?;
         let waiting = self.waiter_of(&actor.agent, &key.id).map(|waiter| Route::of(&waiter)).transpose()?;
+        let waiting = waiting.or_else(|| Some(self.state.waits.of_call(&actor.agent, &key.id)?.1.route.clone()));
         let first = match &record {
             Some(record) => record.fingerprint.as_ref(),
             None => waiting.as_ref().and_then(|route| route.key.as_ref()).map(|(_, fingerprint)| fingerprint),
@@ -143,7 +153,7 @@ impl Turn<'_> {
             self.adopt_hook_leases(party, origin, &mut claim)?;
         }
         let ticket: Text = route.key.as_ref().map_or("", |(id, _)| id).into();
-        route.options = ClaimOptions { brief, note };
+        route.options = ClaimOptions { brief: brief && origin.hook.is_none(), note };
         route.until = self.now + wait_ms;
         if let Some(earlier) = self.waiter_of(&party.agent, &ticket) {
             let earlier_route = Route::of(&earlier)?;
@@ -165,13 +175,15 @@ impl Turn<'_> {
         };
         let origin = claim.origin.clone();
         match self.step(Command::Claim { by: party.clone(), claim, wait })? {
-            Reply::Queued { position, .. } if line.socket => {
-                self.send(&line.id, ServerFrame::Queued { id: route.id, position })
+            Reply::Queued { position, waiter } => {
+                if line.socket {
+                    self.send(&line.id, ServerFrame::Queued { id: route.id, position });
+                }
+                let queued = self.state.engine.waiters_of(&party.agent).find(|queued| queued.id == waiter).cloned();
+                queued.map_or(Ok(()), |queued| self.wake_for_mail(&queued))
             }
-            Reply::Queued { .. } => {}
-            reply => self.conclude(&route, party, &origin, reply)?,
+            reply => self.conclude(&route, party, &origin, reply),
         }
-        Ok(())
     }
 
     /// Ends the first copy of a call that has been sent again on another line.
@@ -191,18 +203,33 @@ impl Turn<'_> {
         Ok(())
     }
 
-    fn conclude(&mut self, route: &Route, party: &Party, origin: &str, reply: Reply) -> Result<()> {
-        let mut outcome = self.view().claim(party, &reply, &route.options);
-        let mut leases = Vec::new();
-        if let Reply::Granted(grant) = reply {
-            let origin = Origin::of_stored(origin);
-            // A hook has told of its files' changes at their first edit.
-            let renewed = grant.renewed.iter().filter(|_| origin.hook.is_none());
-            outcome = self.with_changes(outcome, &origin, grant.new.iter().chain(renewed))?;
-            leases = grant.leases;
+    pub fn conclude(&mut self, route: &Route, party: &Party, origin: &str, reply: Reply) -> Result<()> {
+        let outcome = self.claim_result(party, origin, &reply, &route.options)?;
+        if matches!(&reply, Reply::Refused(refusal) if refusal.kept.is_some()) {
+            self.note_kept_place(party)?;
         }
+        let leases = if let Reply::Granted(grant) = reply { grant.leases } else { Vec::new() };
         let outcome = self.record(route, &party.agent, outcome, leases)?;
         self.deliver(route, Some(party), outcome)
+    }
+
+    pub fn claim_result(
+        &mut self,
+        party: &Party,
+        origin: &str,
+        reply: &Reply,
+        options: &ClaimOptions,
+    ) -> Result<Outcome> {
+        let outcome = self.view().claim(party, reply, options);
+        let Reply::Granted(grant) = reply else { return Ok(outcome) };
+        let origin = Origin::of_stored(origin);
+        // A hook has told of its files' changes at their first edit.
+        let renewed = grant.renewed.iter().filter(|_| origin.hook.is_none());
+        let outcome = self.with_changes(outcome, &origin, grant.new.iter().chain(renewed))?;
+        if !options.brief {
+            return Ok(outcome);
+        }
+        self.clerk(|clerk| clerk.with_brief(outcome, &party.agent, &[&grant.new[..], &grant.renewed].concat()))
     }
 
     pub fn cancel(&mut self, line: &Line, name: &str, request_id: &str) -> Result<()> {
@@ -211,6 +238,8 @@ impl Turn<'_> {
         if self.cancel_job(&agent, request_id)? {
             return Ok(());
         }
+        let on_board = self.state.waits.of_call(&agent, request_id).map(|(id, _)| id);
+        self.cancel_waits(|id| Some(id) == on_board)?;
         if let Some(waiter) = self.waiter_of(&agent, request_id) {
             self.step(Command::Cancel { waiter: waiter.id })?;
         }
@@ -234,25 +263,5 @@ impl Turn<'_> {
         let record = Record { fingerprint: Some(fingerprint.clone()), outcome, leases };
         self.state.requests.insert(self.sql, self.now, agent, id, &record)?;
         Ok(record.outcome)
-    }
-
-    /// Sends a result, with whatever else the party should know by now.
-    pub fn deliver(&mut self, route: &Route, party: Option<&Party>, mut result: Outcome) -> Result<()> {
-        let mut mark = None;
-        // Nobody reads the result of a cancelled call.
-        if let Some(party) = party.filter(|_| result.status() != Status::Cancelled) {
-            let untold = self.state.lapses.untold(self.sql, self.now, &self.state.engine, party)?;
-            result = self.view().with_news(result, party, &untold);
-            if self.is_fleet() {
-                result = self.view().with_offline(result, party);
-            }
-            if untold.size > 0 && route.acks {
-                mark = Some(untold.mark);
-            } else if untold.size > 0 {
-                self.state.lapses.acknowledge(self.sql, party, untold.mark)?;
-            }
-        }
-        self.send(&route.line, ServerFrame::Result { id: route.id, result, mark });
-        Ok(())
     }
 }

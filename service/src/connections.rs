@@ -21,6 +21,7 @@ impl Turn<'_> {
         let lines = self.host.lines();
         let open: BTreeSet<&str> = lines.iter().map(|line| line.id.as_str()).collect();
         let gone = self.waiters_where(|_, route| !open.contains(route.line.as_str()))?;
+        self.state.waits.detach(|line| !open.contains(line));
         let step = self.state.engine.recover(self.now, &gone);
         self.write(step)?;
         self.drop_relays(|line| !open.contains(line))?;
@@ -68,6 +69,7 @@ impl Turn<'_> {
     pub fn close(&mut self, line: &Line) -> Result<()> {
         self.drop_jobs(&line.id)?;
         self.drop_relays(|id| id == line.id)?;
+        self.state.waits.drop_line(self.sql, &line.id)?;
         self.drop_waits(line)?;
         let Some(session) = line.session_id().filter(|_| line.socket) else { return Ok(()) };
         // The close of an old socket can arrive after the client's next one has opened.
@@ -99,7 +101,7 @@ impl Turn<'_> {
     pub fn bye(&mut self, line: &Line, acks: &[(String, u64)]) -> Result<()> {
         for (name, mark) in acks {
             let party = Party { agent: agents::id(name.trim(), &line.key.id), session: line.session_id() };
-            self.state.lapses.acknowledge(self.sql, &party, *mark)?;
+            self.acknowledge(&party, *mark)?;
         }
         let Some(session) = line.session_id() else { return Ok(()) };
         self.release_session(&session)?;

@@ -8,10 +8,10 @@ use std::collections::BTreeMap;
 
 use leasehold_core::Timestamp;
 use leasehold_protocol::admin::VERDICT_MS;
-use leasehold_protocol::catalogue::{self, Effect};
+use leasehold_protocol::catalogue::{self, Effect, ToolId};
 use leasehold_protocol::key::Identity;
 use leasehold_protocol::outcome::RETRY_AFTER;
-use leasehold_protocol::request::Request;
+use leasehold_protocol::request::{Action, Request};
 use leasehold_protocol::wire::{Backup, ClientFrame};
 use leasehold_protocol::{Outcome, Status, protection};
 
@@ -176,21 +176,28 @@ impl Gate {
     }
 }
 
+/// An agent that has looked around can be sent mail, so its name is kept. `status` is only a health check.
+fn is_remembered(request: &Request) -> bool {
+    let waits = matches!(&request.action, Action::Board(board) if board.wait_ms > 0);
+    let takes_mail = request.agent.is_some() && request.inbox && request.tool.id != ToolId::Status;
+    request.tool.effect != Effect::Read || waits || takes_mail
+}
+
 /// Whether an empty project would have to remember this frame.
 fn founds(key: &Identity, frame: &ClientFrame) -> bool {
     match frame {
         ClientFrame::Call(call) => catalogue::find(&call.tool).is_ok_and(|tool| {
-            tool.effect != Effect::Read
-                && key.role.allows(tool.effect)
+            key.role.allows(tool.effect)
+                && key.role.allows(Effect::Write)
                 && !LENIENT.contains(&tool.name)
-                && Request::decode(tool, call.args.clone()).is_ok()
+                && Request::decode(tool, call.args.clone()).is_ok_and(|request| is_remembered(&request))
         }),
         ClientFrame::Protect { request: protection::Request::Report { changes, .. }, .. } => {
             !changes.is_empty() && key.role.allows(Effect::Write)
         }
         // Over HTTP a cancel can overtake its claim.
         ClientFrame::Cancel { .. } => key.role.allows(Effect::Write),
-        ClientFrame::Backup { step: Backup::Begin { .. }, .. } => key.role.allows(Effect::Admin),
+        ClientFrame::Backup { step: Backup::Begin { .. } | Backup::Adopt(_), .. } => key.role.allows(Effect::Admin),
         _ => false,
     }
 }

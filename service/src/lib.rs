@@ -10,29 +10,19 @@
 )]
 
 mod backup;
+mod board;
 mod calls;
 mod connections;
+mod delivery;
 mod fleet;
 pub mod gate;
 mod project;
 mod protection;
-pub mod sql;
 mod store;
 pub mod tenant;
 mod tools;
 mod turn;
 
+pub use leasehold_sql::{self as sql, Error, Result};
 pub use project::{Host, Input, Line, Output, Project};
 pub use store::FORMAT;
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("storage failed: {0}")]
-    Sql(String),
-    #[error("a stored record cannot be read: {0}")]
-    Record(#[from] serde_json::Error),
-    #[error("this project is stored in format {0}, and this Leasehold reads up to {FORMAT}; upgrade the server")]
-    NewerFormat(u64),
-}
-
-pub type Result<T> = std::result::Result<T, Error>;

@@ -1,11 +1,14 @@
 //! A project: its state in memory, and the transaction around each batch of inputs.
 
+use leasehold_board::Board;
 use leasehold_core::{Engine, Text, Timestamp};
+use leasehold_protocol::Outcome;
 use leasehold_protocol::key::Identity;
 use leasehold_protocol::wire::{ClientFrame, ServerFrame};
 use serde::{Deserialize, Serialize};
 
 use crate::backup::Freeze;
+use crate::board::{Refusals, Waits};
 use crate::fleet::Fleet;
 use crate::sql::Sql;
 use crate::store::agents::Agents;
@@ -67,6 +70,10 @@ pub trait Host {
     /// Every open socket and unanswered HTTP request.
     fn lines(&self) -> Vec<Line>;
     fn is_watched(&self) -> bool;
+    /// The tenant's list of this key's projects. The host fetches it before it hands over a `list_projects`.
+    fn projects(&self, _key: &Identity) -> Option<Outcome> {
+        None
+    }
 }
 
 #[derive(Debug)]
@@ -84,6 +91,9 @@ pub(crate) struct State {
     pub lapses: Lapses,
     pub agents: Agents,
     pub changes: Changes,
+    pub board: Board,
+    pub waits: Waits,
+    pub refusals: Refusals,
     /// Empty, except in a tenant's fleet.
     pub fleet: Fleet,
     pub freeze: Option<Freeze>,
@@ -132,7 +142,8 @@ impl Project {
         self.state.as_ref().map_or(0, |state| {
             let totals = state.engine.totals();
             let records = 250 * (totals.leases + totals.resources) + 1_500 * (totals.waiters + state.engine.holders());
-            4_096 + records + 2 * totals.bytes + state.lapses.weight() + state.fleet.weight()
+            let board = state.board.weight() + state.waits.weight();
+            4_096 + board + records + 2 * totals.bytes + state.lapses.weight() + state.fleet.weight()
         })
     }
 }
@@ -143,11 +154,14 @@ impl State {
         let (history, last_fence) = History::load(sql)?;
         Ok(Self {
             engine: Engine::restore(store::live::load(sql, last_fence)?),
+            refusals: Refusals::new(history.last_seq > 0),
             history,
             requests: Requests::default(),
             lapses: Lapses::load(sql, now)?,
             agents: Agents::load(sql)?,
             changes: Changes::load(sql)?,
+            board: Board::load(sql)?,
+            waits: Waits::load(sql)?,
             fleet: Fleet::load(sql)?,
             freeze: Freeze::load(sql)?,
             loaded_at: now,

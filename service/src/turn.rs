@@ -28,6 +28,7 @@ impl<'a> Turn<'a> {
         if self.state.freeze.is_none() {
             self.step(Command::Tick)?;
             self.advance()?;
+            self.settle_board()?;
         }
         for input in inputs {
             match input {
@@ -43,9 +44,14 @@ impl<'a> Turn<'a> {
                 Input::Frame { line, frame } => self.take(&line, frame)?,
             }
             self.advance()?;
+            self.settle_board()?;
         }
         self.announce_tools();
-        let wake_at = self.state.engine.wake_at().into_iter().chain(self.state.fleet.wake_at()).min();
+        if self.state.board.save(self.sql)? && self.host.is_watched() {
+            self.output.events.push(ServerFrame::BoardChanged {});
+        }
+        let State { engine, fleet, board, waits, .. } = &*self.state;
+        let wake_at = [engine.wake_at(), fleet.wake_at(), board.wake_at(), waits.wake_at()].into_iter().flatten().min();
         let wake_at = wake_at.filter(|_| self.state.freeze.is_none());
         Ok(Output { wake_at, ..self.output })
     }
@@ -90,6 +96,9 @@ impl<'a> Turn<'a> {
             self.note_unreported(event)?;
             if self.is_fleet() && matches!(event.kind, EventKind::Expired | EventKind::Broken { .. }) {
                 self.state.fleet.news.push_back(News::Lapsed(event.resources.clone()));
+            }
+            if !self.is_fleet() {
+                self.note_for_board(entry.seq, event)?;
             }
             if self.host.is_watched() {
                 self.output.events.push(ServerFrame::Event(self.view().entry(&entry)));

@@ -13,8 +13,8 @@ const RELEASED: &[(&str, Output)] = &[("released", Output::Texts)];
 const LEASE: &[(&str, Output)] = &[("owner", Output::Text), ("fence", Output::Integer), ("expires_at", Output::Text)];
 
 const CLAIM_ID: Param = required("claim_id", Kind::Name, "The id from `claim` or `claims_list`.");
-const LIMIT: Param = optional("limit", Kind::Integer, "Rows a page, 1-200. Default 20.");
-const BEFORE: Param = optional("before", Kind::Text, "`next_before` of the last page, or a time.");
+pub(super) const LIMIT: Param = optional("limit", Kind::Integer, "Rows a page, 1-200. Default 20.");
+pub(super) const BEFORE: Param = optional("before", Kind::Text, "`next_before` of the last page, or a time.");
 
 pub(super) const TOOLS: &[Tool] = &[
     Tool {
@@ -51,7 +51,7 @@ pub(super) const TOOLS: &[Tool] = &[
                 "`shared` admits other shared holders. Default `exclusive`.",
             ),
             optional("locks", Kind::Names, "Names of things that are not files, such as `db-migrations`."),
-            unlisted("brief", Kind::Flag, "Accepted for Tirith's clients. `false` leaves `more` out of the result."),
+            unlisted("brief", Kind::Flag, "`false` leaves out what the board has on these paths."),
         ],
         output: GRANT,
     },

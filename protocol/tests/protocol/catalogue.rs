@@ -24,9 +24,17 @@ fn rare_tools_are_listed_only_on_request() {
         ["claim", "release", "renew", "claims_list", "status", "claim_files", "release_files"]
     );
     assert_eq!(listed("Files"), ["claim_files", "release_files"]);
-    assert_eq!(listed("advanced, files,devices,claims"), listed("all"));
+    assert_eq!(listed("advanced, files,devices,claims,team,board"), listed("all"));
     assert_eq!(listed("all").len(), catalogue::tools().count());
     assert_eq!("claims,nope".parse::<Selection>().unwrap_err().field, "tools");
+}
+
+#[test]
+fn the_sets_hold_all_of_tiriths_and_bridges_tools_in_little_room() {
+    assert_eq!((listed("claims,board").len(), listed("files,team").len()), (23, 7));
+    let all = Vec::from_iter(catalogue::tools().map(Tool::listing));
+    let average = json!(all).to_string().len() / all.len();
+    assert!(average <= 1_300, "{average}");
 }
 
 #[test]
@@ -68,8 +76,29 @@ fn annotations_mark_the_reads_and_the_destructive_tools() {
     };
     assert_eq!(
         with("readOnlyHint"),
-        ["claims_list", "status", "claim_check", "claims_log", "bmahs_devices", "bmahs_refresh", "bmahs_describe"]
+        [
+            "claims_list",
+            "status",
+            "claim_check",
+            "claims_log",
+            "bmahs_devices",
+            "bmahs_refresh",
+            "bmahs_describe",
+            "task_list",
+            "contract_get",
+            "contract_list",
+            "notice_list",
+            "decision_list",
+            "memory_read",
+            "memory_search",
+            "message_list",
+            "guide",
+            "escalation_list",
+            "bridge_overview",
+            "read_messages",
+            "list_projects"
+        ]
     );
-    assert_eq!(with("destructiveHint"), ["claim_break", "bmahs_call"]);
+    assert_eq!(with("destructiveHint"), ["claim_break", "bmahs_call", "memory_delete"]);
     assert!(with("idempotentHint").contains(&"release"));
 }

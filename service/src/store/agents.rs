@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use leasehold_core::{Text, Timestamp};
 use leasehold_protocol::key::Identity;
+pub(crate) use leasehold_protocol::names::name_of;
 
 use super::DAY_MS;
 use crate::Result;
@@ -12,14 +13,13 @@ use crate::sql::{Param, Sql};
 
 /// A name that is not used for this long is forgotten.
 const KEPT_MS: u64 = 30 * DAY_MS;
+/// An agent's row is written once in this time, at most.
+const PERIOD_MS: u64 = 30 * 60 * 1_000;
+const RECENT_MS: u64 = 60 * 60 * 1_000;
 const CACHED_MAX: usize = 4_096;
 
 pub(crate) fn id(name: &str, key: &str) -> Text {
     format!("{name}@{key}").into()
-}
-
-pub(crate) fn name_of(agent: &str) -> &str {
-    agent.rsplit_once('@').map_or(agent, |(name, _)| name)
 }
 
 pub(crate) fn key_of(agent: &str) -> &str {
@@ -30,9 +30,9 @@ pub(crate) fn key_of(agent: &str) -> &str {
 pub(crate) struct Agents {
     /// How to show each agent whose name another key uses too.
     ambiguous: BTreeMap<Text, String>,
-    /// Agents whose row is known to be fresh on `day`.
+    /// Agents whose row is known to be fresh in `period`.
     noted: BTreeSet<Text>,
-    day: u64,
+    period: u64,
 }
 
 impl Agents {
@@ -55,10 +55,10 @@ impl Agents {
         self.ambiguous.get(agent).map_or_else(|| name_of(agent), String::as_str)
     }
 
-    /// Records that this key uses this name. It writes at most once a day for each.
+    /// Records that this key uses this name. It writes at most once a period for each.
     pub fn note(&mut self, sql: &dyn Sql, now: Timestamp, agent: &Text, key: &Identity) -> Result<()> {
-        if self.day != now / DAY_MS || self.noted.len() >= CACHED_MAX {
-            self.day = now / DAY_MS;
+        if self.period != now / PERIOD_MS || self.noted.len() >= CACHED_MAX {
+            self.period = now / PERIOD_MS;
             self.noted.clear();
         }
         if !self.noted.insert(agent.clone()) {
@@ -67,7 +67,7 @@ impl Agents {
         let name = Param::Text(name_of(agent));
         let rows = sql.query("SELECT key, seen_at FROM agents WHERE name = ?", &[name])?;
         let own = rows.iter().find(|row| row.text(0).is_ok_and(|id| id == key.id));
-        if own.map(|row| row.number(1)).transpose()?.is_some_and(|seen_at| seen_at / DAY_MS >= self.day) {
+        if own.map(|row| row.number(1)).transpose()?.is_some_and(|seen_at| seen_at / PERIOD_MS >= self.period) {
             return Ok(());
         }
         let ambiguous = rows.len() > usize::from(own.is_some());
@@ -84,6 +84,15 @@ impl Agents {
             sql.execute("DELETE FROM agents WHERE seen_at < ?", &[now.saturating_sub(KEPT_MS).into()])?;
         }
         Ok(())
+    }
+
+    /// Every agent that has called in the last hour, and some from the period before it.
+    pub fn recent(sql: &dyn Sql, now: Timestamp) -> Result<BTreeSet<Text>> {
+        let since = now.saturating_sub(RECENT_MS) / PERIOD_MS * PERIOD_MS;
+        let statement = "SELECT name, key FROM agents WHERE seen_at >= ? ORDER BY seen_at DESC LIMIT ?";
+        let rows =
+            sql.query(statement, &[since.into(), (leasehold_protocol::board::limits::AUDIENCE as u64).into()])?;
+        rows.iter().map(|row| Ok(id(row.text(0)?, row.text(1)?))).collect()
     }
 
     /// The known agents that `typed` could mean, as a bare name or as `name@key-name`.

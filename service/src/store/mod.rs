@@ -13,7 +13,9 @@ use crate::sql::Sql;
 use crate::{Error, Result};
 
 /// Entry `n` turns format `n` into `n + 1`. A released entry never changes.
-const MIGRATIONS: &[&[&str]] = &[&[
+const MIGRATIONS: &[&[&[&str]]] = &[&[TABLES, leasehold_board::SCHEMA]];
+
+const TABLES: &[&str] = &[
     "CREATE TABLE leases (id INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT",
     "CREATE TABLE seats (id INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT",
     "CREATE TABLE waiters (id INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT",
@@ -37,13 +39,15 @@ const MIGRATIONS: &[&[&str]] = &[&[
     "CREATE TABLE holds (device TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT, WITHOUT ROWID",
     "CREATE TABLE job_ids (id INTEGER PRIMARY KEY CHECK (id = 1), ceiling INTEGER NOT NULL) STRICT",
     "CREATE TABLE jobs (id INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT",
-]];
+    "CREATE TABLE board_waits (id INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT",
+];
 
 /// The storage format that this version writes.
 pub const FORMAT: u64 = MIGRATIONS.len() as u64;
 
 pub(crate) fn migrate(sql: &dyn Sql) -> Result<()> {
-    migrate_to(sql, MIGRATIONS)
+    let formats: Vec<Vec<&str>> = MIGRATIONS.iter().map(|parts| parts.concat()).collect();
+    migrate_to(sql, &Vec::from_iter(formats.iter().map(Vec::as_slice)))
 }
 
 pub(crate) fn migrate_to(sql: &dyn Sql, migrations: &[&[&'static str]]) -> Result<()> {

@@ -6,14 +6,13 @@ use leasehold_core::{Claim, Conflict, Grant, Party, Refusal, Rejection, Reply, R
 use leasehold_protocol::outcome::bounded;
 use leasehold_protocol::{Invalid, Outcome, Status, names, time};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::View;
 use super::rows::{Fields, row};
 use crate::store::requests::Record;
 
 /// What a claim's result depends on, beside the claim.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct ClaimOptions {
     pub brief: bool,
     pub note: Option<String>,
@@ -35,11 +34,7 @@ pub(crate) fn rejected(rejection: Rejection) -> Outcome {
 impl View<'_> {
     pub fn claim(self, party: &Party, reply: &Reply, options: &ClaimOptions) -> Outcome {
         let outcome = match reply {
-            // Tirith's clients read `more`, the rows left out of a brief. No brief is kept here.
-            Reply::Granted(grant) => self.grant(party, grant).with_some(
-                "more",
-                options.brief.then(|| json!({"notices": 0, "contracts": 0, "decisions": 0, "memory": 0})),
-            ),
+            Reply::Granted(grant) => self.grant(party, grant),
             Reply::Refused(refusal) => self.refusal(self.advice(party, refusal), refusal),
             Reply::Rejected(rejection) => rejected(*rejection),
             _ => cancelled(),

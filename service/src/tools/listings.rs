@@ -1,11 +1,13 @@
 //! `claims_list`, `status` and `claims_log`.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use leasehold_core::{LeaseId, Party, Resource, Waiter};
+use leasehold_core::{LeaseId, Party, Resource, Text, Waiter};
 use leasehold_protocol::outcome::bounded;
 use leasehold_protocol::request::{Cursor, Page};
 use leasehold_protocol::{Outcome, VERSION, time};
+use serde_json::Value;
 
 use super::View;
 use super::rows::row;
@@ -19,7 +21,7 @@ const AGENTS_LISTED: usize = 50;
 
 impl View<'_> {
     /// `own`'s leases and those on `path`; with no `own`, everyone's, narrowed by `path`.
-    pub(super) fn list(self, own: Option<&Party>, path: Option<&Resource>, page: Page) -> Outcome {
+    pub fn list(self, own: Option<&Party>, path: Option<&Resource>, page: Page) -> Outcome {
         let engine = &self.state.engine;
         let before = match page.before {
             None => LeaseId::MAX,
@@ -61,9 +63,10 @@ impl View<'_> {
         outcome.with_list("waiters", waiters.len(), rows)
     }
 
-    pub(super) fn status(self, project: &str, verbose: bool) -> Outcome {
+    /// `active` has each agent with a lease or a task in progress, and how many tasks it has.
+    fn status(self, project: &str, active: &BTreeMap<Text, u64>, verbose: bool) -> Outcome {
         let engine = &self.state.engine;
-        let (totals, active) = (engine.totals(), engine.agents().count());
+        let totals = engine.totals();
         let outcome = Outcome::ok()
             .with("project", project)
             .with("version", VERSION)
@@ -73,25 +76,39 @@ impl View<'_> {
             .with("seq", self.state.history.last_seq)
             .with("claims", totals.leases)
             .with("paths", totals.resources)
-            .with("agents_active", active)
-            .with("waiting", totals.waiters);
+            .with("agents_active", active.len())
+            .with("waiting", totals.waiters)
+            // For Tirith's clients. A write that fails is never answered, and no file is loaded.
+            .with("persist_error", Value::Null)
+            .with("load_errors", Vec::<Value>::new());
         let outcome =
             self.with_waiters(outcome, &engine.waiters().collect::<Vec<_>>(), leasehold_protocol::limits::ASIDE_ROWS);
         if !verbose {
             return outcome;
         }
-        let rows = engine.agents().take(AGENTS_LISTED).map(|agent| {
+        let rows = active.iter().take(AGENTS_LISTED).map(|(agent, tasks)| {
             let summary = engine.summary(agent);
             row()
                 .with("agent", self.name(agent))
                 .with("paths_count", summary.resources)
-                .with("expires_at", time::format(summary.expires_at))
+                .with("expires_at", (summary.resources > 0).then(|| time::format(summary.expires_at)))
+                .with("tasks_in_progress", *tasks)
         });
-        outcome.with("agents", bounded(rows)).with("agents_truncated", active > AGENTS_LISTED)
+        outcome
+            .with("agents", bounded(rows))
+            .with("agents_truncated", active.len() > AGENTS_LISTED)
+            .with_some("lead_expires_at", crate::board::lead(engine).map(|held| time::format(held.expires_at)))
     }
 }
 
 impl Turn<'_> {
+    pub(super) fn status(&mut self, verbose: bool) -> Result<Outcome> {
+        let mut active: BTreeMap<Text, u64> = self.state.engine.agents().map(|agent| (agent.clone(), 0)).collect();
+        active.extend(self.clerk(|clerk| clerk.workers())?.into_iter().map(|(agent, tasks)| (agent.into(), tasks)));
+        let status = self.view().status(self.project, &active, verbose);
+        self.clerk(|clerk| clerk.with_counts(status))
+    }
+
     pub(super) fn log(&self, path: Option<&Resource>, owner: Option<&str>, page: Page) -> Result<Outcome> {
         let view = self.view();
         let (before_seq, before_time) = match page.before {

@@ -39,7 +39,7 @@ impl Turn<'_> {
             Immediate::List { path, all, page } => {
                 Ok(self.view().list((named && !all).then_some(actor), path.as_ref(), page))
             }
-            Immediate::Status { verbose } => Ok(self.view().status(self.project, verbose)),
+            Immediate::Status { verbose } => self.status(verbose),
             Immediate::Log { path, owner, page } => self.log(path.as_ref(), owner.as_deref(), page),
         }
     }

@@ -1,11 +1,11 @@
 //! What rides along on any result: `lost`, `expiring` and `waiting_for_you`.
 
-use leasehold_core::{Party, ResourceKind};
+use leasehold_core::Party;
 use leasehold_protocol::{Outcome, names, time};
 use serde_json::Value;
 
 use super::View;
-use super::rows::{Fields, row};
+use super::rows::{Fields, is_lock, row};
 use crate::store::lapses::{Lapse, Untold};
 
 impl View<'_> {
@@ -33,7 +33,7 @@ impl View<'_> {
         let is_recorded = |row: &&Value| {
             untold.lapses.iter().flat_map(|lapse| &lapse.resources).any(|resource| {
                 row.get("path").is_some_and(|path| path == resource.as_str())
-                    && row.get("lock").is_some() == (resource.kind() == ResourceKind::Lock)
+                    && row.get("lock").is_some() == is_lock(resource)
             })
         };
         let replayed: Vec<Value> =

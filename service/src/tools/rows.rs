@@ -25,8 +25,13 @@ pub(super) trait Fields: Sized {
     fn with_expiry(self, now: Timestamp, expires_at: Timestamp) -> Self;
 }
 
+/// The lead's lock is claimed as a path, and shown as one.
+pub(super) fn is_lock(resource: &Resource) -> bool {
+    resource.kind() == ResourceKind::Lock && !resource.is_lead()
+}
+
 fn names_of(resources: &[Resource], locks: bool) -> Vec<&str> {
-    resources.iter().filter(|resource| (resource.kind() == ResourceKind::Lock) == locks).map(Resource::as_str).collect()
+    resources.iter().filter(|resource| is_lock(resource) == locks).map(Resource::as_str).collect()
 }
 
 impl Fields for Outcome {
@@ -46,8 +51,7 @@ impl Fields for Outcome {
     }
 
     fn with_resource(self, resource: &Resource) -> Self {
-        self.with("path", resource.as_str())
-            .with_some("lock", (resource.kind() == ResourceKind::Lock).then(|| resource.as_str()))
+        self.with("path", resource.as_str()).with_some("lock", is_lock(resource).then(|| resource.as_str()))
     }
 
     fn with_mode(self, mode: Mode) -> Self {

@@ -4,8 +4,7 @@ use std::cell::Cell;
 
 use leasehold_service::sql::{Param, Row, Sql};
 use leasehold_service::{Error, Host, Line, Result};
-
-use crate::sqlite::Sqlite;
+use leasehold_sql::Sqlite;
 
 pub const INJECTED: &str = "injected";
 

@@ -10,8 +10,6 @@ mod host;
 mod model;
 mod promises;
 mod random;
-#[path = "../support/sqlite.rs"]
-mod sqlite;
 mod universe;
 mod world;
 

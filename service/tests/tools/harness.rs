@@ -5,9 +5,8 @@ use leasehold_protocol::wire::{Call, ClientFrame, ServerFrame};
 use leasehold_protocol::{Outcome, catalogue, text};
 use leasehold_service::sql::Sql;
 use leasehold_service::{Host, Input, Line, Output, Project};
+use leasehold_sql::Sqlite;
 use serde_json::{Value, json};
-
-use crate::sqlite::Sqlite;
 
 /// 2027-01-15T08:00:00Z.
 pub const START: u64 = 1_800_000_000_000;

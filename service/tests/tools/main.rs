@@ -1,5 +1,6 @@
 //! What callers see of each tool, on a virtual clock. Expected values are model-labelled.
 
+mod board;
 mod claims;
 mod connections;
 mod fleet;
@@ -10,8 +11,6 @@ mod listings;
 mod losses;
 mod protection;
 mod retries;
-#[path = "../support/sqlite.rs"]
-mod sqlite;
 mod storage;
 mod tenants;
 mod waiting;

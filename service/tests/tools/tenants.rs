@@ -8,10 +8,10 @@ use leasehold_service::gate::Gate;
 use leasehold_service::sql::{Blank, Sql};
 use leasehold_service::tenant::{Context, Message, Tenant};
 use leasehold_service::{Host, Input, Line, Project};
+use leasehold_sql::Sqlite;
 use serde_json::{Value, json};
 
 use crate::harness::{START, Server, assert_has, column};
-use crate::sqlite::Sqlite;
 
 const SECRET: &str = "the secret of these tests, long enough";
 

@@ -203,7 +203,7 @@ impl Client {
             );
         }
         let has_own_key = args.text("request_id").is_some();
-        if tool.effect != Effect::Read && !has_own_key {
+        if tool.takes_key() && !has_own_key {
             args.set("request_id", random_hex(12));
         }
         // The server would refuse the same, but this needs no server.
@@ -231,6 +231,7 @@ impl Client {
         let (wait_ms, work_secs) = match &action {
             Action::Claim(claim) => (claim.wait_ms, 0),
             Action::Device(request) => (request.wait_ms, devices::limits::JOB_SECS),
+            Action::Board(request) => (request.wait_ms, 0),
             Action::Immediate(_) => (0, 0),
         };
         if matches!(action, Action::Claim(_) | Action::Device(_)) && tool.effect == Effect::Write {

@@ -191,7 +191,7 @@ async fn pump(
                         changes.send_replace(());
                         continue;
                     }
-                    ServerFrame::Event(_) | ServerFrame::Relay(_) => continue,
+                    ServerFrame::Event(_) | ServerFrame::BoardChanged {} | ServerFrame::Relay(_) => continue,
                 };
                 for (answers, frame) in recipients.iter().zip(std::iter::repeat_n(frame, recipients.len())) {
                     let _ = answers.send(frame);

@@ -42,6 +42,15 @@ struct Name {
 /// Sets a symbol apart from a child of the same name. No name holds a control character.
 const SYMBOL_MARK: char = '\u{1}';
 
+/// Two spellings of one lock, which are written as paths. No directory or pattern covers it, so a
+/// wide claim cannot depose or block the lead.
+const LEAD_NAMES: [&str; 2] = [".leasehold/lead", ".tirith/lead"];
+const LEAD_KEY: &str = "lock:.leasehold/lead\0";
+
+fn names_lead(name: &str) -> bool {
+    LEAD_NAMES.iter().any(|lead| name.eq_ignore_ascii_case(lead))
+}
+
 /// Folds letter case and Unicode form, as a case-insensitive disk does.
 pub fn fold(text: &str) -> String {
     if text.is_ascii() {
@@ -77,7 +86,7 @@ impl Resource {
     }
 
     fn from_lock_name(name: &str) -> Self {
-        let key = format!("lock:{}\0", fold(name)).into();
+        let key = if names_lead(name) { LEAD_KEY.into() } else { format!("lock:{}\0", fold(name)).into() };
         Self(Arc::new(Name {
             text: name.into(),
             key,
@@ -85,6 +94,15 @@ impl Resource {
             kind: ResourceKind::Lock,
             marked_directory: false,
         }))
+    }
+
+    /// The lock whose holder leads a project.
+    pub fn lead() -> Self {
+        Self::from_lock_name(LEAD_NAMES[0])
+    }
+
+    pub fn is_lead(&self) -> bool {
+        self.key() == LEAD_KEY
     }
 
     pub fn kind(&self) -> ResourceKind {

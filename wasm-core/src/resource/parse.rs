@@ -1,6 +1,6 @@
 //! Reads names as people and models type them.
 
-use super::{Resource, ResourceKind, has_extension, last_segment};
+use super::{Resource, ResourceKind, has_extension, last_segment, names_lead};
 use crate::limits;
 
 /// Why a name cannot be leased. Each message follows the name in a sentence.
@@ -45,6 +45,9 @@ impl Resource {
         let symbol = anchor.map(tidy_symbol).transpose()?;
         let directory = matches!(last_segment(path), "" | "." | "..");
         let path = tidy_path(path)?;
+        if symbol.is_none() && names_lead(&path) {
+            return Ok(Self::from_lock_name(&path));
+        }
         let is_pattern = path.contains('*');
         if is_pattern && path.len() > limits::SHORT_NAME_BYTES {
             return Err(NameError::TooLong(limits::SHORT_NAME_BYTES));

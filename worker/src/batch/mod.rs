@@ -5,11 +5,13 @@
 //! runtime holds the replies back until the commit is durable.
 
 mod admission;
+mod projects;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
+use leasehold_protocol::key::Identity;
 use leasehold_protocol::wire::{FLEET, ServerFrame};
 use leasehold_protocol::{Outcome, Status, limits};
 use leasehold_service::gate::Gate;
@@ -38,6 +40,8 @@ pub struct Batcher {
     storage: ObjectStorage,
     project: Rc<RefCell<Project>>,
     inputs: RefCell<Vec<Input>>,
+    /// For the batch's `list_projects` calls, by key.
+    projects: RefCell<Vec<(Identity, Outcome)>>,
     bytes: Cell<usize>,
     /// When the stored alarm fires: `u64::MAX` for none, and `None` before it has been read.
     alarm_at: Cell<Option<u64>>,
@@ -58,6 +62,7 @@ impl Batcher {
             storage,
             project: Rc::new(RefCell::new(Project::new(project))),
             inputs: RefCell::default(),
+            projects: RefCell::default(),
             bytes: Cell::new(0),
             alarm_at: Cell::new(None),
             budget_turn: Cell::new(0),
@@ -70,6 +75,7 @@ impl Batcher {
         if matches!(input, Input::Alarm) {
             self.alarm_at.set(Some(u64::MAX));
         }
+        self.fetch_projects(&input).await;
         self.inputs.borrow_mut().push(input);
         self.bytes.set(self.bytes.get() + bytes);
         let count = self.inputs.borrow().len();
@@ -131,9 +137,11 @@ impl Batcher {
             self.wake_by(now, at);
         }
         if inputs.is_empty() {
+            self.projects.take();
             return;
         }
         let handled = self.project.borrow_mut().handle(self, now, inputs);
+        self.projects.take();
         let exists = self.gate.borrow().exists();
         if !exists {
             // Memory equals storage, and nothing was stored.
@@ -184,6 +192,10 @@ impl Host for Batcher {
 
     fn lines(&self) -> Vec<Line> {
         self.lines.borrow().open()
+    }
+
+    fn projects(&self, key: &Identity) -> Option<Outcome> {
+        self.projects.borrow().iter().rfind(|(asker, _)| asker == key).map(|(_, listing)| listing.clone())
     }
 
     fn is_watched(&self) -> bool {

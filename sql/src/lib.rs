@@ -1,8 +1,24 @@
-//! The little of SQLite that the service needs.
+//! The little of SQLite that the service and the board need.
+
+#[cfg(feature = "sqlite")]
+mod sqlite;
 
 use serde::de::DeserializeOwned;
 
-use crate::{Error, Result};
+#[cfg(feature = "sqlite")]
+pub use sqlite::Sqlite;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("storage failed: {0}")]
+    Sql(String),
+    #[error("a stored record cannot be read: {0}")]
+    Record(#[from] serde_json::Error),
+    #[error("this project is stored in format {0}, which is newer than this Leasehold; upgrade the server")]
+    NewerFormat(u64),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
 
 /// Numbers must stay below 2^53: a Durable Object passes them as JavaScript numbers.
 #[derive(Clone, Copy, Debug)]

@@ -1,17 +1,28 @@
 //! The `Sql` trait on in-memory SQLite.
 
-use leasehold_service::sql::{Cell, Param, Row, Sql};
-use leasehold_service::{Error, Result};
 use rusqlite::types::{ToSqlOutput, ValueRef};
-use rusqlite::{Connection, params_from_iter};
+use rusqlite::{Connection, StatementStatus, params_from_iter};
+
+use crate::{Cell, Error, Param, Result, Row, Sql};
 
 pub struct Sqlite(pub Connection);
+
+impl Default for Sqlite {
+    fn default() -> Self {
+        Self::new()
+    }
+}
 
 impl Sqlite {
     pub fn new() -> Self {
         let connection = Connection::open_in_memory().unwrap();
-        connection.set_prepared_statement_cache_capacity(64);
+        connection.set_prepared_statement_cache_capacity(128);
         Self(connection)
+    }
+
+    /// The steps that SQLite's machine has taken for this statement so far.
+    pub fn steps(&self, statement: &str) -> u64 {
+        self.0.prepare_cached(statement).map_or(0, |prepared| prepared.get_status(StatementStatus::VmStep) as u64)
     }
 
     fn rows(&self, statement: &str, params: &[Param<'_>]) -> rusqlite::Result<Vec<Row>> {

@@ -1,0 +1,25 @@
+//! `list_projects`: the one tool whose answer is with the tenant.
+
+use leasehold_protocol::Object;
+use leasehold_protocol::admin::Operation;
+use leasehold_protocol::wire::ClientFrame;
+use leasehold_service::Input;
+use leasehold_service::tenant::Message;
+
+use super::Batcher;
+use crate::objects;
+
+impl Batcher {
+    /// Fetches the list if this input will need it, since a batch cannot await. Without one the call is `unavailable`.
+    pub(super) async fn fetch_projects(&self, input: &Input) {
+        let Input::Frame { line, frame: ClientFrame::Call(call) } = input else { return };
+        if call.tool != "list_projects" {
+            return;
+        }
+        let (caller, operation) = (line.key.clone(), Operation::ListProjects);
+        let ask = Message::Admin { caller, operator: false, operation, argument: String::new(), body: Object::new() };
+        if let Ok(listing) = objects::ask_tenant(&self.env, &self.tenant, &ask).await {
+            self.projects.borrow_mut().push((line.key.clone(), listing));
+        }
+    }
+}
