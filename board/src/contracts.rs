@@ -68,6 +68,16 @@ impl Clerk<'_> {
             let conflict = Outcome::failure(Status::Conflict, message).with("current_version", current);
             return Err(conflict.with("published_by", old.map(|old| old.current.published_by)).into());
         }
+        let is_same = |old: &&Contract| {
+            (&old.kind, &old.current.shape, &old.current.notes) == (&new.kind, &new.shape, &new.notes)
+                && new.consumers.as_ref().is_none_or(|consumers| *consumers == old.consumers)
+        };
+        if let Some(same) = old.as_ref().filter(is_same) {
+            let result = Outcome::ok().with("contract", shown(same)).with("previous_version", previous);
+            return Ok(result
+                .with("notice_id", Value::Null)
+                .with("note", "It was like this already, so there is no new version."));
+        }
         let current = Version {
             version: previous.unwrap_or(0).saturating_add(1),
             shape: new.shape,

@@ -94,7 +94,7 @@ pub struct Change {
 impl Change {
     /// Object ids end up in git's arguments on other machines.
     pub fn is_well_formed(&self) -> bool {
-        let is_id = |id: &String| matches!(id.len(), 40 | 64) && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let is_id = |id: &String| is_object_id(id);
         [&self.base, &self.blob, &self.commit].into_iter().flatten().all(is_id)
             && is_word(&self.checkout, ID_BYTES)
             && is_word(&self.branch, BRANCH_BYTES)
@@ -160,4 +160,9 @@ pub fn stale_line(row: Row<'_>) -> String {
         _ => format!("your copy lacks a change by {by} on branch {branch}, commit {commit}"),
     };
     format!("STALE: {path}: {what}. {}", row.text("advice"))
+}
+
+/// Whether it is the whole id of a git blob or commit, and so safe to hand to git.
+pub fn is_object_id(id: &str) -> bool {
+    matches!(id.len(), 40 | 64) && id.bytes().all(|byte| byte.is_ascii_hexdigit())
 }

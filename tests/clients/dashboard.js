@@ -181,6 +181,31 @@ signedIn("holds, waits and expiries arrive live, with markup as text", async (pa
   await held.getByText("second").waitFor();
 });
 
+signedIn("the board arrives live, with markup as text, and a question is answered", async (page) => {
+  await page.getByRole("link", { name: "Board", exact: true }).click();
+  await page.getByText("Nothing needs you").waitFor();
+  await call("task_create", { agent: "planner", title: `Task ${MARKUP}`, paths: ["<b>.rs"] });
+  await call("memory_write", { agent: "planner", title: "<b>Rounding", body: `Cents ${MARKUP}` });
+  await call("memory_write", { agent: "planner", title: "Taxes", body: "After discounts" });
+  await call("message_send", { agent: "asker", to: "human", text: `May I? ${MARKUP}` });
+  await region(page, "Tasks").getByText(`Task ${MARKUP}`).waitFor();
+  await region(page, "Messages").getByText(`May I? ${MARKUP}`).waitFor();
+
+  await button(page, "Answer asker").click();
+  await page.getByRole("dialog").getByLabel("Reply").fill("Yes");
+  await button(page, "Send and close").click();
+  await page.getByText("Nothing needs you").waitFor();
+  const [{ from, text }] = (await call("status", { agent: "asker" })).inbox;
+  assert.deepEqual([from, text], ["human", "Yes"]);
+
+  await button(page, "Blocked").click();
+  await page.getByText("No tasks").waitFor();
+  await page.getByLabel("Search notes").fill("cents");
+  await button(page, "Taxes").waitFor({ state: "detached" });
+  await button(page, "<b>Rounding").click();
+  await page.getByRole("dialog").getByText(`Cents ${MARKUP}`).waitFor();
+});
+
 signedIn("countdowns follow the server's clock, and are read again at zero", async (page) => {
   await page.clock.install({ time: Date.now() + 3 * 86_400_000 });
   await page.reload();

@@ -1,7 +1,6 @@
 //! Export, import, and data that an earlier release stored.
 
 use std::fs;
-use std::path::Path;
 
 use crate::support::*;
 
@@ -56,23 +55,11 @@ fn a_move_freezes_the_source_and_carries_the_leases_and_a_backup_does_not() {
     shim.claim("c", "dir").has_status("conflict");
 }
 
-fn copy(from: &Path, to: &Path) {
-    fs::create_dir_all(to).unwrap();
-    for entry in fs::read_dir(from).unwrap().flatten() {
-        let to = to.join(entry.file_name());
-        if entry.path().is_dir() {
-            copy(&entry.path(), &to)
-        } else {
-            fs::copy(entry.path(), to).unwrap();
-        }
-    }
-}
-
 /// The fixture is a data folder that workerd wrote, so this also pins the names that address objects.
 #[test]
 fn data_stored_in_format_1_opens_whole() {
     let (sandbox, fixture) = (Sandbox::new(), repository_root().join("tests/fixtures/format-1"));
-    copy(&fixture.join("data"), &sandbox.home.join("local/data"));
+    copy_folder(&fixture.join("data"), &sandbox.home.join("local/data"));
     // The secret of this fixture alone.
     fs::write(sandbox.home.join("local/root.secret"), "0".repeat(64)).unwrap();
     let expected: Value = serde_json::from_slice(&fs::read(fixture.join("expected.json")).unwrap()).unwrap();
@@ -94,6 +81,12 @@ fn data_stored_in_format_1_opens_whole() {
         call("claim", json!({"agent": "c", "paths": ["new.rs"]}))["fence"].as_u64()
             > expected["entries"][0]["fence"].as_u64()
     );
+    call("task_list", json!({})).is(json!({"tasks": [{"title": "Round once", "paths": ["src"]}]}));
+    call("memory_search", json!({"query": "cents"})).is(json!({"notes": [{"title": "Money"}]}));
+    call("decision_list", json!({})).is(json!({"decisions": [{"decision": "Integers"}]}));
+    call("contract_get", json!({"name": "Cart"})).is(json!({"contract": {"current": {"shape": {"total": 1}}}}));
+    call("notice_list", json!({})).is(json!({"notices": [{"summary": "sum is total"}]}));
+    call("escalation_list", json!({})).is(json!({"items": [{"text": "May I?"}]}));
     call("bmahs_devices", json!({})).is(json!({"devices": [{"id": "lamp", "online": false}]}));
     sandbox.admin(&["key", "list", "--tenant", "acme"]).is(json!({"keys": [{"name": "ci"}, {"name": "site"}]}));
 }

@@ -5,6 +5,7 @@
 
 mod access;
 mod backup;
+mod board;
 mod cli;
 mod dashboard;
 mod device_faults;

@@ -18,6 +18,7 @@ const RETRY_MS = 10_000;
  * @property {(data: Data) => number[]} deadlines
  * @property {(entry: Entry) => void} [event]
  * @property {() => void} [reset]
+ * @property {(entry?: Entry) => boolean} [matters] Whether a change calls for a load. One with no entry is no lease's.
  */
 
 /**
@@ -34,7 +35,7 @@ export function follow({ signal, redraw }, source) {
     /** @param {Entry} [entry] */
     changed(entry) {
       if (entry) source.event?.(entry);
-      refresh();
+      if (source.matters?.(entry) ?? true) refresh();
     },
     /** @param {string} why */
     down(why) {
@@ -43,7 +44,7 @@ export function follow({ signal, redraw }, source) {
     },
   };
   const socket = new Socket(source.base, source.probe, listener, signal);
-  const feed = { socket, problem: "", data: /** @type {Data | undefined} */ (undefined) };
+  const feed = { socket, problem: "", data: /** @type {Data | undefined} */ (undefined), refresh };
 
   async function refresh() {
     isStale = true;

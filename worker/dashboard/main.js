@@ -3,6 +3,7 @@
 import { OFFLINE, messageOf, request, session, signIn, signOut, token } from "./api.js";
 import { h, update } from "./dom.js";
 import { fetched } from "./feed.js";
+import { boardPage } from "./views/board.js";
 import { devicesPage } from "./views/devices.js";
 import { keysPage } from "./views/keys.js";
 import { command, empty, loading } from "./views/parts.js";
@@ -128,7 +129,8 @@ async function route() {
   if (account) {
     const [shell, project] = [{ account, signal, redraw }, fragment.get("project")];
     current = views().find((view) => view.name === fragment.get("view")) ?? VIEWS[0];
-    page = project ? projectPage(shell, project) : current.open(shell);
+    const openProject = fragment.get("tab") === "board" ? boardPage : projectPage;
+    page = project ? openProject(shell, project) : current.open(shell);
   } else {
     page = accountPage(signal);
   }

@@ -13,6 +13,12 @@ const PAUSE_MAX_MS = 15_000;
  * @property {(why: string) => void} down
  */
 
+/** With one, a frame that is sent again cannot report a failure for a write that worked. */
+export function requestKey() {
+  // Plain http has no `randomUUID`.
+  return crypto.getRandomValues(new Uint32Array(4)).join("-");
+}
+
 export class Socket {
   /** @type {WebSocket | undefined} */
   #socket;
@@ -91,7 +97,7 @@ export class Socket {
     } else if (frame.retry) {
       for (const call of this.#calls.values()) this.#socket?.send(call.frame);
       this.#listener.reset();
-    } else if (frame.event || frame.devices_changed) {
+    } else if (frame.event || frame.devices_changed || frame.board_changed) {
       this.#listener.changed(frame.event);
     }
   }

@@ -44,6 +44,42 @@ interface Totals {
   waiting: number;
 }
 
+interface Question {
+  id: string;
+  at: string;
+  agent: string;
+  trigger: string;
+  text: string;
+  tag: string | null;
+}
+
+interface Task {
+  id: string;
+  title: string;
+  status: string;
+  priority: number;
+  paths: string[];
+  updated_at: string;
+  owner?: string;
+  by?: string;
+  reason?: string;
+}
+
+interface Message {
+  from: string;
+  to: string;
+  text: string;
+  at: string;
+}
+
+interface Digest {
+  permalink: string;
+  kind: string;
+  title: string;
+  excerpt: string;
+  updated_at: string;
+}
+
 interface Device {
   id: string;
   name: string;

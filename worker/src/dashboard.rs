@@ -28,6 +28,7 @@ const ASSETS: &[Asset] = &[
     asset!("history.js", SCRIPT),
     asset!("main.js", SCRIPT),
     asset!("socket.js", SCRIPT),
+    asset!("views/board.js", SCRIPT),
     asset!("views/devices.js", SCRIPT),
     asset!("views/keys.js", SCRIPT),
     asset!("views/lists.js", SCRIPT),

@@ -65,7 +65,9 @@ pub(crate) fn success(tool: BoardTool, result: Row<'_>) -> Vec<String> {
         let at = format!("{}{}", labelled(row, " on branch", "branch"), labelled(row, " at commit", "commit"));
         let advice = match row.get("in_your_copy").as_bool() {
             Some(true) => "Your copy has it.",
-            Some(false) => "Your copy LACKS it: fetch and merge it first.",
+            Some(false) => {
+                "Your copy LACKS that commit: fetch and merge it first, unless it came in by a squash or rebase."
+            }
             None => "Make sure that your copy has it.",
         };
         format!("Builds on task {}{}, done by {}{at}. {advice}", row.text("id"), row.remark("title"), row.text("by"))

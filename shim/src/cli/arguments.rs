@@ -32,7 +32,7 @@ pub enum Command {
     Doctor,
     /// Serve the tools to an editor, as MCP over stdio
     Mcp {
-        /// Sets to list: claims, files, devices, advanced or all
+        /// Sets to list: claims, files, devices, board, team, advanced or all
         #[arg(long, value_name = "SET,...", default_value = "", hide_default_value = true, value_parser = selection)]
         tools: Selection,
     },
@@ -138,6 +138,8 @@ pub enum Command {
         #[arg(long)]
         dismiss: bool,
     },
+    #[command(flatten)]
+    Board(super::board::Command),
     /// List the devices that relays can reach
     Devices {
         /// Only this type
@@ -199,8 +201,8 @@ pub enum Command {
     Admin(super::admin::Admin),
     /// Back up a project, or with --move freeze it and take its leases too
     Export {
-        /// - for stdout
-        #[arg(required_unless_present = "thaw")]
+        /// - for stdout; with --markdown, a folder [default: .leasehold]
+        #[arg(required_unless_present_any = ["thaw", "markdown"])]
         file: Option<PathBuf>,
         /// [default: this checkout's]
         #[arg(long)]
@@ -211,12 +213,17 @@ pub enum Command {
         /// Undo a move's freeze, and export nothing
         #[arg(long, conflicts_with_all = ["file", "moving"])]
         thaw: bool,
+        /// Write the notes and decisions as Markdown files, to commit
+        #[arg(long, conflicts_with_all = ["moving", "thaw"])]
+        markdown: bool,
     },
-    /// Load an export into a project that has no data
+    /// Load an export into a project that has no data, or with `tirith DIR` merge in a .tirith folder
     Import {
-        /// - for stdin
+        /// - for stdin, or the word `tirith`
         file: PathBuf,
-        /// [default: the one that was exported]
+        /// After `tirith`: a .tirith folder, a Markdown export, or the repository around either
+        dir: Option<PathBuf>,
+        /// [default: the one that was exported; for a folder, this checkout's]
         #[arg(long)]
         project: Option<String>,
     },

@@ -19,19 +19,19 @@ use crate::settings::Settings;
 /// The version of the file's own layout.
 const LAYOUT: u64 = 1;
 
-struct Target {
+pub struct Target {
     http: Http,
-    project: String,
+    pub project: String,
 }
 
 impl Target {
-    async fn new(settings: &Settings, project: Option<&str>) -> Result<Self, Outcome> {
+    pub async fn new(settings: &Settings, project: Option<&str>) -> Result<Self, Outcome> {
         let (address, here) = admin_address(settings).await?;
         let project = project.map_or(Ok(here), names::project)?;
         Ok(Self { http: Http::new(&address, &project, None).map_err(Fault::into_outcome)?, project })
     }
 
-    async fn send(&self, step: Backup) -> Result<Outcome, Outcome> {
+    pub async fn send(&self, step: Backup) -> Result<Outcome, Outcome> {
         match self.http.post(&encode(&ClientFrame::Backup { id: 0, step })).await.map_err(Fault::into_outcome)? {
             ServerFrame::Result { result, .. } if result.status() == Status::Ok => Ok(result),
             ServerFrame::Result { result, .. } => Err(result),

@@ -3,6 +3,7 @@
 mod admin;
 mod arguments;
 mod backup;
+mod board;
 mod child;
 mod demo;
 mod device;
@@ -63,13 +64,33 @@ async fn dispatch(arguments: Arguments, output: Output) -> Result<i32, Outcome> 
         }
         Command::Logout { url } => return admin::logout(&settings, url.as_deref(), output),
         Command::Admin(command) => return admin::run(&settings, command, output).await,
+        Command::Export { markdown: true, file, project, .. } => {
+            return board::markdown::export(settings, project.as_deref(), file, output).await;
+        }
         Command::Export { file: None, project, .. } => {
             return backup::thaw(&settings, project.as_deref(), output).await;
         }
         Command::Export { file: Some(file), project, moving, .. } => {
             return backup::export(&settings, project.as_deref(), &file, moving, output).await;
         }
-        Command::Import { file, project } => return backup::import(&settings, project.as_deref(), &file, output).await,
+        Command::Import { file, dir: Some(dir), project } => {
+            if !file.as_os_str().eq_ignore_ascii_case("tirith") {
+                return Err(Invalid::new(
+                    "FILE",
+                    "takes no folder after it; for one, run `leasehold import tirith DIR`",
+                )
+                .into());
+            }
+            return board::tirith::import(settings, project.as_deref(), &dir, output).await;
+        }
+        Command::Import { file, dir: None, .. } if file.is_dir() || *file == *"tirith" && !file.exists() => {
+            return Err(
+                Invalid::new("FILE", "is no export file; for a folder, run `leasehold import tirith DIR`").into()
+            );
+        }
+        Command::Import { file, dir: None, project } => {
+            return backup::import(&settings, project.as_deref(), &file, output).await;
+        }
         Command::Hook { editor } => return Ok(hook::run(settings, editor).await),
         Command::Guard { warn } => return guard::run(settings, warn, output).await,
         Command::Stale { paths, dismiss } => return stale::run(settings, &paths, dismiss, output).await,
@@ -110,17 +131,29 @@ async fn dispatch(arguments: Arguments, output: Output) -> Result<i32, Outcome> 
         Command::Check { claim_id, fence } => ("claim_check".into(), json!({"claim_id": claim_id, "fence": fence})),
         Command::Transfer { claim_id, to } => ("claim_transfer".into(), json!({"claim_id": claim_id, "to": to})),
         Command::Break { claim_id, reason } => {
-            let named = Checkouts::new(&settings).select(None)?.server.clone();
-            if let Server::Local { key: None, .. } = Server::choose(&settings, named.as_deref())? {
-                settings.key = Some(settings.local.root_secret().map_err(unavailable)?);
-                // The root secret is another key, so the user's usual name would become ambiguous.
-                settings.agent.get_or_insert_with(|| "admin".to_owned());
-            }
+            act_as_admin(&mut settings)?;
             ("claim_break".into(), json!({"claim_id": claim_id, "reason": reason}))
+        }
+        Command::Board(command) => {
+            if command.needs_admin() {
+                act_as_admin(&mut settings)?;
+            }
+            command.into_call()
         }
         Command::Call { tool, arguments } => (tool, read_json(&arguments)?),
     };
     Ok(output.result(&tool, &call_once(settings, &tool, arguments).await?))
+}
+
+/// The local server's owner is its admin. Any other server judges the key that is set.
+fn act_as_admin(settings: &mut Settings) -> Result<(), Outcome> {
+    let named = Checkouts::new(settings).select(None)?.server.clone();
+    if let Server::Local { key: None, .. } = Server::choose(settings, named.as_deref())? {
+        settings.key = Some(settings.local.root_secret().map_err(unavailable)?);
+        // The root secret is another key, so the user's usual name would become ambiguous.
+        settings.agent.get_or_insert_with(|| "admin".to_owned());
+    }
+    Ok(())
 }
 
 async fn call_once(settings: Settings, tool: &str, arguments: Value) -> Result<Outcome, Outcome> {

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use leasehold_protocol::catalogue::{self, DeviceTool, ToolId};
+use leasehold_protocol::catalogue::{self, BoardTool, DeviceTool, ToolId};
 use leasehold_protocol::{Outcome, Status, text};
 
 use super::table;
@@ -20,6 +20,7 @@ impl Output {
             Some(ToolId::ClaimsList) => table::claims(outcome),
             Some(ToolId::ClaimsLog) => table::log(outcome),
             Some(ToolId::Device(DeviceTool::Devices)) => table::devices(outcome),
+            Some(ToolId::Board(BoardTool::TaskList)) => table::tasks(outcome),
             Some(ToolId::Status) => table::status(outcome),
             _ => for_shell(&text::render(tool, outcome)),
         };

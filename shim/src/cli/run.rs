@@ -94,13 +94,13 @@ pub async fn run(
             let client = Client::connected(settings, Name::MadeUp(name));
             let grant = wait::claim(
                 &client,
-                with(claim.clone(), json!({"ttl_secs": ttl_secs, "reason": reason})),
+                with(claim.clone(), json!({"ttl_secs": ttl_secs, "reason": reason, "inbox": false})),
                 wait,
                 &interrupted,
             )
             .await;
             let id = Row::from(&grant).text("claim_id");
-            (client, grant, ("renew", json!({})), ("LEASEHOLD_CLAIM_ID", id))
+            (client, grant, ("renew", json!({"inbox": false})), ("LEASEHOLD_CLAIM_ID", id))
         }
         Wanted::Devices { devices, ttl_secs } => {
             // Bound to no connection, so that the command can use the devices under the same name.

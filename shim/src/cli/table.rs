@@ -2,7 +2,7 @@
 
 use leasehold_protocol::text::{self, Row};
 use leasehold_protocol::time::span;
-use leasehold_protocol::{Outcome, devices};
+use leasehold_protocol::{Outcome, board, devices};
 use unicode_width::UnicodeWidthStr;
 
 /// A longer cell runs over, so that one long row does not push all the others aside.
@@ -33,7 +33,24 @@ pub fn status(outcome: &Outcome) -> String {
     ];
     let agents = result.rows("agents").map(|row| [row.text("agent"), row.text("paths_count"), row.text("expires_at")]);
     let counts = align(fields.map(|(label, field)| [label.to_owned(), result.text(field)]).into());
-    sections(outcome, [Some(counts), table(["AGENT", "PATHS", "LAST LEASE ENDS"], agents), waiters(outcome)])
+    sections(
+        outcome,
+        [
+            Some(counts),
+            board::text::summary(result),
+            table(["AGENT", "PATHS", "LAST LEASE ENDS"], agents),
+            waiters(outcome),
+        ],
+    )
+}
+
+pub fn tasks(outcome: &Outcome) -> String {
+    let rows = Row::from(outcome).rows("tasks").map(|row| {
+        let id = row.text("id").chars().take(8).collect();
+        [id, row.text("status"), row.text("priority"), row.text("owner") + &row.text("by"), row.text("title")]
+    });
+    let tasks = table(["ID", "STATUS", "PRIORITY", "AGENT", "TITLE"], rows);
+    sections(outcome, [Some(tasks.unwrap_or_else(|| "No tasks.".to_owned()))])
 }
 
 pub fn devices(outcome: &Outcome) -> String {

@@ -29,7 +29,7 @@ pub async fn claim(client: &Client, arguments: Value, limit: Option<Duration>, c
             return outcome;
         }
         let position = result.number("position");
-        if shown.replace(position) != Some(position) || result.has("lost") {
+        if shown.replace(position) != Some(position) || result.has("lost") || result.has("inbox") {
             eprintln!("Waiting, number {position} in the queue.");
             text::details(&outcome).iter().for_each(|line| eprintln!("{line}"));
         }

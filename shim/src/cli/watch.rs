@@ -20,7 +20,7 @@ pub async fn run(settings: Settings, output: Output) -> Result<i32, Outcome> {
     let server = Server::choose(&settings, checkout.server.as_deref())?;
     // Not the user's own name, or this call would take the reports that wait for it.
     let name = "leasehold-watch".to_owned();
-    let status = crate::client::Client::brief(settings, name).call("status", json!({})).await;
+    let status = crate::client::Client::brief(settings, name).call("status", json!({"inbox": false})).await;
     if status.status() != Status::Ok {
         return Err(status);
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use leasehold_core::{Claim, Mode, Resource, ResourceKind};
+use leasehold_core::{Mode, Resource, ResourceKind};
 use leasehold_protocol::protection::{CHANGES, Origin, Request};
 use leasehold_protocol::{Outcome, Status};
 use serde_json::json;
@@ -43,7 +43,7 @@ impl Client {
         project: &Arc<Project>,
         checkout: &Checkout,
         agent: &str,
-        claim: &Claim,
+        (resources, mode): (&[Resource], Mode),
         control: &Control,
         mut grant: Outcome,
     ) -> Outcome {
@@ -56,7 +56,7 @@ impl Client {
         let is_granted = |resource: &&Resource| {
             control.hook.is_none() || is_renewed(resource) || listed(&grant, "new_paths", resource)
         };
-        let granted: Vec<Resource> = claim.resources.iter().filter(is_granted).cloned().collect();
+        let granted: Vec<Resource> = resources.iter().filter(is_granted).cloned().collect();
         let mut stale = Vec::new();
         if changes.is_some() {
             stale =
@@ -84,9 +84,8 @@ impl Client {
         let (now, commit) = (SystemTime::now(), repository.head().commit);
         let until = now + Duration::from_secs(grant.get("expires_in_secs").as_u64().unwrap_or(0));
         let owner = owner(agent, control);
-        for resource in granted
-            .into_iter()
-            .filter(|resource| resource.kind() != ResourceKind::Lock && claim.mode == Mode::Exclusive)
+        for resource in
+            granted.into_iter().filter(|resource| resource.kind() != ResourceKind::Lock && mode == Mode::Exclusive)
         {
             let (root, existed) = (repository.root.clone(), repository.root.join(resource.split_anchor().0).exists());
             let watch = Watch {

@@ -3,6 +3,7 @@
 mod copies;
 mod direct;
 mod reports;
+mod tasks;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::pin::pin;
@@ -13,7 +14,7 @@ use futures_util::future::join_all;
 
 use leasehold_core::Selection;
 use leasehold_protocol::args::Args;
-use leasehold_protocol::catalogue::{self, Effect, Set};
+use leasehold_protocol::catalogue::{self, BoardTool, Effect, Set, ToolId};
 use leasehold_protocol::devices::request::{DeviceAction, DeviceRequest};
 use leasehold_protocol::devices::{self, Failure, results};
 use leasehold_protocol::protection::Names;
@@ -194,6 +195,11 @@ impl Client {
             });
             args.remove("project");
         }
+        if tool.id == ToolId::Board(BoardTool::TaskUpdate) {
+            tasks::name_the_work(&mut args, &checkout);
+        }
+        let is_pull = tool.id == ToolId::Board(BoardTool::TaskPull);
+        let pull_claims = is_pull && args.flag("claim") == Some(true);
         let is_unnamed = args.text("agent").is_none();
         if is_unnamed {
             let speaker = control.speaker.as_ref().filter(|_| self.session.is_some());
@@ -226,7 +232,8 @@ impl Client {
             .ok_or_else(|| Outcome::failure(Status::Cancelled, "The call was cancelled before it was sent."))?
             .map_err(installing)??;
         let typed_device = args.text("device").map(|device| device.trim().to_owned());
-        let origin = matches!(action, Action::Claim(_)).then(|| Box::new(copies::origin_of(&copy, control)));
+        let origin =
+            (matches!(action, Action::Claim(_)) || pull_claims).then(|| Box::new(copies::origin_of(&copy, control)));
         let call = Call { tool: tool.name.to_owned(), args: args.into_fields(), origin, ..Call::default() };
         let (wait_ms, work_secs) = match &action {
             Action::Claim(claim) => (claim.wait_ms, 0),
@@ -234,7 +241,7 @@ impl Client {
             Action::Board(request) => (request.wait_ms, 0),
             Action::Immediate(_) => (0, 0),
         };
-        if matches!(action, Action::Claim(_) | Action::Device(_)) && tool.effect == Effect::Write {
+        if pull_claims || matches!(action, Action::Claim(_) | Action::Device(_)) && tool.effect == Effect::Write {
             locked(&project.state).claimers.extend((is_unnamed && tool.set != Set::Devices).then(|| agent.clone()));
             project.link.keep();
         }
@@ -266,7 +273,10 @@ impl Client {
         if outcome.status() == Status::Ok {
             ending.iter().for_each(|entry| Ledger::end(entry));
             if let Action::Claim(request) = &action {
-                outcome = self.after_grant(&project, &copy, &agent, &request.claim, control, outcome).await;
+                let claim = (&request.claim.resources[..], request.claim.mode);
+                outcome = self.after_grant(&project, &copy, &agent, claim, control, outcome).await;
+            } else if is_pull {
+                outcome = self.after_pull(&project, &copy, &agent, control, outcome).await;
             }
         }
         let Action::Device(request) = action else {

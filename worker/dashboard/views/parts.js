@@ -119,3 +119,11 @@ export function search(label, value, changed) {
   const oninput = (/** @type {{target: HTMLInputElement}} */ { target }) => changed(target.value);
   return h("input", { type: "search", placeholder: label, "aria-label": label, "data-focus": label, value, oninput });
 }
+
+/** Links between a project's pages. @param {string} project @param {"leases" | "board"} current */
+export function tabs(project, current) {
+  const links = Object.entries({ leases: "Leases", board: "Board" }).map(([tab, label]) =>
+    h("a", { href: `#${new URLSearchParams({ project, tab })}`, "aria-current": tab === current && "page" }, label),
+  );
+  return h("div", { class: "choices tabs", role: "group", "aria-label": "Project" }, links);
+}

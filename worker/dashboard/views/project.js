@@ -5,8 +5,9 @@ import { h } from "../dom.js";
 import { follow, pages } from "../feed.js";
 import { setClock, summary } from "../format.js";
 import { contention, spans } from "../history.js";
+import { requestKey } from "../socket.js";
 import { activity, contended, queue } from "./lists.js";
-import { heading, liveness, loading, stats } from "./parts.js";
+import { heading, liveness, loading, stats, tabs } from "./parts.js";
 import { timeline } from "./timeline.js";
 import { tree } from "./tree.js";
 
@@ -15,12 +16,6 @@ import { tree } from "./tree.js";
 const LEASE_PAGES = 3;
 const LOG_PAGES = 5;
 const ENTRIES = 1_000;
-
-/** With one, a frame that is sent again cannot report a failure for a break that worked. */
-function requestKey() {
-  // Plain http has no `randomUUID`.
-  return crypto.getRandomValues(new Uint32Array(4)).join("-");
-}
 
 /** @param {Shell} shell @param {string} name @returns {Page} */
 export function projectPage(shell, name) {
@@ -54,6 +49,7 @@ export function projectPage(shell, name) {
     probe: "status",
     load,
     deadlines: ({ leases }) => leases.map((lease) => Date.parse(lease.expires_at)),
+    matters: (entry) => entry !== undefined,
     event(entry) {
       log.set(entry.seq, entry);
       log.delete(entry.seq - ENTRIES);
@@ -113,5 +109,5 @@ export function projectPage(shell, name) {
     ];
   }
 
-  return { title: name, problem: () => feed.problem, draw: () => [heading(name, liveness(feed)), body()] };
+  return { title: name, problem: () => feed.problem, draw: () => [heading(name, liveness(feed), tabs(name, "leases")), body()] };
 }

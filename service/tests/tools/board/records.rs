@@ -197,3 +197,14 @@ fn the_text_alone_is_enough_to_act_on() {
         assert!(parts.iter().all(|part| shown.contains(part)), "{shown}");
     }
 }
+
+#[test]
+fn the_same_contract_again_is_no_new_version() {
+    let mut server = Server::new();
+    let mut publish = |shape: u64| {
+        let published =
+            server.ok("a", "contract_publish", json!({"name": "Cart", "kind": "type", "shape": {"v": shape}}));
+        (published["contract"]["current"]["version"].as_u64(), published["notice_id"].is_string())
+    };
+    assert_eq!([publish(1), publish(1), publish(2)], [(Some(1), false), (Some(1), false), (Some(2), true)]);
+}

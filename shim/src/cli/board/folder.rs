@@ -1,0 +1,138 @@
+//! Reads the files of a board's folder. What is damaged is noted, and the rest is still read.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+
+use leasehold_board::Time;
+use serde::Serialize;
+use serde_json::Value;
+
+/// Of folders within `memory/`. It also ends a loop of links.
+const DEPTH_MAX: usize = 8;
+const FILE_BYTES_MAX: u64 = 256 * 1024 * 1024;
+
+/// Where a record was read.
+#[derive(Clone, Serialize)]
+pub struct Place {
+    pub file: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<usize>,
+}
+
+#[derive(Serialize)]
+pub struct Problem {
+    #[serde(flatten)]
+    pub place: Place,
+    pub error: String,
+}
+
+pub struct Folder {
+    pub root: PathBuf,
+    pub problems: Vec<Problem>,
+}
+
+impl Folder {
+    pub fn note(&mut self, file: &str, line: Option<usize>, error: impl ToString) {
+        self.problems.push(Problem { place: Place { file: file.to_owned(), line }, error: error.to_string() });
+    }
+
+    /// The files under `folder` with this extension, by name, relative to the root.
+    pub fn files(&mut self, folder: &str, extension: &str) -> Vec<String> {
+        let entries = match fs::read_dir(self.root.join(folder)) {
+            Ok(entries) => entries,
+            Err(error) if error.kind() == ErrorKind::NotFound => return Vec::new(),
+            Err(error) => {
+                self.note(folder, None, error);
+                return Vec::new();
+            }
+        };
+        let mut files = Vec::new();
+        for entry in entries.flatten().filter(|entry| !entry.file_name().to_string_lossy().starts_with('.')) {
+            let (path, name) = (entry.path(), format!("{folder}/{}", entry.file_name().to_string_lossy()));
+            if path.is_dir() && name.matches('/').count() <= DEPTH_MAX {
+                files.extend(self.files(&name, extension));
+            } else if path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension)) {
+                files.push(name);
+            } else {
+                self.note(&name, None, format!("it is no .{extension} file, and was passed over"));
+            }
+        }
+        files.sort();
+        files
+    }
+
+    /// `None` if it is missing or cannot be read. A link is not followed: a cloned folder could
+    /// point at any file of this machine's.
+    pub fn text(&mut self, file: &str) -> Option<String> {
+        let path = self.root.join(file);
+        let read =
+            fs::symlink_metadata(&path).and_then(|about| match about.is_file() && about.len() <= FILE_BYTES_MAX {
+                true => fs::read(&path),
+                false => Err(std::io::Error::other("it is a link, a folder or over 256 MiB")),
+            });
+        let bytes =
+            read.map_err(|error| (error.kind() != ErrorKind::NotFound).then(|| self.note(file, None, error))).ok()?;
+        let (text, is_guessed) = decode(&bytes);
+        if is_guessed {
+            self.note(file, None, "it is not UTF-8; its other bytes were read as Latin-1, so check them");
+        }
+        Some(text)
+    }
+
+    /// The objects of a JSON list, of JSON lines or of a file with one. After a damaged one, it goes
+    /// on at the next line that opens an object as the first one did.
+    pub fn objects(&mut self, file: &str) -> Vec<(Place, Value)> {
+        let Some(text) = self.text(file) else { return Vec::new() };
+        let is_between = |c: char| c.is_whitespace() || matches!(c, '[' | ']' | ',' | '\u{feff}');
+        let opener =
+            text.lines().find(|line| line.trim_start().starts_with('{')).and_then(|line| line.split('{').next());
+        let opener = format!("\n{}{{", opener.unwrap_or_default());
+        let (mut objects, mut at, mut line) = (Vec::new(), 0, 1);
+        while let Some(gap) = text[at..].find(|c| !is_between(c)) {
+            line += text[at..at + gap].matches('\n').count();
+            let rest = &text[at + gap..];
+            let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
+            let length = match values.next() {
+                Some(Ok(value)) if value.is_object() => {
+                    objects.push((Place { file: file.to_owned(), line: Some(line) }, value));
+                    values.byte_offset()
+                }
+                other => {
+                    let cause = other.and_then(Result::err).map(|error| error.to_string());
+                    let cause =
+                        cause.as_deref().map_or("no object", |cause| cause.split(" at line").next().unwrap_or(cause));
+                    self.note(file, Some(line), format!("what starts here is not valid JSON ({cause})"));
+                    rest.find(&opener).unwrap_or(rest.len())
+                }
+            };
+            line += rest[..length].matches('\n').count();
+            at += gap + length;
+        }
+        objects
+    }
+}
+
+/// The text, and whether its encoding had to be guessed.
+pub fn decode(bytes: &[u8]) -> (String, bool) {
+    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&Vec::from_iter(rest.as_chunks().0.iter().copied().map(unit)))
+    };
+    match bytes {
+        [0xff, 0xfe, rest @ ..] => (wide(rest, u16::from_le_bytes), false),
+        [0xfe, 0xff, rest @ ..] => (wide(rest, u16::from_be_bytes), false),
+        _ => {
+            let chunks = bytes.utf8_chunks();
+            let text = chunks
+                .flat_map(|chunk| chunk.valid().chars().chain(chunk.invalid().iter().map(|byte| char::from(*byte))));
+            (text.collect(), str::from_utf8(bytes).is_err())
+        }
+    }
+}
+
+pub fn modified(path: &Path) -> Time {
+    let since =
+        fs::metadata(path).and_then(|about| about.modified()).ok().and_then(|at| at.duration_since(UNIX_EPOCH).ok());
+    Time(since.map_or(0, |since| since.as_millis() as u64))
+}
