@@ -41,17 +41,18 @@ impl Note {
         format!("---\n{}---\n\n{}\n", front.concat(), self.body)
     }
 
-    /// `permalink` is the file's path without `.md`. Only the title is required. The error says what is wrong.
+    /// `permalink` is the file's path without `.md`. The error says what is wrong.
     pub fn from_markdown(text: &str, permalink: &str, modified: Time) -> Result<Self, String> {
         let text = text.trim_start_matches('\u{feff}').trim_start();
         let text = if text.starts_with("---\r\n") { text.replace("\r\n", "\n") } else { text.to_owned() };
-        let mut lines = text.split_inclusive('\n');
-        if lines.next().is_none_or(|line| line.trim_end() != "---") {
-            return Err("it does not start with `---` and front matter".to_owned());
-        }
-        let fields = front_matter(&mut lines)?;
+        let mut lines = text.split_inclusive('\n').peekable();
+        let has_front_matter = lines.next_if(|line| line.trim_end() == "---").is_some();
+        let fields = if has_front_matter { front_matter(&mut lines)? } else { BTreeMap::new() };
         let rest: String = lines.collect();
         let body = rest.strip_prefix('\n').unwrap_or(&rest);
+        if fields.is_empty() && body.trim().is_empty() {
+            return Err("it is empty".to_owned());
+        }
 
         let list = |key: &str| fields.get(key).cloned().unwrap_or_default();
         let one = |key: &str| Some(list(key).join(", ")).filter(|value| !value.is_empty());
@@ -60,12 +61,13 @@ impl Note {
                 .map(|text| time::parse(&text).map(Time).ok_or(format!("its `{key}` is not an RFC 3339 time")))
                 .transpose()
         };
+        let heading = body.lines().next().and_then(|line| line.strip_prefix("# "));
         let author = one("author").unwrap_or_else(|| "unknown".to_owned());
         let updated_at = at("updated_at")?.unwrap_or(modified);
         Ok(Self {
             id: one("id").unwrap_or_else(|| id_from(permalink)),
             permalink: one("permalink").unwrap_or_else(|| permalink.to_owned()),
-            title: one("title").ok_or("its front matter has no `title`")?,
+            title: one("title").unwrap_or_else(|| heading.unwrap_or(permalink).trim().to_owned()),
             kind: one("kind").map_or_else(|| "note".to_owned(), |kind| kind.to_lowercase()),
             body: body.strip_suffix('\n').unwrap_or(body).to_owned(),
             paths: list("paths"),

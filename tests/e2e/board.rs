@@ -162,4 +162,13 @@ fn a_markdown_export_reads_back_and_never_overwrites_an_edit() {
     fs::write(&file, &edited).unwrap();
     export().is(json!({"written": 0, "kept": ["*"]}));
     assert_eq!(fs::read_to_string(&file).unwrap(), edited);
+    source.cli(&["import", "tirith", ".leasehold"]).exits(0);
+    export().is(json!({"written": 1, "kept": []}));
+
+    let update = |body: &str| source.call("memory_write", json!({"title": note["title"], "body": body})).ok();
+    update("pounds");
+    export().is(json!({"written": 1, "kept": []}));
+    fs::write(&file, fs::read_to_string(&file).unwrap() + "and pence\n").unwrap();
+    update("guineas");
+    export().is(json!({"written": 0, "kept": ["*"]}));
 }

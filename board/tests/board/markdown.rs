@@ -54,8 +54,10 @@ fn a_file_written_by_hand_needs_only_a_title() {
         ("db b".to_owned(), "src".to_owned(), Time(7))
     );
     assert_eq!(Note::from_markdown(&note.to_markdown(), "x", Time(0)), Ok(note));
-    for (text, cause) in [("Just prose", "start"), ("---\ntitle: t\n", "closing"), ("---\nkind: fact\n---\nb", "title")]
-    {
+    for (text, title) in [("Just prose", "p"), ("# Heading\r\nb", "Heading"), ("---\nkind: fact\n---\nb", "p")] {
+        assert_eq!(Note::from_markdown(text, "p", Time(0)).unwrap().title, title);
+    }
+    for (text, cause) in [(" \n", "empty"), ("---\ntitle: t\n", "closing")] {
         assert!(Note::from_markdown(text, "p", Time(0)).unwrap_err().contains(cause));
     }
 }

@@ -143,7 +143,7 @@ fn a_refusal_names_the_field_and_says_what_is_wrong() {
         ("claim_check", json!({"claim_id": "f143a3cb"}), "claim_id", "whole id"),
         ("claim_break", json!({"claim_id": id, "reason": " "}), "reason", "is blank"),
         ("claim_transfer", json!({"claim_id": id, "to": " "}), "to", "is blank"),
-        ("unlock", json!({}), "tool", "use one of: claim, release"),
+        ("releas", json!({}), "tool", "the nearest are: release, "),
     ] {
         let invalid = decode(tool, args).expect_err(problem);
         assert_eq!(invalid.field, field, "{invalid}");

@@ -138,10 +138,12 @@ impl<'a> Observed<'a> {
         let mut replies: Vec<Reply<'_>> = output.frames.iter().enumerate().filter_map(reply).collect();
         replies.sort_by_key(|reply| (reply.id, reply.result.is_some()));
         let event = |frame: &'a ServerFrame| match frame {
-            ServerFrame::Event(event) => event,
+            ServerFrame::Event(event) => Some(event),
+            // Repeated refusals are escalated.
+            ServerFrame::BoardChanged {} => None,
             other => panic!("{other:?} is no event"),
         };
-        Self { replies, events: output.events.iter().map(event).collect(), leases: leases(engine), engine }
+        Self { replies, events: output.events.iter().filter_map(event).collect(), leases: leases(engine), engine }
     }
 
     /// Leaves the model's answers in the order of `replies`.

@@ -82,14 +82,17 @@ impl Office {
 }
 
 #[test]
-fn only_a_write_creates_a_project_and_meets_the_quota() {
+fn only_a_write_or_a_reader_of_mail_creates_a_project_and_meets_the_quota() {
     let (mut office, mut gate) = (Office::new(DEFAULT_TENANT), Gate::default());
     let (key, viewer) = (office.key("ci"), Identity::named("wall", Role::Viewer));
     office.admin(Operation::UpdateTenant, "", json!({"projects": 1}));
-    for tool in ["status", "claims_list", "release", "renew", "misspelt", "claim_transfer"] {
+    for tool in ["status", "release", "renew", "misspelt", "claim_transfer"] {
         assert_eq!(office.call(&mut gate, &key, tool), None);
     }
     assert_eq!(office.call(&mut gate, &viewer, "claim"), None);
+    for args in [json!({}), json!({"agent": "a", "inbox": false})] {
+        assert_eq!(office.send(&mut gate, &key, json!({"call": {"id": 1, "tool": "claims_list", "args": args}})), None);
+    }
     assert_eq!(office.send(&mut gate, &key, json!({"here": {}})), None);
     for step in [json!({"export": {"live": false}}), json!({"freeze": {}})] {
         let frame = json!({"backup": {"id": 1, "step": step}});

@@ -45,7 +45,7 @@ impl Client {
         if pulled.get("expires_at").is_null() {
             return pulled;
         }
-        let task = pulled.get("task").clone();
+        let (task, builds_on) = (pulled.get("task").clone(), pulled.0.get("builds_on").cloned());
         let paths = task["paths"].as_array().into_iter().flatten().filter_map(Value::as_str);
         let paths: Vec<Resource> = paths.filter_map(|path| Resource::path(path).ok()).collect();
         let checked = self.after_grant(project, checkout, agent, (&paths, Mode::Exclusive), control, pulled).await;
@@ -54,7 +54,7 @@ impl Client {
         }
         // The project refuses stale copies, so the lease has gone back. The task has not.
         let note = format!("The task is yours. {}", checked.message());
-        let mut kept = Outcome::ok().with("task", task).with("note", note);
+        let mut kept = Outcome::ok().with("task", task).with_some("builds_on", builds_on).with("note", note);
         let is_report = |field: &str| !["status", "message", "conflicts"].contains(&field);
         kept.0.extend(checked.0.into_iter().filter(|(field, _)| is_report(field)));
         kept

@@ -77,6 +77,7 @@ fn an_empty_board_adds_no_statement() {
 fn a_claim_a_pull_and_a_wake_cost_the_same_however_full_the_board_is() {
     let mut server = Server::new();
     let mut costs = Vec::new();
+    server.inbox("busy");
     for numbers in [0..250, 250..1_000] {
         let agent = format!("agent{}", numbers.end);
         fill(&mut server, numbers);

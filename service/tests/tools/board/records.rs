@@ -161,8 +161,12 @@ fn what_is_too_large_is_refused_by_name_and_long_histories_say_what_they_dropped
         assert_has(&server.by("ann", tool, args), json!({"status": "invalid", "field": field}));
     }
     assert_eq!(server.rows_in("records"), 0);
-    for _ in 0..8 {
-        server.ok("ann", "contract_publish", json!({"name": "C", "kind": "cli", "shape": ["x".repeat(60_000)]}));
+    for version in 0..8 {
+        server.ok(
+            "ann",
+            "contract_publish",
+            json!({"name": "C", "kind": "cli", "shape": ["x".repeat(60_000), version]}),
+        );
     }
     let contract = &server.call("contract_get", json!({"name": "C"}))["contract"];
     assert_eq!(

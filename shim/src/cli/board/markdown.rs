@@ -5,13 +5,14 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use leasehold_board::markdown::derived_id;
 use leasehold_board::{Decision, Note, Time};
 use leasehold_protocol::text::printable;
 use leasehold_protocol::{Invalid, Outcome, Status, names};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::folder::{Folder, decode, modified};
+use super::folder::{Folder, decode};
 use crate::cli::output::Output;
 use crate::cli::{own_name, with};
 use crate::client::Client;
@@ -49,16 +50,12 @@ pub async fn export(
             Status::NotFound => continue,
             _ => return Err(read),
         };
-        let is_older =
-            |text: &str, at| Note::from_markdown(text, "", at).is_ok_and(|old| old.updated_at < note.updated_at);
-        export.write("memory", &note.permalink, &note.to_markdown(), is_older)?;
+        export.write("memory", &note.permalink, &note.to_markdown())?;
     }
     let decisions = all_rows(&client, "decision_list", "decisions").await?;
     for row in &decisions {
         let decision: Decision = parse(row)?;
-        // The board never edits a decision, so a file that reads otherwise has been edited.
-        let is_same = |text: &str, at| Decision::from_markdown(text, &decision.permalink, at).as_ref() == Ok(&decision);
-        export.write("decisions", &decision.permalink, &decision.to_markdown(), is_same)?;
+        export.write("decisions", &decision.permalink, &decision.to_markdown())?;
     }
     export.report(digests.len(), decisions.len(), output);
     Ok(0)
@@ -90,26 +87,36 @@ fn file_name(permalink: &str) -> String {
     parts.join("/").chars().take(200).collect()
 }
 
+/// What a file says, whatever its line ends and quoting.
+fn meaning(text: &str) -> Option<Note> {
+    Note::from_markdown(text, "", Time(0)).ok()
+}
+
+/// A line for the front matter, by which a later export tells that nobody has edited the file.
+fn seal(note: &Note) -> String {
+    format!("exported: {}", derived_id(&note.to_markdown()))
+}
+
 impl Export {
-    /// `may_replace` says whether a file that is there holds nothing new.
-    fn write(
-        &mut self,
-        within: &str,
-        permalink: &str,
-        text: &str,
-        may_replace: impl Fn(&str, Time) -> bool,
-    ) -> Result<(), Outcome> {
+    fn write(&mut self, within: &str, permalink: &str, text: &str) -> Result<(), Outcome> {
         let file = format!("{within}/{}.md", file_name(permalink));
         let path = self.root.join(&file);
-        let old = fs::read(&path).ok().map(|bytes| decode(&bytes).0);
         let is_first = self.files.insert(file.clone());
-        let reads_the_same = |old: &str| {
-            let again = |text| Note::from_markdown(text, "", Time(0)).map(|note| note.to_markdown());
-            again(old) == again(text)
+        let new = meaning(text).ok_or_else(|| unavailable(format!("{file} would not read back")))?;
+        let text = &text.replacen("---\n", &format!("---\n{}\n", seal(&new)), 1);
+        let old = fs::read(&path).ok().map(|bytes| decode(&bytes).0).map(|text| {
+            let note = meaning(&text);
+            (note.as_ref().is_some_and(|note| text.contains(&seal(note))), note)
+        });
+        // An import moves the time of a note that was edited by hand.
+        let is_known = |is_sealed: bool, old: &Note| {
+            old.updated_at <= new.updated_at && (is_sealed || Note { updated_at: new.updated_at, ..old.clone() } == new)
         };
         match old {
-            Some(old) if reads_the_same(&old) => {}
-            Some(old) if !is_first || !may_replace(&old, modified(&path)) => self.kept.push(file),
+            Some((true, Some(old))) if old == new => {}
+            Some((is_sealed, old)) if !is_first || !old.as_ref().is_some_and(|old| is_known(is_sealed, old)) => {
+                self.kept.push(file)
+            }
             _ => {
                 let failed = |error| Invalid::new("DIR", format!("{} cannot be written ({error})", path.display()));
                 replace(&path, text).map_err(failed)?;
