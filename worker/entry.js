@@ -11,6 +11,8 @@ let generation = 0;
 /** @type {Set<(reason: Error) => void>} Fails each event that is inside the wasm. */
 const inFlight = new Set();
 
+/** A longer message would be copied into the wasm twice if it could not join. */
+const JOINED_MAX = 16_384;
 const RETRY_MESSAGE = "the server recovered from an internal fault";
 
 // The glue calls this on any trap, panic or stray exception, before the error travels on.
@@ -74,6 +76,10 @@ export default {
 export class Project {
   #state;
   #current;
+  /** @type {WeakMap<WebSocket, string>} */
+  #lines = new WeakMap();
+  /** Those inside the wasm. */
+  #events = 0;
 
   /**
    * @param {DurableObjectState} state
@@ -99,8 +105,27 @@ export class Project {
    * @param {WebSocket} socket
    * @param {string | ArrayBuffer} message
    */
-  async webSocketMessage(socket, message) {
-    await this.#enter((object) => object.webSocketMessage(socket, message)).catch(() => {});
+  webSocketMessage(socket, message) {
+    if (this.#events > 0 && this.#joins(socket, message)) return;
+    return this.#enter((object) => object.webSocketMessage(socket, message)).catch(() => {});
+  }
+
+  /**
+   * Under load most messages only join the batch that an earlier event holds open.
+   * @param {WebSocket} socket
+   * @param {string | ArrayBuffer} message
+   */
+  #joins(socket, message) {
+    if (typeof message !== "string" || message.length > JOINED_MAX) return false;
+    try {
+      const line = this.#lines.get(socket) ?? this.#current().lineOf(socket);
+      this.#lines.set(socket, line);
+      return this.#current().join(line, message);
+    } catch {
+      
+      this.#askToResend();
+      return true;
+    }
   }
 
   /**
@@ -128,11 +153,14 @@ export class Project {
    */
   async #enter(event) {
     const entered = generation;
+    this.#events += 1;
     try {
       return await guarded(() => event(this.#current()));
     } catch (error) {
       if (generation !== entered) this.#askToResend();
       throw error;
+    } finally {
+      this.#events -= 1;
     }
   }
 

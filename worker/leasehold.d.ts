@@ -6,6 +6,8 @@ export class ProjectObject {
   constructor(state: DurableObjectState, env: unknown);
   fetch(request: Request): Promise<Response>;
   alarm(): Promise<unknown>;
+  lineOf(socket: WebSocket): string;
+  join(line: string, message: string): boolean;
   webSocketMessage(socket: WebSocket, message: string | ArrayBuffer): Promise<unknown>;
   webSocketClose(socket: WebSocket, code: number, reason: string, wasClean: boolean): Promise<unknown>;
   webSocketError(socket: WebSocket, error: unknown): Promise<unknown>;

@@ -8,7 +8,7 @@ use futures_util::future::try_join_all;
 use crate::clients::Client;
 
 /// Not measured: it lets each runtime compile its hot paths.
-const WARM_UP: Duration = Duration::from_secs(1);
+const WARM_UP: Duration = Duration::from_secs(3);
 /// Files that each client claims in turn.
 pub const FILES: usize = 16;
 

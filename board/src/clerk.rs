@@ -65,13 +65,13 @@ pub(crate) fn answer(attempt: Attempt) -> Result<Outcome> {
 }
 
 /// Stands for any key's agent of this name, where the key is not known: in mail that came before
-/// its recipient, and in imported records.
+/// its recipient, and in imported records. Its case is folded, as Bridge folds names.
 pub(crate) fn open_address(name: &str) -> String {
-    format!("{name}@")
+    format!("{}@", name.to_lowercase())
 }
 
 pub(crate) fn is_addressed(address: &str, agent: &str) -> bool {
-    address == agent || address.strip_suffix('@') == Some(name_of(agent))
+    address == agent || address.ends_with('@') && address == open_address(name_of(agent))
 }
 
 impl Clerk<'_> {

@@ -4,6 +4,7 @@ use leasehold_core::Resource;
 use leasehold_protocol::Outcome;
 use leasehold_protocol::board::NewDecision;
 use leasehold_protocol::request::Page;
+use leasehold_sql::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -11,7 +12,7 @@ use crate::Clerk;
 use crate::clerk::Attempt;
 use crate::fields::{Time, shown};
 use crate::notes::permalink_label;
-use crate::store::{Entry, Filter, Kind, Record};
+use crate::store::{Entry, Filter, Kind, Numbers, Record};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Decision {
@@ -64,8 +65,21 @@ impl Clerk<'_> {
         Ok(Outcome::ok().with("decision", shown(&decision)))
     }
 
+    fn decisions_containing(&self, text: &str) -> Result<Numbers> {
+        // The index holds no signs, and finds no scrap of a word. Outside ASCII, only it can fold case.
+        if !text.is_ascii() || text.len() > 2 && text.chars().all(|c| c.is_alphanumeric() || c == ' ') {
+            return self.containing(Kind::Decision, text);
+        }
+        let [first, last] = Kind::Decision.range();
+        self.numbers(
+"SELECT group_concat(number) FROM records WHERE number BETWEEN ? AND ? AND instr(lower(
+                (body ->> 'title') || char(10) || (body ->> 'decision') || char(10) || (body ->> 'rationale')), lower(?))",
+&[first, last, text.into()],
+)
+    }
+
     pub(crate) fn list_decisions(&self, path: Option<Resource>, query: Option<&str>, page: Page) -> Attempt {
-        let among = query.map(|text| self.containing(Kind::Decision, text)).transpose()?;
+        let among = query.map(|text| self.decisions_containing(text.trim())).transpose()?;
         Ok(self.list("decisions", Filter { among, ..Filter::on(path) }, page, |decision: Decision| shown(&decision))?)
     }
 }

@@ -44,6 +44,8 @@ pub(crate) struct Escalation {
     pub text: String,
     pub paths: Vec<String>,
     pub route: String,
+    /// The lead that was told of it.
+    pub lead: Option<String>,
     /// How it was closed.
     pub outcome: Option<String>,
 }
@@ -54,6 +56,7 @@ impl Record for Escalation {
     fn entry(&self) -> Entry<'_> {
         let mut labels = vec![if self.outcome.is_some() { CLOSED.to_owned() } else { label("open", &self.route) }];
         if self.outcome.is_none() {
+            labels.extend(self.lead.iter().map(|lead| label(LEAD, lead)));
             labels.extend(self.task.iter().filter(|_| self.trigger == BLOCKED).map(|task| label("about", task)));
             labels.extend(
                 [REFUSED.to_owned(), label("about", &self.agent)].into_iter().filter(|_| self.trigger == REFUSED),
@@ -127,12 +130,17 @@ impl Clerk<'_> {
             let text =
                 format!("{agent} needs you ({}; answer it with `reply_to` this message). {}", item.trigger, item.text);
             (item.id, item.route) = (self.tell(vec![lead.to_string()], text, item.paths.clone())?, LEAD.to_owned());
+            item.lead = Some(lead.to_string());
         }
         self.put(Draft::of(&item)?, None).map(drop)
     }
 
     fn has_room_in_queue(&self) -> Result<bool> {
-        Ok(self.labelled(Kind::Escalation, &[label("open", HUMAN), label("open", LEAD)])?.len() < OPEN_MAX)
+        Ok(self.open_escalations()?.len() < OPEN_MAX)
+    }
+
+    fn open_escalations(&self) -> Result<Numbers> {
+        self.labelled(Kind::Escalation, &[label("open", HUMAN), label("open", LEAD)])
     }
 
     fn open_about(&self, subject: &str) -> Result<Vec<Stored<Escalation>>> {
@@ -185,14 +193,15 @@ impl Clerk<'_> {
         Ok(())
     }
 
-    /// What a lead has left open falls to the person once there is no lead.
+    /// What a lead has left open falls to the person once it leads no more.
     pub(crate) fn queue_of_person(&mut self) -> Result<Numbers> {
         if self.board.tally(Kind::Escalation).count == 0 {
             return Ok(Numbers::new());
         }
         self.close_lapsed()?;
-        let routes = [Some(HUMAN), self.team.lead().is_none().then_some(LEAD)];
-        self.labelled(Kind::Escalation, &Vec::from_iter(routes.into_iter().flatten().map(|route| label("open", route))))
+        let with_lead =
+            self.team.lead().map(|lead| self.labelled(Kind::Escalation, &[label(LEAD, &lead)])).transpose()?;
+        Ok(&self.open_escalations()? - &with_lead.unwrap_or_default())
     }
 
     pub(crate) fn list_escalations(&mut self, all: bool, page: Page) -> Attempt {

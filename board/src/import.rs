@@ -1,6 +1,7 @@
 //! Records from outside: the rows of a backup, and those of a Tirith folder.
 
 use leasehold_protocol::board::limits::{LINKS, TAGS, TITLE_CHARS};
+use leasehold_protocol::outcome::quoted;
 use leasehold_protocol::{Invalid, Outcome, Status};
 use leasehold_sql::Result;
 use serde::Deserialize;
@@ -25,7 +26,7 @@ enum Fate {
     Added,
     Updated,
     Unchanged,
-    /// The board's own copy is newer.
+    /// The board's own copy is newer, or is a decision, which never changes.
     Kept,
 }
 
@@ -137,6 +138,16 @@ impl Clerk<'_> {
             Some(std::cmp::Ordering::Greater) => return Ok(Fate::Kept),
             _ => {}
         }
+        // A dependency that is missing would count as met.
+        for id in task.depends_on.iter().filter(|_| !task.status.is_finished()) {
+            if self.by_id::<Card>(id)?.is_none() {
+                return Err(Invalid::new(
+                    "record",
+                    format!("depends on the task {}, which was not imported", quoted(id)),
+                )
+                .into());
+            }
+        }
         let holder = task.owner.as_ref().or(task.by.as_ref()).map(|name| open_address(name)).unwrap_or_default();
         let creator = open_address(&task.created_by);
         let mut card = self.card(task, creator, holder);
@@ -192,7 +203,8 @@ impl Clerk<'_> {
         }
         match old {
             Some(old) if old.record == decision => Ok(Fate::Unchanged),
-            old => self.adopt_as(&decision, old.map(|old| old.number)),
+            Some(_) => Ok(Fate::Kept),
+            None => self.adopt_as(&decision, None),
         }
     }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use leasehold_protocol::board::tag;
+use leasehold_protocol::outcome::quoted;
 use leasehold_protocol::time;
 
 use crate::fields::id_from;
@@ -98,6 +99,8 @@ fn front_matter<'a>(lines: &mut impl Iterator<Item = &'a str>) -> Result<BTreeMa
                 None => vec![unquoted(value.trim())],
             };
             fields.insert(key.clone(), items.into_iter().filter(|item: &String| !item.is_empty()).collect());
+        } else if !line.is_empty() && !line.starts_with('#') {
+            return Err(format!("its front matter has the line {}, which is no `key: value`", quoted(line)));
         }
     }
     Err("its front matter has no closing `---`".to_owned())

@@ -83,8 +83,12 @@ impl Clerk<'_> {
         let others: Vec<String> =
             holders.iter().map(Text::to_string).filter(|agent| agent != me).take(AUDIENCE).collect();
         others.iter().map(String::as_str).chain([me]).try_for_each(|agent| self.mark_seen(agent, &[number]))?;
-        let change =
-            notice.from.iter().zip(&notice.to).map(|(from, to)| format!(" ({from} -> {to})")).collect::<String>();
+        let change = match (&notice.from, &notice.to) {
+            (Some(from), Some(to)) => format!(" ({from} -> {to})"),
+            (Some(from), None) => format!(" (was {from})"),
+            (None, Some(to)) => format!(" (now {to})"),
+            (None, None) => String::new(),
+        };
         let text = format!(
             "Notice {} ({}) from {}, on paths that you hold: {}{change}",
             short(&notice.id),

@@ -6,7 +6,7 @@ use crate::outcome::quoted;
 use crate::{Invalid, limits};
 
 /// Names that stand for a person, the service itself or everyone.
-const RESERVED: [&str; 4] = ["human", "leasehold", "tirith", "*"];
+const RESERVED: [&str; 5] = ["human", "leasehold", "tirith", "*", "all"];
 
 /// Checks the agent name given in `field`, and trims it.
 pub fn agent<'a>(field: &str, typed: &'a str) -> Result<&'a str, Invalid> {

@@ -100,6 +100,12 @@ impl Change {
             && is_word(&self.branch, BRANCH_BYTES)
     }
 
+    /// A later change with the same slot takes this one's place. What is committed has its own, so
+    /// that undoing a later edit leaves it.
+    pub fn slot(&self) -> [&str; 4] {
+        [&self.checkout, &self.branch, &self.path, if self.commit.is_some() { "committed" } else { "uncommitted" }]
+    }
+
     /// The file is as it was, so an earlier report is withdrawn.
     pub fn is_undone(&self) -> bool {
         self.blob == self.base && self.commit.is_none()
@@ -128,8 +134,8 @@ pub enum Request {
     Changes { origin: Origin, paths: Vec<String> },
     /// Forgets the changes to these paths.
     Dismiss { paths: Vec<String> },
-    /// The leases that a commit of these files would go against.
-    Guard { checkout: String, agent: Option<String>, paths: Vec<String> },
+    /// The leases that a commit of these files, or of their deletion, would go against.
+    Guard { origin: Origin, agent: Option<String>, paths: Vec<String>, deleted: bool },
     /// A conversation is at work, which keeps its hook's leases alive.
     Work { agent: String },
     /// Releases a conversation's hook leases; with `subagents`, those of its subagents too.

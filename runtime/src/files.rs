@@ -8,13 +8,6 @@ use tempfile::NamedTempFile;
 
 use crate::{Result, at};
 
-/// Twice `bytes` hex digits.
-pub fn random_hex(bytes: usize) -> String {
-    let mut random = vec![0; bytes];
-    getrandom::fill(&mut random).expect("the operating system gives random bytes");
-    leasehold_protocol::key::hex(&random)
-}
-
 pub fn create_private_dir(path: &Path) -> Result<()> {
     let mut builder = fs::DirBuilder::new();
     #[cfg(unix)]

@@ -2,6 +2,7 @@
 
 pub mod bundle;
 mod files;
+mod ids;
 mod local;
 mod process;
 pub mod workerd;
@@ -9,7 +10,8 @@ pub mod workerd;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use files::{create_private_dir, keep_or_create, random_hex, write_private};
+pub use files::{create_private_dir, keep_or_create, write_private};
+pub use ids::{random_hex, request_id};
 pub use local::{Local, Running};
 
 #[derive(Debug, thiserror::Error)]

@@ -92,7 +92,7 @@ impl Local {
     pub fn root_secret(&self) -> Result<String> {
         files::create_private_dir(&self.folder)?;
         let path = self.folder.join("root.secret");
-        let secret = files::keep_or_create(&path, || files::random_hex(32))?;
+        let secret = files::keep_or_create(&path, || crate::random_hex(32))?;
         if secret.len() < SECRET_BYTES_MIN { Err(Error::Secret(path)) } else { Ok(secret) }
     }
 

@@ -42,9 +42,9 @@ const TABLES: &[Table] = &[
     Table {
         name: "history",
         live: false,
-        columns: "nnnt",
+        columns: "nnt",
         select: "SELECT * FROM history WHERE seq > coalesce(?1 ->> 0, -1) ORDER BY seq LIMIT 200",
-        insert: "INSERT OR REPLACE INTO history VALUES (?, ?, ?, ?)",
+        insert: "INSERT OR REPLACE INTO history VALUES (?, ?, ?)",
         key_columns: 1,
         is_sound: parses::<history::Entry>,
     },
@@ -60,9 +60,9 @@ const TABLES: &[Table] = &[
     Table {
         name: "changes",
         live: false,
-        columns: "tttnnt",
-        select: "SELECT * FROM changes WHERE (key, checkout, branch, lapsed) > (coalesce(?1 ->> 0, ''), ?1 ->> 1, ?1 ->> 2, ?1 ->> 3)
-            ORDER BY key, checkout, branch, lapsed LIMIT 200",
+        columns: "ttttnt",
+        select: "SELECT * FROM changes WHERE (key, checkout, branch, state) > (coalesce(?1 ->> 0, ''), ?1 ->> 1, ?1 ->> 2, ?1 ->> 3)
+            ORDER BY key, checkout, branch, state LIMIT 200",
         insert: "INSERT OR REPLACE INTO changes VALUES (?, ?, ?, ?, ?, ?)",
         key_columns: 4,
         is_sound: parses::<leasehold_protocol::protection::Recorded>,
@@ -119,11 +119,11 @@ const TABLES: &[Table] = &[
     Table {
         name: "requests",
         live: true,
-        columns: "nttnt",
-        select: "SELECT * FROM requests WHERE (period, agent, id) > (coalesce(?1 ->> 0, -1), coalesce(?1 ->> 1, ''), coalesce(?1 ->> 2, ''))
-            ORDER BY period, agent, id LIMIT 100",
-        insert: "INSERT OR REPLACE INTO requests VALUES (?, ?, ?, ?, ?)",
-        key_columns: 3,
+        columns: "ntnt",
+        select: "SELECT * FROM requests WHERE (period, key) > (coalesce(?1 ->> 0, -1), coalesce(?1 ->> 1, ''))
+            ORDER BY period, key LIMIT 100",
+        insert: "INSERT OR REPLACE INTO requests VALUES (?, ?, ?, ?)",
+        key_columns: 2,
         is_sound: parses::<requests::Record>,
     },
 ];

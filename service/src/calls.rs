@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::board::BoardCall;
 use crate::fleet::News;
 use crate::store::agents;
-use crate::store::requests::{Record, Requests};
+use crate::store::requests::Record;
 use crate::tools::ClaimOptions;
 use crate::turn::Turn;
 use crate::{Line, Result};
@@ -114,7 +114,7 @@ impl Turn<'_> {
 
     /// The answer to a request key that has been used.
     fn replay(&mut self, actor: &Party, key: &RequestKey, action: &Action) -> Result<Option<Outcome>> {
-        let record = Requests::find(self.sql, self.now, &actor.agent, &key.id)?;
+        let record = self.state.requests.find(self.sql, self.now, &actor.agent, &key.id)?;
         let waiting = self.waiter_of(&actor.agent, &key.id).map(|waiter| Route::of(&waiter)).transpose()?;
         let waiting = waiting.or_else(|| Some(self.state.waits.of_call(&actor.agent, &key.id)?.1.route.clone()));
         let first = match &record {
@@ -245,10 +245,11 @@ impl Turn<'_> {
         }
         // Over HTTP a cancel can overtake its call.
         if request_id.len() <= limits::REQUEST_ID_BYTES
-            && Requests::find(self.sql, self.now, &agent, request_id)?.is_none()
+            && !request_id.contains(char::is_control)
+            && self.state.requests.find(self.sql, self.now, &agent, request_id)?.is_none()
         {
             let record = Record { fingerprint: None, outcome: crate::tools::cancelled(), leases: Vec::new() };
-            self.state.requests.insert(self.sql, self.now, &agent, request_id, &record)?;
+            self.state.requests.insert(self.pending, self.now, &agent, request_id, &record)?;
         }
         Ok(())
     }
@@ -261,7 +262,7 @@ impl Turn<'_> {
     pub fn record(&mut self, route: &Route, agent: &str, outcome: Outcome, leases: Vec<LeaseId>) -> Result<Outcome> {
         let Some((id, fingerprint)) = &route.key else { return Ok(outcome) };
         let record = Record { fingerprint: Some(fingerprint.clone()), outcome, leases };
-        self.state.requests.insert(self.sql, self.now, agent, id, &record)?;
+        self.state.requests.insert(self.pending, self.now, agent, id, &record)?;
         Ok(record.outcome)
     }
 }

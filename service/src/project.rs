@@ -15,6 +15,7 @@ use crate::store::agents::Agents;
 use crate::store::changes::Changes;
 use crate::store::history::History;
 use crate::store::lapses::Lapses;
+use crate::store::pending::Pending;
 use crate::store::requests::Requests;
 use crate::turn::Turn;
 use crate::{Result, store};
@@ -114,11 +115,13 @@ impl Project {
         host.sql().transaction(&mut || {
             let loaded = self.state.is_none();
             let mut state = self.state.take().map_or_else(|| State::load(host.sql(), now), Ok)?;
-            let mut turn = Turn::new(&self.name, host, now, &mut state);
+            let pending = Pending::new(host.sql());
+            let mut turn = Turn::new(&self.name, host, &pending, now, &mut state);
             if loaded && turn.state.freeze.is_none() {
                 turn.recover()?;
             }
             let output = turn.run(std::mem::take(&mut inputs))?;
+            pending.flush()?;
             done = Some((state, output));
             Ok(())
         })?;

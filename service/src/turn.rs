@@ -1,29 +1,47 @@
 //! One batch, inside its transaction: every engine step is written as soon as it is taken.
 
 use leasehold_core::{Command, EventKind, Reply, Step, Timestamp};
+use leasehold_protocol::limits;
 use leasehold_protocol::wire::{ClientFrame, FLEET, ServerFrame};
 
 use crate::fleet::News;
 use crate::project::State;
 use crate::sql::Sql;
+use crate::store::pending::Pending;
 use crate::tools::View;
 use crate::{Host, Input, Line, Output, Result, store};
 
 pub(crate) struct Turn<'a> {
     pub project: &'a str,
     pub host: &'a dyn Host,
+    /// `pending`, as plain SQL.
     pub sql: &'a dyn Sql,
+    pub pending: &'a Pending<'a>,
     pub now: Timestamp,
     pub state: &'a mut State,
     output: Output,
 }
 
+/// The key under which a call will most likely be recorded. A wrong guess only costs a look-up.
+fn request_key(input: &Input) -> Option<String> {
+    let Input::Frame { line, frame: ClientFrame::Call(call) } = input else { return None };
+    let text = |field| call.args.get(field)?.as_str().filter(|text| text.len() <= limits::REQUEST_ID_BYTES);
+    Some(store::requests::key(&store::agents::id(text("agent")?, &line.key.id), text("request_id")?))
+}
+
 impl<'a> Turn<'a> {
-    pub fn new(project: &'a str, host: &'a dyn Host, now: Timestamp, state: &'a mut State) -> Self {
-        Self { project, host, sql: host.sql(), now, state, output: Output::default() }
+    pub fn new(
+        project: &'a str,
+        host: &'a dyn Host,
+        pending: &'a Pending<'a>,
+        now: Timestamp,
+        state: &'a mut State,
+    ) -> Self {
+        Self { project, host, sql: pending, pending, now, state, output: Output::default() }
     }
 
     pub fn run(mut self, inputs: Vec<Input>) -> Result<Output> {
+        self.state.requests.expect(self.sql, self.now, inputs.iter().filter_map(request_key).collect())?;
         // Waits that end now are recorded before any resent call looks for its outcome.
         if self.state.freeze.is_none() {
             self.step(Command::Tick)?;
@@ -87,11 +105,11 @@ impl<'a> Turn<'a> {
 
     pub fn write(&mut self, step: Step) -> Result<Reply> {
         for change in &step.changes {
-            store::live::write(self.sql, change)?;
+            store::live::write(self.pending, change)?;
         }
         let last_fence = self.state.engine.totals().last_fence;
         for event in &step.events {
-            let entry = self.state.history.append(self.sql, event, last_fence)?;
+            let entry = self.state.history.append(self.pending, event, last_fence)?;
             self.state.lapses.record(self.sql, self.now, entry.seq, event)?;
             self.note_unreported(event)?;
             if self.is_fleet() && matches!(event.kind, EventKind::Expired | EventKind::Broken { .. }) {

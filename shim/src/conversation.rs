@@ -96,10 +96,25 @@ impl Speaker {
     /// Notes that this speaker has called a tool as `agent`.
     pub fn goes_by(&self, home: &Path, agent: &str) {
         if self.own_names(home).iter().all(|known| known != agent) {
-            let file = self.names_file(home);
-            let _ = fs::create_dir_all(file.parent().unwrap_or(home))
-                .and_then(|()| File::options().append(true).create(true).open(file))
-                .and_then(|mut file| file.write_all(format!("{agent}\n").as_bytes()));
+            append(&self.names_file(home), agent);
+        }
+    }
+
+    fn visits_file(&self, home: &Path) -> PathBuf {
+        home.join("conversations/names").join(format!("{}.visits", self.conversation))
+    }
+
+    /// Each of this conversation's speakers that has edited, with the checkout. An editor's working
+    /// directory moves, so it does not say where a turn's leases are.
+    pub fn visits(&self, home: &Path) -> Vec<(Self, PathBuf)> {
+        let lines = fs::read_to_string(self.visits_file(home)).unwrap_or_default();
+        lines.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+    }
+
+    pub fn visit(&self, home: &Path, root: &Path) {
+        let visit = (self.clone(), root.to_owned());
+        if let Some(line) = serde_json::to_string(&visit).ok().filter(|_| !self.visits(home).contains(&visit)) {
+            append(&self.visits_file(home), &line);
         }
     }
 
@@ -113,6 +128,12 @@ impl Speaker {
             Names { own: self.own_names(home), parents: main }
         }
     }
+}
+
+fn append(file: &Path, line: &str) {
+    let _ = fs::create_dir_all(file.with_file_name(""))
+        .and_then(|()| File::options().append(true).create(true).open(file))
+        .and_then(|mut file| file.write_all(format!("{line}\n").as_bytes()));
 }
 
 fn notes_of(home: &Path, tool: &str, arguments: &Object) -> PathBuf {

@@ -12,6 +12,7 @@ mod mcp;
 mod server;
 mod settings;
 mod signals;
+mod stdin;
 mod typed_tools;
 
 use clap::Parser;

@@ -1,10 +1,9 @@
 //! `leasehold mcp`: the tools over stdio.
 
-use std::io;
 use std::path::PathBuf;
-use std::pin::{Pin, pin};
+use std::pin::pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+
 use std::time::Duration;
 
 use leasehold_protocol::catalogue::{INSTRUCTIONS, Selection, Set};
@@ -17,7 +16,7 @@ use rmcp::model::{
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
-use tokio::io::{AsyncRead, ReadBuf};
+
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
@@ -40,7 +39,7 @@ pub async fn serve(settings: Settings, tools: Selection) {
     let client = Arc::new(Client::connected(settings, name).with_install_limit(INSTALL_LIMIT));
     let (stdin, stdout) = rmcp::transport::io::stdio_pipes();
     let ended = CancellationToken::new();
-    let input = Watched { reader: stdin, ended: ended.clone() };
+    let input = crate::stdin::watched(stdin, ended.clone());
     let typed = TypedTools::default();
     if tools.contains(Set::Devices) {
         tokio::spawn(typed_tools::follow(client.clone(), typed.clone()));
@@ -155,26 +154,5 @@ impl Handler {
         }
         control.cancel.cancel();
         std::future::pending().await
-    }
-}
-
-/// Tells of the end of its input. rmcp only does so after waiting for the calls in flight.
-struct Watched<R> {
-    reader: R,
-    ended: CancellationToken,
-}
-
-impl<R: AsyncRead + Unpin> AsyncRead for Watched<R> {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        buffer: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        let room = buffer.remaining();
-        let polled = Pin::new(&mut self.reader).poll_read(context, buffer);
-        if polled.is_ready() && room > 0 && buffer.remaining() == room {
-            self.ended.cancel();
-        }
-        polled
     }
 }

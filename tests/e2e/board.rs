@@ -130,13 +130,13 @@ fn damage_in_a_folder_is_reported_and_costs_nothing_else() {
     let sandbox = Sandbox::new();
     let folder = tirith_folder(&sandbox);
     let tasks = fs::read_to_string(folder.join("runtime/tasks.json")).unwrap();
-    fs::write(folder.join("runtime/tasks.json"), tasks.replacen("\"title\":", "\"title\"", 1)).unwrap();
+    fs::write(folder.join("runtime/tasks.json"), tasks.replace(": \"API\"", " \"API\"")).unwrap();
     let notices = fs::read_to_string(folder.join("notices.jsonl")).unwrap();
     fs::write(folder.join("notices.jsonl"), format!("\u{feff}<<<<<<< HEAD\n{notices}").replace('\n', "\r\n")).unwrap();
     fs::write(folder.join("memory/latin.md"), b"# Caf\xe9\n\nBy hand.\n").unwrap();
     sandbox.cli(&["import", "tirith", ".tirith", "--json"]).json().is(json!({
-        "records": {"tasks": {"added": 4}, "notices": {"added": 3}, "notes": {"added": 3}},
-        "problems": [{"file": "runtime/tasks.json", "line": 2}, {"file": "notices.jsonl", "line": 1}, {"file": "memory/latin.md"}],
+        "records": {"tasks": {"added": 3}, "notices": {"added": 3}, "notes": {"added": 3}},
+        "problems": [{"file": "runtime/tasks.json", "line": 24}, {"file": "notices.jsonl", "line": 1}, {"file": "memory/latin.md"}, {"file": "runtime/tasks.json"}],
     }));
     sandbox.cli(&["note", "latin", "--json"]).json().is(json!({"note": {"title": "Caf\u{e9}"}}));
 }
@@ -171,4 +171,17 @@ fn a_markdown_export_reads_back_and_never_overwrites_an_edit() {
     fs::write(&file, fs::read_to_string(&file).unwrap() + "and pence\n").unwrap();
     update("guineas");
     export().is(json!({"written": 0, "kept": ["*"]}));
+}
+
+#[test]
+fn no_link_in_a_folder_is_followed() {
+    let sandbox = Sandbox::new();
+    let (folder, outside) = (tirith_folder(&sandbox), sandbox.base.join("outside"));
+    write(&outside, "diary.md", "Private\n");
+    std::os::unix::fs::symlink(&outside, folder.join("memory/linked")).unwrap();
+    let imported = sandbox.cli(&["import", "tirith", ".", "--json"]).json();
+    imported.is(json!({"records": {"notes": {"added": 2}}, "problems": [{"file": "memory/linked"}]}));
+    std::os::unix::fs::symlink(&outside, sandbox.checkout.join(".leasehold")).unwrap();
+    sandbox.cli(&["export", "--markdown"]).exits(2);
+    assert_eq!(fs::read_dir(outside).unwrap().count(), 1);
 }

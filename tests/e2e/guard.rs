@@ -63,6 +63,9 @@ fn holders_of_two_symbols_both_commit_and_a_merge_is_no_edit() {
     sandbox.cli_in(&ben, &["claim", "a.rs#Bar", "--agent", "ben"]).exits(0);
     write(&ben, "a.rs", "x\n");
     guard(&sandbox, &ben, &[]).exits(0);
+    commit(&ben, "a.rs", "x\n");
+    git(&ben, &["rm", "-q", "a.rs"]);
+    guard(&sandbox, &ben, &[]).exits(1);
     commit(&sandbox.checkout, "b.rs", "x\n");
     git(&ben, &["merge", "-q", "--no-ff", "--no-commit", "main"]);
     guard(&sandbox, &ben, &[]).exits(0);

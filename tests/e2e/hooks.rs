@@ -138,4 +138,36 @@ fn without_a_server_an_edit_is_warned_of_or_blocked_as_the_project_says() {
     );
     write(&sandbox.checkout, ".leasehold.toml", "server = \"http://127.0.0.1:1\"\noffline = \"Block\"\n");
     assert!(ana.is_stopped("a.rs").contains("leasehold doctor"));
+    write(&sandbox.checkout, ".leasehold.toml", "offline = \"block\"\nguard = refuse\n");
+    assert!(ana.is_stopped("a.rs").contains("line 2"));
+    assert!(sandbox.cli(&["guard"]).exits(1).stderr.contains("could not be checked"));
+}
+
+#[test]
+fn a_file_is_claimed_in_its_own_checkout_wherever_the_editor_has_moved() {
+    let sandbox = Sandbox::new();
+    write(&sandbox.checkout, ".leasehold.toml", "project = \"shop\"\n");
+    sandbox.cli(&["claim", "taken.rs", "--agent", "ana"]).exits(0);
+    let file = |name: &str| sandbox.checkout.join(name).display().to_string();
+    for cwd in [sandbox.base.clone(), sandbox.repository("other"), sandbox.repository("shop/vendor")] {
+        let editor = sandbox.conversation(&cwd, "one");
+        editor.is_stopped(&file("taken.rs"));
+        editor.may_edit(&file("**"));
+        assert_eq!(held(&sandbox).len(), 2);
+        editor.end_turn();
+        assert_eq!(held(&sandbox), ["taken.rs"]);
+    }
+}
+
+#[test]
+fn two_conversations_that_pick_one_name_are_kept_apart() {
+    let sandbox = Sandbox::new();
+    let [one, two, cleared] = ["one", "two", "cleared"].map(|id| sandbox.conversation(&sandbox.checkout, id));
+    let (mut first, mut second, claim) = (sandbox.shim(), sandbox.shim(), json!({"agent": "claude", "paths": ["f"]}));
+    one.call(&mut first, "claim", claim.clone()).ok();
+    two.call(&mut second, "claim", claim.clone()).has_status("conflict");
+    two.is_stopped("f");
+    // A new conversation on the first shim takes the lease over by claiming it again.
+    cleared.call(&mut first, "claim", claim).ok();
+    cleared.may_edit("f");
 }

@@ -101,3 +101,11 @@ fn the_tool_reference_is_the_catalogues() {
     let (path, generated) = (repository_root().join("docs/tools.md"), leasehold_protocol::reference::markdown());
     assert!(fs::read_to_string(path).unwrap() == generated, "docs/tools.md is out of date; run `cargo xtask docs`");
 }
+
+#[test]
+fn a_call_with_half_an_emoji_is_answered() {
+    let sandbox = Sandbox::new();
+    let mut shim = sandbox.shim();
+    shim.write(&r#"{"jsonrpc":"2.0","id":99,"method":"tools/call","params":{"name":"send_message","arguments":{"content":"\ud83d\ude00 \ud83d"}}}"#);
+    shim.finish(99).is(json!({"message": {"text": "\u{1f600} \u{fffd}"}}));
+}

@@ -170,3 +170,66 @@ fn a_waiter_and_an_edit_hook_hear_of_the_change() {
     );
     assert!(answer["permissionDecision"].is_null());
 }
+
+#[test]
+fn a_change_is_not_lost_by_leaving_its_branch_a_stash_or_undoing_a_later_edit() {
+    let sandbox = start();
+    let [ana, ben] = ["ana", "ben"].map(|name| in_clone(&sandbox, name));
+    for file in ["f", "new"] {
+        let changed = ana.under_lease(file, |copy| {
+            git(copy, &["checkout", "-q", "-b", file]);
+            let changed = commit(copy, file, "two\n");
+            git(copy, &["checkout", "-q", "main"]);
+            changed
+        });
+        ben.stale(file).is(json!([{"branch": file, "commit": changed}]));
+    }
+
+    let file = "src/old.rs";
+    ana.under_lease(file, |copy| write(copy, file, "two\n"));
+    for step in ["push", "pop"] {
+        git(&ana.copy, &["stash", step, "-q"]);
+        ana.stale("other");
+        ben.stale(file).is(json!([{"state": "uncommitted"}]));
+    }
+    let changed = commit(&ana.copy, file, "two\n");
+    ana.under_lease(file, |copy| write(copy, file, "three\n"));
+    assert_eq!(ben.stale(file).as_array().unwrap().len(), 2);
+    git(&ana.copy, &["checkout", "-q", file]);
+    ana.stale("other");
+    ben.stale(file).is(json!([{"commit": changed}]));
+}
+
+#[test]
+fn a_conflict_with_the_missing_change_can_be_resolved() {
+    let sandbox = start();
+    let [ana, ben] = ["ana", "ben"].map(|name| in_worktree(&sandbox, name));
+    commit(&ben.copy, "f", "ben\n");
+    ana.under_lease("f", |copy| commit(copy, "f", "ana\n"));
+    for how in ["--no-ff", "--squash"] {
+        ben.stale("f").is(json!([{"changed_by": "ana"}]));
+        let merge = ["-c", "user.name=t", "-c", "user.email=t@example.invalid", "merge", how, "ana"];
+        Finished::of(sandbox.program("git").current_dir(&ben.copy).args(merge)).exits(1);
+        sandbox.cli_in(&ben.copy, &["stale", "--json"]).json().is(json!({"count": 0}));
+        git(&ben.copy, &["reset", "-q", "--hard"]);
+    }
+}
+
+#[test]
+fn a_subagents_work_is_reported_under_its_parents_claim_and_when_the_session_is_cut() {
+    let sandbox = start();
+    let (mut shim, ben) = (sandbox.shim(), in_worktree(&sandbox, "ben"));
+    let (parent, copy) = (sandbox.conversation(&sandbox.checkout, "one"), sandbox.worktree("w"));
+    parent.call(&mut shim, "claim", json!({"paths": ["f"]})).ok();
+    for file in ["f", "src/old.rs"] {
+        sandbox.conversation(&copy, "one").subagent("first").may_edit(file);
+        write(&copy, file, "two\n");
+    }
+    git(&copy, &["add", "-A"]);
+    for (conversation, code) in [("one", 0), ("two", 1)] {
+        Finished::of(sandbox.command(&["guard"]).current_dir(&copy).env("CLAUDE_CODE_SESSION_ID", conversation))
+            .exits(code);
+    }
+    parent.send("SessionEnd", "", Value::Null);
+    sandbox.cli_in(&ben.copy, &["stale", "--json"]).json().is(json!({"count": 2}));
+}

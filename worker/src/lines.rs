@@ -81,6 +81,10 @@ impl Lines {
         self.remove(id);
     }
 
+    pub fn of_socket(&self, id: &str) -> Option<Line> {
+        self.sockets.get(id).map(|(line, _)| line.clone())
+    }
+
     pub fn socket_count(&self) -> usize {
         self.sockets.len()
     }

@@ -8,6 +8,7 @@ use leasehold_protocol::outcome::RETRY_AFTER;
 use leasehold_protocol::wire::{Call, ClientFrame, PING, PONG, ServerFrame};
 use leasehold_protocol::{Invalid, Object, Outcome, Status, args, devices, limits};
 use leasehold_service::{Input, Line};
+use wasm_bindgen::prelude::wasm_bindgen;
 use worker::js_sys::Promise;
 use worker::wasm_bindgen_futures::JsFuture;
 use worker::worker_sys::WebSocketRequestResponsePair;
@@ -112,6 +113,24 @@ impl DurableObject for ProjectObject {
 
     async fn websocket_error(&self, socket: WebSocket, _error: worker::Error) -> Result<()> {
         self.hang_up(&socket).await
+    }
+}
+
+#[wasm_bindgen]
+impl ProjectObject {
+    /// The id of a socket's line, for [`Self::join`].
+    #[wasm_bindgen(js_name = lineOf)]
+    pub fn line_of(&self, socket: worker::web_sys::WebSocket) -> String {
+        Attachment::of(&socket.into()).map(|attachment| attachment.line.id).unwrap_or_default()
+    }
+
+    /// Takes a message into the open batch, with none of the promises that an event costs. After
+    /// `false`, the message must be handed over as an event.
+    pub fn join(&self, line: &str, message: &str) -> bool {
+        self.batcher.join(message.len(), || {
+            let line = self.batcher.lines.borrow().of_socket(line)?;
+            Some(Input::Frame { line, frame: serde_json::from_str(message).ok()? })
+        })
     }
 }
 

@@ -2,9 +2,10 @@
 
 use anyhow::{Context, Result};
 use futures_util::{SinkExt, StreamExt};
-use leasehold_runtime::random_hex;
+use leasehold_runtime::{random_hex, request_id};
 use serde_json::{Value, json};
 use tokio::net::TcpStream;
+use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_tungstenite::tungstenite::{ClientRequestBuilder, Message};
 use tokio_tungstenite::{MaybeTlsStream, WebSocketStream};
 
@@ -16,7 +17,6 @@ const PIPELINED: usize = 200;
 pub struct Socket {
     stream: WebSocketStream<MaybeTlsStream<TcpStream>>,
     agent: String,
-    session: String,
     last_id: u64,
 }
 
@@ -26,8 +26,13 @@ impl Socket {
         let request = ClientRequestBuilder::new(url.replacen("http", "ws", 1).parse()?)
             .with_header("authorization", format!("Bearer {key}"))
             .with_header("leasehold-session", &session);
-        let (stream, _) = tokio_tungstenite::connect_async_with_config(request, None, true).await?;
-        Ok(Self { stream, agent: agent.to_owned(), session, last_id: 0 })
+        let (stream, _) = tokio_tungstenite::connect_async_with_config(
+            request,
+            Some(WebSocketConfig::default().read_buffer_size(4 * 1024)),
+            true,
+        )
+        .await?;
+        Ok(Self { stream, agent: agent.to_owned(), last_id: 0 })
     }
 
     pub async fn send(&mut self, tool: &str, mut args: Value) -> Result<()> {
@@ -35,7 +40,7 @@ impl Socket {
         if args["agent"].is_null() {
             args["agent"] = self.agent.as_str().into();
         }
-        args["request_id"] = format!("{}-{:08x}", self.session, self.last_id).into();
+        args["request_id"] = request_id().into();
         let frame = json!({"call": {"id": self.last_id, "tool": tool, "args": args, "ack": 0}});
         Ok(self.stream.send(Message::text(frame.to_string())).await?)
     }

@@ -12,7 +12,7 @@ const ROWS: usize = 10_000;
 pub async fn run(options: &Options) -> Result<()> {
     let server = Server::start()?;
     let mut writer = server.socket("full", "writer").await?;
-    server.socket("full", "reader").await?.call("status", json!({})).await?;
+    server.socket("full", "reader").await?.call("claims_list", json!({})).await?;
     // Ten of each kind are about each file, among them those that get claimed.
     let path = |number: usize| [load::work_path(number % 1_000 / FILES, number % 1_000)];
     let text = |number: usize| format!("Entry {number}: the totals are rounded once, after tax");

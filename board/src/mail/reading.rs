@@ -116,13 +116,18 @@ impl Clerk<'_> {
         Ok(Delivery { outcome, mark })
     }
 
-    pub fn list_messages(&mut self, me: &str, filter: &MessageFilter) -> Result<Outcome> {
+    /// A list of all the unread ones delivers them, and brings the mark for that.
+    pub fn list_messages(&mut self, me: &str, filter: &MessageFilter) -> Result<(Outcome, Option<u64>)> {
         let mut among = self.conversation(if filter.all { "" } else { me }, filter.with.as_deref())?;
+        let unread = if filter.unread { self.all_unread(me)? } else { Vec::new() };
         if filter.unread {
-            let unread = self.all_unread(me)?.into_iter();
-            among = Some(unread.filter(|number| among.as_ref().is_none_or(|among| among.contains(number))).collect());
+            let is_among = |number: &u64| among.as_ref().is_none_or(|among| among.contains(number));
+            among = Some(unread.iter().copied().filter(is_among).collect());
         }
-        self.list("messages", Filter { among, since: filter.since, ..Filter::default() }, filter.page, row)
+        let listing =
+            self.list("messages", Filter { among, since: filter.since, ..Filter::default() }, filter.page, row)?;
+        let shows_all = filter.unread && listing.get("count") == unread.len();
+        Ok((listing, shows_all.then(|| mark_of(&unread, unread.len()))))
     }
 
     /// The messages between `me`, or anyone if that is empty, and `with`. `None` is all of them.
@@ -130,8 +135,7 @@ impl Clerk<'_> {
         let own = (!me.is_empty()).then(|| self.sent_and_received(&addresses(me))).transpose()?;
         let other = |name: &str| {
             let mut addresses = Vec::from_iter(self.team.named(name)?.iter().map(ToString::to_string));
-            let is_reserved = leasehold_protocol::names::agent("with", name).is_err();
-            addresses.push(open_address(&if is_reserved { name.to_lowercase() } else { name.to_owned() }));
+            addresses.push(open_address(name));
             self.sent_and_received(&addresses)
         };
         let broadcasts = || self.labelled(Kind::Message, &[FOR_ALL.to_owned()]);

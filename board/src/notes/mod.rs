@@ -101,12 +101,18 @@ impl Record for Note {
     }
 }
 
+/// An import can give two notes one title. Reads and writes then both mean the one with the plainest permalink.
+fn seniority(note: &Note) -> std::cmp::Reverse<(usize, String)> {
+    std::cmp::Reverse((note.permalink.len(), note.permalink.clone()))
+}
+
 impl Clerk<'_> {
     pub(crate) fn write_note(&mut self, me: &str, new: NewNote) -> Attempt {
         let namesakes = self.labelled(Kind::Note, &[title_label(&new.title)])?;
-        let mut titled = namesakes.iter().map(|number| self.get::<Note>(*number));
+        let namesakes: Vec<_> =
+            namesakes.iter().take(ASIDE_ROWS).map(|number| self.get::<Note>(*number)).collect::<Result<_>>()?;
         let titled =
-            titled.find(|found| found.as_ref().map_or(true, |old| old.record.title == new.title)).transpose()?;
+            namesakes.into_iter().filter(|old| old.record.title == new.title).max_by_key(|old| seniority(&old.record));
         let old = match &new.permalink {
             Some(permalink) => {
                 let old =
@@ -177,7 +183,7 @@ impl Clerk<'_> {
     /// An exact permalink or title comes before one in another case.
     fn note_named(&self, name: &str) -> Result<Option<Stored<Note>>> {
         let mut best: Option<Stored<Note>> = None;
-        let rank = |note: &Note| (note.permalink == name, note.title == name);
+        let rank = |note: &Note| (note.permalink == name, note.title == name, seniority(note));
         for number in self.labelled(Kind::Note, &[permalink_label(name), title_label(name)])?.iter().take(ASIDE_ROWS) {
             let found = self.get::<Note>(*number)?;
             if best.as_ref().is_none_or(|best| rank(&found.record) > rank(&best.record)) {

@@ -46,6 +46,13 @@ impl Clerk<'_> {
     pub(crate) fn update_task(&mut self, me: &str, update: TaskUpdate) -> Attempt {
         let Stored { number, record: mut card } = self.by_prefix::<Card>("task_id", &update.id)?;
         let TaskUpdate { status, note, force, fields, branch, commit, orphan_ms, .. } = update;
+        // To say again that it is finished, or blocked, changes neither whose it is nor where the work is.
+        let is_repeated = |status: &TaskStatus| {
+            *status == card.task.status
+                && (status.is_finished() && !is_addressed(&card.holder, me)
+                    || *status == TaskStatus::Blocked && note.is_none())
+        };
+        let status = status.filter(|status| !is_repeated(status));
         let (is_edit, rewires) = (fields != TaskFields::default(), fields.depends_on.is_some());
         if is_edit || status == Some(TaskStatus::Cancelled) {
             self.gate(me, "edit or cancel a task")?;
@@ -85,26 +92,29 @@ impl Clerk<'_> {
                 self.note_task_moved(id)?;
             }
             reason.map_or(Ok(()), |reason| self.escalate_task(me, id, title, &reason))?;
-            if !was.is_finished() && !former.is_empty() && !is_addressed(&former, me) {
-                let text = format!(
-                    "{name} has set your task {} {} to {}. It is no longer yours.",
-                    short(id),
-                    quoted(title),
-                    status.name()
-                );
-                self.tell(vec![former], text, Vec::new())?;
-            }
+        }
+        let news = match status {
+            Some(status) => Some(format!(
+                "set your task {} {} to {}. It is no longer yours",
+                short(id),
+                quoted(title),
+                status.name()
+            )),
+            None => is_edit.then(|| format!("edited your task {} {}. Read it again", short(id), quoted(title))),
+        };
+        if let Some(news) = news.filter(|_| !was.is_finished() && !former.is_empty() && !is_addressed(&former, me)) {
+            self.tell(vec![former], format!("{name} has {news}."), Vec::new())?;
         }
         Ok(Outcome::ok().with("task", shown(&card.task)))
     }
 
-    /// Why the change needs `force`. A task's creator and the lead may do all but take work that is under way.
+    /// Why the change needs `force`. A task's creator and the lead may do all but touch work that is under way.
     fn objection(&self, me: &str, card: &Card, status: Option<TaskStatus>, is_edit: bool) -> Result<Option<Outcome>> {
         let task = &card.task;
         let is_steward = is_addressed(&card.creator, me) || self.is_lead(me);
         let is_protected = match status {
             Some(_) => task.status == TaskStatus::InProgress || !is_steward,
-            None => is_edit && !is_steward,
+            None => is_edit && (task.status == TaskStatus::InProgress || !is_steward),
         };
         if is_protected && !card.holder.is_empty() && !is_addressed(&card.holder, me) {
             let owner = self.team.show(&card.holder);

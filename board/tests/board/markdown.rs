@@ -57,7 +57,7 @@ fn a_file_written_by_hand_needs_only_a_title() {
     for (text, title) in [("Just prose", "p"), ("# Heading\r\nb", "Heading"), ("---\nkind: fact\n---\nb", "p")] {
         assert_eq!(Note::from_markdown(text, "p", Time(0)).unwrap().title, title);
     }
-    for (text, cause) in [(" \n", "empty"), ("---\ntitle: t\n", "closing")] {
+    for (text, cause) in [(" \n", "empty"), ("---\nIntro\n---\nb", "Intro"), ("---\ntitle: t\n", "closing")] {
         assert!(Note::from_markdown(text, "p", Time(0)).unwrap_err().contains(cause));
     }
 }

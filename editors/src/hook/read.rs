@@ -23,7 +23,7 @@ pub fn read(installed_for: Editor, stdin: &[u8]) -> Result<Event, String> {
         format!("the hook's input is not a JSON object ({cause}); {} sends one on stdin", installed_for.title())
     };
     let payload: Value = serde_json::from_str(json)
-        .or_else(|_| serde_json::from_str(&without_lone_surrogates(json)))
+        .or_else(|_| serde_json::from_str(&text::without_lone_surrogates(json)))
         .map_err(|error| not_a_payload(&error.to_string()))?;
     if !payload.is_object() {
         return Err(not_a_payload("it is another kind of value"));
@@ -111,24 +111,4 @@ fn folder(path: &str) -> PathBuf {
         [b'/', drive, b':', b'/', ..] if drive.is_ascii_alphabetic() => path[1..].into(),
         _ => path.into(),
     }
-}
-
-/// JavaScript escapes half an emoji where it cut a string short, and serde_json refuses that.
-fn without_lone_surrogates(json: &str) -> String {
-    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let mut mended = String::with_capacity(json.len());
-    let mut rest = json;
-    while let Some(at) = rest.find('\\') {
-        mended.push_str(&rest[..at]);
-        rest = &rest[at..];
-        let (length, replacement) = match (unit(rest), rest.get(6..).and_then(unit)) {
-            (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => (12, None),
-            (Some(0xd800..=0xdfff), _) => (6, Some("\u{fffd}")),
-            _ if rest.starts_with("\\\\") => (2, None),
-            _ => (1, None),
-        };
-        mended.push_str(replacement.unwrap_or(&rest[..length]));
-        rest = &rest[length..];
-    }
-    mended + rest
 }

@@ -124,8 +124,22 @@ impl Given<'_> {
             description: self.text("description", limits::TEXT_BYTES)?,
             priority: priority.map_err(|_| Invalid::new("priority", "must fit 32 bits; use a small number"))?,
             depends_on: self.list("depends_on", limits::LINKS, limits::TITLE_CHARS)?,
-            paths: self.paths("paths")?,
+            paths: self.claimable_paths()?,
         })
+    }
+
+    /// A task's paths must fit one claim, or no pull could lease them.
+    fn claimable_paths(self) -> Checked<Option<Vec<String>>> {
+        use leasehold_core::limits::{PATTERNS_PER_CLAIM, RESOURCES_PER_CLAIM};
+        let paths = self.paths("paths")?;
+        let patterns = paths.iter().flatten().filter(|path| path.contains('*')).count();
+        if patterns > PATTERNS_PER_CLAIM || paths.as_ref().is_some_and(|paths| paths.len() > RESOURCES_PER_CLAIM) {
+            let problem = format!(
+                "takes at most {RESOURCES_PER_CLAIM} paths, of which {PATTERNS_PER_CLAIM} patterns; name their directories"
+            );
+            return Err(Invalid::new("paths", problem));
+        }
+        Ok(paths)
     }
 
     fn task_update(self) -> Checked<TaskUpdate> {

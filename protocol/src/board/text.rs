@@ -122,7 +122,11 @@ pub fn summary(result: Row<'_>) -> Option<String> {
 }
 
 pub(crate) fn inbox_line(row: Row<'_>) -> String {
-    let cut = if row.has("truncated") { "\n  It is cut here; `message_list` has it whole." } else { "" };
+    let cut = if row.has("truncated") {
+        "\n  It is cut here; `message_list` has it whole, as has `read_messages` with `include_read`."
+    } else {
+        ""
+    };
     format!(
         "Message {} from {} at {}:{}{cut}",
         row.text("id"),

@@ -8,6 +8,7 @@ use leasehold_board::{Delivery, Pick};
 use leasehold_core::{self as engine, Claim, Command, Mode, Party, Renewal, Reply, Text, Timestamp, Waiter};
 use leasehold_protocol::board::{Waiting, limits};
 use leasehold_protocol::limits::TTL_SECS_DEFAULT;
+use leasehold_protocol::outcome::quoted;
 use leasehold_protocol::{Invalid, Outcome, Status};
 use serde::{Deserialize, Serialize};
 
@@ -149,7 +150,7 @@ impl Turn<'_> {
                 (self.record(&wait.route, &me, outcome, Vec::new())?, None)
             }
             _ if !is_over && !has_mail => return Ok(false),
-            (Waiting::ListMessages(filter), _) => (self.clerk(|clerk| clerk.list_messages(&me, filter))?, None),
+            (Waiting::ListMessages(filter), _) => self.clerk(|clerk| clerk.list_messages(&me, filter))?,
             (Waiting::ReadMessages { include_read, limit }, Some(_)) => {
                 let Delivery { outcome, mark } = self.clerk(|clerk| match include_read {
                     true => clerk.read_latest(&me, *limit),
@@ -179,7 +180,7 @@ impl Turn<'_> {
             let reply = self.step(Command::Claim { by: party.clone(), claim, wait: engine::Wait::default() })?;
             outcome = self.claim_result(party, origin, &reply, &ClaimOptions { brief: true, note: None })?;
             if !matches!(reply, Reply::Granted(_)) {
-                let message = format!("No task was taken. {}", outcome.message());
+                let message = format!("The task {} was not taken. {}", quoted(pick.title()), outcome.message());
                 return Ok(outcome.with("message", message));
             }
         }

@@ -33,7 +33,10 @@ fn kin(by: &Party, origin: &Origin, held: &Held<'_>) -> Kin {
     let (theirs, name) = (Origin::of_stored(&held.lease.origin), name_of(&held.holder.agent));
     let same_conversation = !origin.conversation.is_empty() && theirs.conversation == origin.conversation;
     let is_here = theirs.checkout.is_empty() || theirs.checkout == origin.checkout;
-    let is_among = |names: &[String]| is_here && theirs.hook.is_none() && names.iter().any(|known| known == name);
+    // Two conversations may pick one name. While the other's shim is connected, its leases are its own.
+    let is_anothers = !theirs.conversation.is_empty() && !same_conversation && held.holder.session.is_some();
+    let is_among =
+        |names: &[String]| is_here && !is_anothers && theirs.hook.is_none() && names.iter().any(|known| known == name);
     let names = origin.hook.as_ref();
     if key_of(&held.holder.agent) != key_of(&by.agent) {
         Kin::Other

@@ -44,8 +44,8 @@ impl Turn<'_> {
             }
             Request::Changes { origin, paths } => self.with_changes(Outcome::ok(), &origin, &read_paths(paths.iter())?),
             Request::Dismiss { paths } => self.dismiss(&read_paths(paths.iter())?),
-            Request::Guard { checkout, agent, paths } => {
-                Ok(self.view().guard(&checkout, agent.as_deref(), &read_paths(paths.iter())?))
+            Request::Guard { origin, agent, paths, deleted } => {
+                Ok(self.view().guard(&origin, agent.as_deref(), &read_paths(paths.iter())?, deleted))
             }
             Request::Work { agent } => self.step(Command::Touch { by: party(&agent)? }).map(|_| Outcome::ok()),
             Request::Finish { agent, origin, subagents } => {

@@ -29,6 +29,11 @@ pub(crate) struct Changes {
     written: u64,
 }
 
+fn state(record: &Recorded) -> Param<'_> {
+    let [.., state] = record.change.slot();
+    Param::Text(if record.lapsed { "lapsed" } else { state })
+}
+
 impl Changes {
     pub fn load(sql: &dyn Sql) -> Result<Self> {
         Ok(Self { any: !sql.query("SELECT 1 FROM changes LIMIT 1", &[])?.is_empty(), ..Self::default() })
@@ -38,28 +43,23 @@ impl Changes {
     pub fn put(&mut self, sql: &dyn Sql, now: Timestamp, file: &Resource, record: &Recorded) -> Result<()> {
         let (key, change) = (Param::Text(file.stem()), &record.change);
         let (checkout, branch) = (Param::Text(&change.checkout), Param::Text(&change.branch));
-        if !record.lapsed {
-            if change.is_undone() {
-                return sql.execute(
-                    "DELETE FROM changes WHERE key = ? AND checkout = ? AND branch = ? AND lapsed = 0
-                        AND body ->> 'commit' IS NULL",
-                    &[key, checkout, branch],
-                );
-            }
-            let others =
-                "SELECT body FROM changes WHERE key = ? AND lapsed = 0 AND (checkout, branch) <> (?, ?) LIMIT 100";
+        if !record.lapsed && change.is_undone() {
+            return self.remove(sql, record);
+        }
+        if change.commit.is_some() {
+            let others = "SELECT body FROM changes WHERE key = ? AND state = 'committed' AND (checkout, branch) <> (?, ?) LIMIT 100";
             for row in sql.query(others, &[key, checkout, branch])? {
                 let other = row.json::<Recorded>(0)?.change;
-                if other.blob == change.blob && other.commit.is_some() && other.commit == change.commit {
+                if other.blob == change.blob && other.commit == change.commit {
                     return Ok(());
                 }
             }
         }
         let until = now + if record.lapsed { LAPSE_KEPT_MS } else { KEPT_MS };
-        let (lapsed, body) = (u64::from(record.lapsed), serde_json::to_string(record)?);
+        let body = serde_json::to_string(record)?;
         sql.execute(
             "INSERT OR REPLACE INTO changes VALUES (?, ?, ?, ?, ?, ?)",
-            &[key, checkout, branch, lapsed.into(), until.into(), Param::Text(&body)],
+            &[key, checkout, branch, state(record), until.into(), Param::Text(&body)],
         )?;
         self.any = true;
         self.written += 1;
@@ -76,7 +76,7 @@ impl Changes {
 
     /// The copy has reported what came of its lapsed lease.
     pub fn settle(&self, sql: &dyn Sql, checkout: &str, resource: &Resource) -> Result<()> {
-        let statement = "DELETE FROM changes WHERE key = ? AND checkout = ? AND lapsed = 1";
+        let statement = "DELETE FROM changes WHERE key = ? AND checkout = ? AND state = 'lapsed'";
         sql.execute(statement, &[resource.stem().into(), checkout.into()])
     }
 
@@ -84,8 +84,8 @@ impl Changes {
         let Ok(resource) = Resource::path(&record.change.path) else { return Ok(()) };
         let (checkout, branch) = (Param::Text(&record.change.checkout), Param::Text(&record.change.branch));
         sql.execute(
-            "DELETE FROM changes WHERE key = ? AND checkout = ? AND branch = ? AND lapsed = ?",
-            &[resource.stem().into(), checkout, branch, u64::from(record.lapsed).into()],
+            "DELETE FROM changes WHERE key = ? AND checkout = ? AND branch = ? AND state = ?",
+            &[resource.stem().into(), checkout, branch, state(record)],
         )
     }
 

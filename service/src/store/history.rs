@@ -6,12 +6,18 @@ use leasehold_protocol::limits::HISTORY_ENTRIES;
 use serde::{Deserialize, Serialize};
 
 use super::NO_BOUND;
+use super::pending::{Pending, Table};
 use crate::Result;
-use crate::sql::{Param, Row, Sql};
+use crate::sql::{Row, Sql};
 
 /// Bytes of names that an entry keeps, beyond its first.
 const NAME_BYTES: usize = 8 * 1024;
 const PRUNE_EVERY: u64 = 100;
+const TABLE: Table = Table {
+    name: "history",
+    put: "INSERT INTO history SELECT CAST(key AS INTEGER), ?2, value FROM json_each(?1)",
+    delete: "",
+};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Entry {
@@ -19,6 +25,8 @@ pub(crate) struct Entry {
     pub seq: u64,
     #[serde(skip)]
     pub at: Timestamp,
+    /// The fence counter after this event.
+    pub last_fence: u64,
     pub event: Text,
     pub agent: Text,
     pub resources: Vec<Resource>,
@@ -37,7 +45,7 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
-    fn new(seq: u64, event: &Event) -> Self {
+    fn new(seq: u64, event: &Event, last_fence: u64) -> Self {
         let (name, by, why, waited_ms) = match &event.kind {
             EventKind::Granted { waited_ms } => ("granted", None, None, Some(*waited_ms).filter(|ms| *ms > 0)),
             EventKind::Released => ("released", None, None, None),
@@ -56,6 +64,7 @@ impl Entry {
         Self {
             seq,
             at: event.at,
+            last_fence,
             event: name.into(),
             agent: event.party.agent.clone(),
             resources: event.resources.iter().take_while(fits).cloned().collect(),
@@ -82,20 +91,16 @@ pub(crate) struct History {
 impl History {
     /// Also returns the fence counter.
     pub fn load(sql: &dyn Sql) -> Result<(Self, u64)> {
-        match sql.query("SELECT seq, last_fence FROM history ORDER BY seq DESC LIMIT 1", &[])?.first() {
+        match sql.query("SELECT seq, body ->> 'last_fence' FROM history ORDER BY seq DESC LIMIT 1", &[])?.first() {
             Some(row) => Ok((Self { last_seq: row.number(0)? }, row.number(1)?)),
             None => Ok((Self::default(), 0)),
         }
     }
 
-    pub fn append(&mut self, sql: &dyn Sql, event: &Event, last_fence: u64) -> Result<Entry> {
+    pub fn append(&mut self, sql: &Pending<'_>, event: &Event, last_fence: u64) -> Result<Entry> {
         self.last_seq += 1;
-        let entry = Entry::new(self.last_seq, event);
-        let body = serde_json::to_string(&entry)?;
-        sql.execute(
-            "INSERT INTO history VALUES (?, ?, ?, ?)",
-            &[entry.seq.into(), entry.at.into(), last_fence.into(), Param::Text(&body)],
-        )?;
+        let entry = Entry::new(self.last_seq, event, last_fence);
+        sql.put(&TABLE, &entry.seq.to_string(), &[entry.at], &entry)?;
         if entry.seq.is_multiple_of(PRUNE_EVERY) && entry.seq > HISTORY_ENTRIES {
             sql.execute("DELETE FROM history WHERE seq <= ?", &[(entry.seq - HISTORY_ENTRIES).into()])?;
         }

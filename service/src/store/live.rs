@@ -4,8 +4,20 @@ use leasehold_core::{Change, Snapshot};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::pending::{Pending, Table};
 use crate::Result;
 use crate::sql::{Param, Sql};
+
+const LEASES: Table = Table {
+    name: "leases",
+    put: "INSERT OR REPLACE INTO leases SELECT CAST(key AS INTEGER), value FROM json_each(?)",
+    delete: "DELETE FROM leases WHERE id IN (SELECT CAST(value AS INTEGER) FROM json_each(?))",
+};
+const SEATS: Table = Table {
+    name: "seats",
+    put: "INSERT OR REPLACE INTO seats SELECT CAST(key AS INTEGER), value FROM json_each(?)",
+    delete: "DELETE FROM seats WHERE id IN (SELECT CAST(value AS INTEGER) FROM json_each(?))",
+};
 
 pub(crate) fn load(sql: &dyn Sql, last_fence: u64) -> Result<Snapshot> {
     Ok(Snapshot {
@@ -30,16 +42,16 @@ fn paged<T: DeserializeOwned>(sql: &dyn Sql, statement: &'static str) -> Result<
     }
 }
 
-pub(crate) fn write(sql: &dyn Sql, change: &Change) -> Result<()> {
+pub(crate) fn write(sql: &Pending<'_>, change: &Change) -> Result<()> {
     match change {
-        Change::PutLease(lease) => put(sql, "INSERT OR REPLACE INTO leases VALUES (?, ?)", lease.id.into(), lease),
-        Change::PutSeat(seat) => put(sql, "INSERT OR REPLACE INTO seats VALUES (?, ?)", seat.id.into(), seat),
+        Change::PutLease(lease) => sql.put(&LEASES, &lease.id.to_string(), &[], lease),
+        Change::PutSeat(seat) => sql.put(&SEATS, &seat.id.to_string(), &[], seat),
         Change::PutWaiter(waiter) => put(sql, "INSERT OR REPLACE INTO waiters VALUES (?, ?)", waiter.id.into(), waiter),
         Change::PutSession(session) => {
             put(sql, "INSERT OR REPLACE INTO sessions VALUES (?, ?)", Param::Text(&session.id), session)
         }
-        Change::DeleteLease(id) => sql.execute("DELETE FROM leases WHERE id = ?", &[(*id).into()]),
-        Change::DeleteSeat(id) => sql.execute("DELETE FROM seats WHERE id = ?", &[(*id).into()]),
+        Change::DeleteLease(id) => sql.delete(&LEASES, &id.to_string()),
+        Change::DeleteSeat(id) => sql.delete(&SEATS, &id.to_string()),
         Change::DeleteWaiter(id) => sql.execute("DELETE FROM waiters WHERE id = ?", &[(*id).into()]),
         Change::DeleteSession(id) => sql.execute("DELETE FROM sessions WHERE id = ?", &[Param::Text(id)]),
     }

@@ -7,6 +7,7 @@ pub(crate) mod changes;
 pub(crate) mod history;
 pub(crate) mod lapses;
 pub(crate) mod live;
+pub(crate) mod pending;
 pub(crate) mod requests;
 
 use crate::sql::Sql;
@@ -20,18 +21,17 @@ const TABLES: &[&str] = &[
     "CREATE TABLE seats (id INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT",
     "CREATE TABLE waiters (id INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT",
     "CREATE TABLE sessions (id TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT, WITHOUT ROWID",
-    "CREATE TABLE history (seq INTEGER PRIMARY KEY, at INTEGER NOT NULL, last_fence INTEGER NOT NULL,
-        body TEXT NOT NULL) STRICT",
-    "CREATE TABLE requests (period INTEGER, agent TEXT, id TEXT, at INTEGER NOT NULL, body TEXT NOT NULL,
-        PRIMARY KEY (period, agent, id)) STRICT, WITHOUT ROWID",
+    "CREATE TABLE history (seq INTEGER PRIMARY KEY, at INTEGER NOT NULL, body TEXT NOT NULL) STRICT",
+    "CREATE TABLE requests (period INTEGER, key TEXT, at INTEGER NOT NULL, body TEXT NOT NULL,
+        PRIMARY KEY (period, key)) STRICT, WITHOUT ROWID",
     "CREATE TABLE lapses (mark INTEGER PRIMARY KEY, at INTEGER NOT NULL, agent TEXT NOT NULL, session TEXT NOT NULL,
         size INTEGER NOT NULL, told INTEGER NOT NULL, body TEXT NOT NULL) STRICT",
     "CREATE INDEX lapses_untold ON lapses (agent, mark) WHERE told = 0",
     "CREATE TABLE agents (name TEXT, key TEXT, key_name TEXT NOT NULL, seen_at INTEGER NOT NULL,
         ambiguous INTEGER NOT NULL, PRIMARY KEY (name, key)) STRICT, WITHOUT ROWID",
     "CREATE INDEX agents_ambiguous ON agents (name) WHERE ambiguous = 1",
-    "CREATE TABLE changes (key TEXT, checkout TEXT, branch TEXT, lapsed INTEGER, until INTEGER NOT NULL,
-        body TEXT NOT NULL, PRIMARY KEY (key, checkout, branch, lapsed)) STRICT, WITHOUT ROWID",
+    "CREATE TABLE changes (key TEXT, checkout TEXT, branch TEXT, state TEXT, until INTEGER NOT NULL,
+        body TEXT NOT NULL, PRIMARY KEY (key, checkout, branch, state)) STRICT, WITHOUT ROWID",
     "CREATE TABLE freeze (importing INTEGER NOT NULL) STRICT",
     "CREATE TABLE relays (id TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT, WITHOUT ROWID",
     "CREATE TABLE devices (device TEXT, relay TEXT, summary TEXT NOT NULL, operations TEXT NOT NULL,

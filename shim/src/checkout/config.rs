@@ -104,3 +104,18 @@ pub fn read(root: &Path) -> Result<Config, Invalid> {
     }
     Ok(config)
 }
+
+/// The policy, also of a file that has a faulty line: a typo must not turn `offline = "block"` off.
+pub fn policy_at(directory: &Path) -> Policy {
+    let bytes = std::fs::read(super::root_of(directory).join(FILE)).unwrap_or_default();
+    let text = text::decode(&bytes).map(|(text, _)| text).unwrap_or_default();
+    let lines: Vec<Config> = text.lines().filter_map(|line| toml::from_str(line).ok()).collect();
+    fn chosen<T: Default + PartialEq>(mut values: impl Iterator<Item = T>) -> T {
+        values.find(|value| *value != T::default()).unwrap_or_default()
+    }
+    Policy {
+        offline: chosen(lines.iter().map(|line| line.offline)),
+        stale: chosen(lines.iter().map(|line| line.stale)),
+        guard: chosen(lines.iter().map(|line| line.guard)),
+    }
+}

@@ -14,7 +14,7 @@ use leasehold_core::fold;
 use leasehold_protocol::{Invalid, Outcome, key, names, paths};
 use sha2::{Digest, Sha256};
 
-pub use self::config::{OnGuard, OnOffline, OnStale, Policy};
+pub use self::config::{OnGuard, OnOffline, OnStale, Policy, policy_at};
 use crate::copies::Repository;
 use crate::settings::Settings;
 
@@ -144,6 +144,11 @@ fn repository_id(mut repository: PathBuf) -> Result<String, Outcome> {
         }
     }
     Ok(local_id(git::top_folder(&repository)))
+}
+
+/// Whether `leasehold init` has been run in the checkout around this folder.
+pub fn is_set_up(directory: &Path) -> bool {
+    root_of(directory).join(config::FILE).exists()
 }
 
 /// A repository wins over a nearer settings file, so that one file has one name in it.

@@ -4,15 +4,17 @@ use std::collections::BTreeSet;
 use std::process::{Command, Stdio};
 
 use leasehold_core::Resource;
-use leasehold_protocol::protection::{PATHS, Request};
+use leasehold_protocol::protection::{Origin, PATHS, Request};
 use leasehold_protocol::{Invalid, Outcome, Status, text};
 
 use super::output::Output;
-use crate::checkout::{OnGuard, OnOffline};
+use crate::checkout::{self, OnGuard, OnOffline};
 use crate::client::Client;
+use crate::conversation::Speaker;
 use crate::settings::{self, Settings};
 
-const BYPASS: &str = "To commit all the same: LEASEHOLD_GUARD=off git commit";
+const BYPASS: &str =
+    "If a holder is you, name it in LEASEHOLD_AGENT. To commit all the same: LEASEHOLD_GUARD=off git commit";
 
 pub async fn run(settings: Settings, warn: bool, output: Output) -> Result<i32, Outcome> {
     let mode = match settings::variable("LEASEHOLD_GUARD").map(|mode| mode.to_ascii_lowercase()).as_deref() {
@@ -23,23 +25,13 @@ pub async fn run(settings: Settings, warn: bool, output: Output) -> Result<i32, 
         None => None,
         Some(_) => return Err(Invalid::new("LEASEHOLD_GUARD", "must be off, warn or refuse").into()),
     };
-    let agent = settings.agent.clone();
-    let client = Client::brief(settings.impatient(), String::new());
-    let checkout = client.checkouts.select(None)?;
-    let mut verdict = Outcome::ok();
-    // Long paths make a long request.
-    for paths in staged()?.chunks(PATHS / 5) {
-        let request = Request::Guard { checkout: checkout.id.clone(), agent: agent.clone(), paths: paths.to_vec() };
-        verdict = client.protect(request).await;
-        if verdict.status() != Status::Ok {
-            break;
-        }
-    }
-    let refuses = mode.unwrap_or(checkout.policy.guard) == OnGuard::Refuse
+    let (agent, policy) = (settings.agent.clone(), checkout::policy_at(&settings.directory));
+    let verdict = ask(&Client::brief(settings.impatient(), String::new()), agent, staged()?).await;
+    let refuses = mode.unwrap_or(policy.guard) == OnGuard::Refuse
         && match verdict.status() {
             Status::Ok => false,
             Status::Conflict => true,
-            _ => checkout.policy.offline == OnOffline::Block,
+            _ => policy.offline == OnOffline::Block,
         };
     if output.json {
         output.show(&verdict.with("refused", refuses), String::new);
@@ -55,9 +47,30 @@ pub async fn run(settings: Settings, warn: bool, output: Output) -> Result<i32, 
     Ok(i32::from(refuses))
 }
 
-/// What the commit changes, with both ends of a rename. A merge changes only what differs from
+async fn ask(client: &Client, agent: Option<String>, (changed, deleted): (Vec<String>, Vec<String>)) -> Outcome {
+    let checkout = match client.checkouts.select(None) {
+        Ok(checkout) => checkout.id.clone(),
+        Err(failure) => return failure,
+    };
+    let conversation = Speaker::of_environment().unwrap_or_default().conversation;
+    let origin = Origin { checkout, conversation, ..Origin::default() };
+    for (paths, deleted) in [(changed, false), (deleted, true)] {
+        // Long paths make a long request.
+        for paths in paths.chunks(PATHS / 5) {
+            let request =
+                Request::Guard { origin: origin.clone(), agent: agent.clone(), paths: paths.to_vec(), deleted };
+            let verdict = client.protect(request).await;
+            if verdict.status() != Status::Ok {
+                return verdict;
+            }
+        }
+    }
+    Outcome::ok()
+}
+
+/// What the commit changes and what it deletes; a rename is both. A merge changes only what differs from
 /// both of its sides. Git's environment is kept, since `git commit -a` stages in another index.
-fn staged() -> Result<Vec<String>, Invalid> {
+fn staged() -> Result<(Vec<String>, Vec<String>), Invalid> {
     let against = |revision: &[&str]| {
         let mut git = Command::new("git");
         git.args(["diff", "--cached", "--name-only", "-z", "--no-renames", "--no-relative"]).args(revision).arg("--");
@@ -68,7 +81,10 @@ fn staged() -> Result<Vec<String>, Invalid> {
         .ok_or_else(|| Invalid::new("guard", "could not ask git what is staged; run it in a git checkout"))?;
     let theirs = against(&["MERGE_HEAD"]);
     let changed = ours.into_iter().filter(|path| theirs.as_ref().is_none_or(|theirs| theirs.contains(path)));
-    Ok(changed.map(|path| leasable(&path)).collect())
+    let gone = against(&["--diff-filter=D"]).unwrap_or_default();
+    let (deleted, changed): (Vec<_>, Vec<_>) = changed.partition(|path| gone.contains(path));
+    let leasable = |paths: Vec<String>| paths.iter().map(|path| leasable(path)).collect();
+    Ok((leasable(changed), leasable(deleted)))
 }
 
 /// A name that no lease can have may still lie in a directory that is leased.

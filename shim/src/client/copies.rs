@@ -13,6 +13,9 @@ use super::{Client, Control, Project, locked};
 use crate::checkout::{Checkout, OnStale};
 use crate::copies::{Ledger, Stale, Watch};
 
+/// How long an edit is watched that needed no lease of its own.
+const COVERED_WATCH: Duration = Duration::from_secs(600);
+
 /// A claim's origin, and the state of its checkout if that is tracked.
 pub(super) fn origin_of(checkout: &Checkout, control: &Control) -> Origin {
     let speaker = control.speaker.clone().unwrap_or_default();
@@ -82,17 +85,18 @@ impl Client {
         }
 
         let (now, commit) = (SystemTime::now(), repository.head().commit);
-        let until = now + Duration::from_secs(grant.get("expires_in_secs").as_u64().unwrap_or(0));
+        let until = now + grant.get("expires_in_secs").as_u64().map_or(COVERED_WATCH, Duration::from_secs);
         let owner = owner(agent, control);
+        // Also the files that a hook found covered: that lease may be shared, or watched in another checkout.
         for resource in
-            granted.into_iter().filter(|resource| resource.kind() != ResourceKind::Lock && mode == Mode::Exclusive)
+            resources.iter().filter(|resource| resource.kind() != ResourceKind::Lock && mode == Mode::Exclusive)
         {
             let (root, existed) = (repository.root.clone(), repository.root.join(resource.split_anchor().0).exists());
             let watch = Watch {
                 agent: agent.to_owned(),
                 root,
                 checkout: checkout.id.clone(),
-                resource,
+                resource: resource.clone(),
                 commit: commit.clone(),
                 at: now,
                 existed,

@@ -21,7 +21,7 @@ use leasehold_protocol::protection::Names;
 use leasehold_protocol::request::{Action, Immediate, Request};
 use leasehold_protocol::wire::{Call, ClientFrame, FLEET};
 use leasehold_protocol::{Object, Outcome, Status};
-use leasehold_runtime::random_hex;
+use leasehold_runtime::{random_hex, request_id};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::timeout;
@@ -210,7 +210,7 @@ impl Client {
         }
         let has_own_key = args.text("request_id").is_some();
         if tool.takes_key() && !has_own_key {
-            args.set("request_id", random_hex(12));
+            args.set("request_id", request_id());
         }
         // The server would refuse the same, but this needs no server.
         let Request { agent, key, action, .. } = Request::from_args(tool, &args)?;
@@ -337,7 +337,7 @@ impl Client {
     /// A release that no caller has asked for. Nobody reads its result, so it acknowledges nothing new.
     async fn release(&self, project: &Project, agent: &str, what: Value) -> Outcome {
         let mut args = what.as_object().cloned().unwrap_or_default();
-        args.extend([("agent".to_owned(), json!(agent)), ("request_id".to_owned(), json!(random_hex(12)))]);
+        args.extend([("agent".to_owned(), json!(agent)), ("request_id".to_owned(), json!(request_id()))]);
         let release = Call { tool: "release".to_owned(), args, ack: Some(0), ..Call::default() };
         project.link.call(release, Duration::ZERO, &watch::Sender::new(None)).await.0
     }

@@ -99,7 +99,11 @@ pub fn judge(repository: &Repository, mut records: Vec<Recorded>) -> Vec<Stale> 
 fn lacking(repository: &Repository, records: &[Recorded]) -> io::Result<Vec<Stale>> {
     let head = repository.head().commit;
     let present = repository.present(records.iter().filter_map(|record| record.change.commit.as_ref()))?;
-    let unmerged = head.as_ref().map_or(Ok(present.clone()), |head| repository.not_in(head, present.iter()))?;
+    let mut unmerged = head.as_ref().map_or(Ok(present.clone()), |head| repository.not_in(head, present.iter()))?;
+    // A merge that has stopped at a conflict can only be finished by editing the file.
+    let merging = repository.line(&["rev-parse", "--verify", "--quiet", "MERGE_HEAD"]);
+    let beyond = merging.map(|theirs| repository.not_in(&theirs, unmerged.iter())).transpose()?;
+    unmerged.retain(|commit| beyond.as_ref().is_none_or(|beyond| beyond.contains(commit)));
     let is_merged = |commit: &String| present.contains(commit) && !unmerged.contains(commit);
     let mut open: Vec<&Recorded> =
         records.iter().filter(|record| !record.change.commit.as_ref().is_some_and(is_merged)).collect();
@@ -110,6 +114,8 @@ fn lacking(repository: &Repository, records: &[Recorded]) -> io::Result<Vec<Stal
     if let Some(head) = head.filter(|_| !open.is_empty()) {
         let paths: Vec<&str> =
             open.iter().map(|record| file(&record.change)).collect::<BTreeSet<_>>().into_iter().collect();
+        // So can a squash or a cherry-pick.
+        let in_conflict = repository.run_on(&["ls-files", "--unmerged"], &paths, "")?;
         let commits = repository.run(&["rev-list", HISTORY_MAX, &head], "")?;
         let history =
             repository.differences(&["diff-tree", "--stdin", "--root", "--no-commit-id"], &paths, &commits)?;
@@ -117,6 +123,7 @@ fn lacking(repository: &Repository, records: &[Recorded]) -> io::Result<Vec<Stal
             // Newest first. Content from before the change's own start is no sign of it: it may be a revert.
             let versions = history.iter().filter(|version| version.path == file(change)).map(|version| &version.after);
             !versions.take_while(|blob| **blob != change.base).any(|blob| *blob == change.blob)
+                && !change.blob.as_ref().is_some_and(|blob| in_conflict.contains(blob))
         });
     }
     let state = |change: &Change| match &change.commit {

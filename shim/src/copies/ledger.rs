@@ -107,8 +107,7 @@ impl Ledger {
 
     /// Keeps a change that has been reported, until there is no more to say of it.
     pub fn note(&self, pending: &Pending, is_final: bool) {
-        let Change { path, checkout, branch, .. } = &pending.change;
-        let entry = self.0.join("pending").join(digest::of(&[checkout, branch, path]));
+        let entry = self.0.join("pending").join(digest::of(&pending.change.slot()));
         if is_final { Self::end(&entry) } else { drop(write(&entry, pending)) }
     }
 }

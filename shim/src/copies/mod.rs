@@ -3,9 +3,13 @@
 mod judge;
 mod ledger;
 mod observe;
+mod reflog;
 mod repository;
 
 pub use judge::{Stale, judge};
 pub use ledger::{Ledger, Pending, Watch};
 pub use observe::{Observed, observe, refresh};
 pub use repository::{Head, Repository};
+
+/// Changes of each sort that one look at a checkout reports.
+const CHANGES_MAX: usize = 5_000;

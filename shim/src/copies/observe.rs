@@ -8,12 +8,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use leasehold_core::{Resource, ResourceKind};
 use leasehold_protocol::protection::Change;
 
-use super::{Head, Pending, Repository, Watch};
-
-/// Changes that one look at a checkout reports.
-const CHANGES_MAX: usize = 5_000;
-/// Files whose own last commit is looked up. The others get the branch's.
-const TRACED_MAX: usize = 20;
+use super::reflog::Reflog;
+use super::{CHANGES_MAX, Head, Pending, Repository, Watch};
 
 /// A change to report.
 pub struct Observed {
@@ -29,7 +25,11 @@ impl Watch {
         match path.symlink_metadata() {
             _ if head.commit != self.commit || self.resource.kind() == ResourceKind::Pattern => true,
             Ok(meta) => meta.is_dir() || !self.existed || was_written_since(&path, self.at),
-            Err(_) => self.existed,
+            // A new file may have been committed on a branch that has since been left.
+            Err(_) => {
+                self.existed
+                    || Repository::open(&self.root).is_some_and(|own| was_written_since(&own.head_file(), self.at))
+            }
         }
     }
 
@@ -82,26 +82,17 @@ fn changes_since(repository: &Repository, start: Option<&str>, watches: &[&Watch
         |path: &str| as_resource(path).and_then(|file| Some((*watches.iter().find(|w| w.covers(&file))?, file)));
     let tree = repository.tree(head.commit.as_deref())?;
 
-    let mut changes: BTreeMap<String, Change> = BTreeMap::new();
-    if head.commit.as_deref() != start {
-        let mut committed = repository.differences(&["diff-tree", &repository.tree(start)?, &tree], &paths, "")?;
-        committed.retain(|difference| watch_of(&difference.path).is_some());
-        let own = made_here(repository)?;
-        let is_own = |commit: &String| own.as_ref().is_none_or(|own| own.contains(commit));
-        let touched = match &own {
-            Some(own) if committed.len() > TRACED_MAX => Some(touched_by(repository, own, start, &paths)?),
-            _ => None,
-        };
-        for difference in committed.into_iter().take(CHANGES_MAX) {
-            let last = || repository.line(&["--literal-pathspecs", "rev-list", "-1", &tree, "--", &difference.path]);
-            let commit = match &touched {
-                Some(touched) => head.commit.clone().filter(|_| touched.contains(&difference.path)),
-                None => last().filter(is_own),
+    let mut changes: Vec<Change> = Vec::new();
+    let since = watches.iter().map(|watch| watch.at).min().unwrap_or(UNIX_EPOCH);
+    if head.commit.as_deref() != start || was_written_since(&repository.head_file(), since) {
+        let reflog = Reflog::read(repository)?;
+        for tip in [head.clone()].into_iter().chain(reflog.branches_left(repository, since, &head)) {
+            let found = reflog.commits(repository, start, &tip, &paths, |path| watch_of(path).is_some())?;
+            // A branch that has been merged into the present one says nothing more.
+            let is_new = |change: &Change| {
+                changes.iter().all(|known| (&known.path, &known.commit) != (&change.path, &change.commit))
             };
-            if commit.is_some() {
-                let change = Change { base: difference.before, blob: difference.after, commit, ..Change::default() };
-                changes.insert(difference.path, change);
-            }
+            changes.extend(found.into_iter().filter(is_new).collect::<Vec<_>>());
         }
     }
 
@@ -119,50 +110,18 @@ fn changes_since(repository: &Repository, start: Option<&str>, watches: &[&Watch
     for (path, base) in touched.into_iter().take(CHANGES_MAX) {
         let blob = blobs.remove(&path);
         if blob != base {
-            changes.insert(path, Change { base, blob, ..Change::default() });
+            changes.push(Change { path, branch: head.branch.clone(), base, blob, ..Change::default() });
         }
     }
 
-    let pending = |(path, change): (String, Change)| {
-        let (watch, resource) = watch_of(&path)?;
-        let (checkout, branch) = (watch.checkout.clone(), head.branch.clone());
-        let change = Change { path: format!("./{path}"), checkout, branch, ..change };
-        Some(Pending { watch: Watch { resource, ..watch.clone() }, change })
+    let pending = |change: Change| {
+        let (watch, resource) = watch_of(&change.path)?;
+        // What is committed so far has a report of its own.
+        let commit = if change.commit.is_some() { watch.commit.clone() } else { head.commit.clone() };
+        let change = Change { path: format!("./{}", change.path), checkout: watch.checkout.clone(), ..change };
+        Some(Pending { watch: Watch { resource, commit, ..watch.clone() }, change })
     };
     Ok(changes.into_iter().filter_map(pending).collect())
-}
-
-/// The commits made in this checkout, as against those that it has pulled or switched to. `None`
-/// if it keeps no reflog.
-fn made_here(repository: &Repository) -> io::Result<Option<BTreeSet<String>>> {
-    let log = repository
-        .run(&["log", "--walk-reflogs", "--no-show-signature", "-1000", "--format=%H %gs", "HEAD", "--"], "")?;
-    let is_made = |action: &str| {
-        let (verb, rest) = action.split_once(": ").unwrap_or((action, ""));
-        let only_moves = ["checkout", "reset", "clone", "branch", "Branch", "initial pull"].contains(&verb)
-            || ["(start)", "(finish)", "(abort)"].iter().any(|step| verb.ends_with(step))
-            || rest.starts_with("Fast-forward");
-        verb.starts_with("commit") || !(only_moves || action.is_empty())
-    };
-    let entries = log.lines().filter_map(|line| line.split_once(' '));
-    Ok((!log.is_empty()).then(|| entries.filter(|(_, action)| is_made(action)).map(|(id, _)| id.to_owned()).collect()))
-}
-
-/// The files that those of `commits` since `start` have changed.
-fn touched_by(
-    repository: &Repository,
-    commits: &BTreeSet<String>,
-    start: Option<&str>,
-    paths: &[&str],
-) -> io::Result<BTreeSet<String>> {
-    let since = start.map(|start| repository.not_in(start, commits.iter())).transpose()?;
-    let input: String = commits
-        .iter()
-        .filter(|id| since.as_ref().is_none_or(|new| new.contains(*id)))
-        .map(|id| format!("{id}\n"))
-        .collect();
-    let differences = repository.differences(&["diff-tree", "--stdin", "--root", "--no-commit-id"], paths, &input)?;
-    Ok(differences.into_iter().map(|difference| difference.path).collect())
 }
 
 fn with_pushes(repository: &Repository, changes: Vec<Pending>) -> io::Result<Vec<Observed>> {
@@ -176,6 +135,12 @@ fn with_pushes(repository: &Repository, changes: Vec<Pending>) -> io::Result<Vec
         Observed { pending, is_final }
     };
     Ok(changes.into_iter().map(observed).collect())
+}
+
+/// Whether the newest stash holds this content, so that it may well come back.
+fn is_stashed(repository: &Repository, change: &Change) -> bool {
+    let blob_in = |stash| repository.line(&["rev-parse", "--verify", "--quiet", &format!("{stash}:{}", change.path)]);
+    change.blob.is_some() && ["refs/stash", "refs/stash^3"].into_iter().any(|stash| blob_in(stash) == change.blob)
 }
 
 /// What has become of earlier changes since they were reported: committed, rebased, pushed or undone.
@@ -205,12 +170,11 @@ pub fn refresh(earlier: Vec<Pending>) -> io::Result<Vec<Observed>> {
         });
         let mut now = observe(&open.iter().map(|old| old.watch.clone()).collect::<Vec<_>>())?;
         for old in &open {
-            let is_same = |new: &Observed| {
-                (&new.pending.change.path, &new.pending.change.branch) == (&old.change.path, &old.change.branch)
-            };
+            let is_same = |new: &Observed| new.pending.change.slot() == old.change.slot();
             match now.iter().position(is_same) {
                 Some(at) if now[at].pending.change == old.change => drop(now.swap_remove(at)),
                 Some(_) => {}
+                None if old.change.commit.is_none() && is_stashed(&repository, &old.change) => {}
                 None if old.change.commit.is_none() => news.push(undone(old)),
                 None => news.push(Observed { pending: old.clone(), is_final: true }),
             }

@@ -28,6 +28,14 @@ pub struct Head {
     pub commit: Option<String>,
 }
 
+impl Head {
+    pub fn new(branch: &str, commit: Option<String>) -> Self {
+        let mut branch = branch.replace(|c: char| c.is_control() || c == ' ', "");
+        branch.truncate(branch.floor_char_boundary(BRANCH_BYTES));
+        Self { branch, commit }
+    }
+}
+
 /// One line of git's raw diff format.
 pub struct Difference {
     pub path: String,
@@ -43,8 +51,7 @@ impl Repository {
     /// Every claim asks this, so it reads git's files where it can.
     pub fn head(&self) -> Head {
         let read = |path: PathBuf| fs::read_to_string(path).ok().map(|text| text.trim().to_owned());
-        let (name, commit) = match read(self.own.join("HEAD")).as_deref().map(|head| (head, head.strip_prefix("ref: ")))
-        {
+        let (name, commit) = match read(self.head_file()).as_deref().map(|head| (head, head.strip_prefix("ref: "))) {
             Some((commit, None)) => ("HEAD".to_owned(), Some(commit.to_owned())),
             // A reftable keeps only this placeholder in the file.
             Some((_, Some(name))) if name != "refs/heads/.invalid" => {
@@ -59,9 +66,12 @@ impl Repository {
                 self.line(&["rev-parse", "--verify", "--quiet", "HEAD"]),
             ),
         };
-        let branch =
-            name.strip_prefix("refs/heads/").unwrap_or(&name).replace(|c: char| c.is_control() || c == ' ', "");
-        Head { branch: branch[..branch.floor_char_boundary(BRANCH_BYTES)].to_owned(), commit }
+        Head::new(name.strip_prefix("refs/heads/").unwrap_or(&name), commit)
+    }
+
+    /// Git writes it on each change of branch.
+    pub fn head_file(&self) -> PathBuf {
+        self.own.join("HEAD")
     }
 
     pub fn is_shallow(&self) -> bool {

@@ -9,6 +9,7 @@ use tokio::net::TcpStream;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, MissedTickBehavior, interval, timeout, timeout_at};
 use tokio_tungstenite::tungstenite::client::ClientRequestBuilder;
+use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_tungstenite::tungstenite::{Error, Message};
 use tokio_tungstenite::{MaybeTlsStream, WebSocketStream};
 use tokio_util::sync::CancellationToken;
@@ -40,8 +41,12 @@ impl Stream {
         let request = ClientRequestBuilder::new(url.parse().map_err(|error| Fault::Final(unavailable(error)))?);
         let request = request.with_header("authorization", format!("Bearer {}", address.key));
         let request = header.into_iter().fold(request, |request, (name, value)| request.with_header(name, value));
+        // The whole buffer is zeroed for each read, and the default is 128 KiB.
+        let config = WebSocketConfig::default().read_buffer_size(4 * 1024);
         let socket =
-            match timeout(CONNECT_LIMIT, tokio_tungstenite::connect_async_with_config(request, None, true)).await {
+            match timeout(CONNECT_LIMIT, tokio_tungstenite::connect_async_with_config(request, Some(config), true))
+                .await
+            {
                 Ok(Ok((socket, _))) => socket,
                 Ok(Err(Error::Http(response))) => {
                     return Err(Fault::of_response(

@@ -42,7 +42,7 @@ impl Shim {
         reply["result"].clone()
     }
 
-    fn write(&mut self, message: &Value) {
+    pub fn write(&mut self, message: &impl std::fmt::Display) {
         self.stdin.as_mut().unwrap().write_all(format!("{message}\n").as_bytes()).unwrap();
     }
 

@@ -90,7 +90,7 @@ export function boardPage(shell, name) {
       ]),
       h(
         "div",
-        { class: "columns" },
+        { class: "columns board" },
         h(
           "div",
           {},

@@ -88,6 +88,18 @@ impl Batcher {
         self.flush().await;
     }
 
+    /// Adds an input to a batch that waits for its timer, if there is one and nothing needs awaiting.
+    pub fn join(&self, bytes: usize, input: impl FnOnce() -> Option<Input>) -> bool {
+        let has_room =
+            (1..INPUTS_MAX - 1).contains(&self.inputs.borrow().len()) && self.bytes.get() + bytes < BYTES_MAX;
+        let Some(input) = has_room.then(input).flatten().filter(|input| projects::asker(input).is_none()) else {
+            return false;
+        };
+        self.inputs.borrow_mut().push(input);
+        self.bytes.set(self.bytes.get() + bytes);
+        true
+    }
+
     async fn flush(&self) {
         if self.alarm_at.get().is_none() {
             // Setting an alarm is a billed write, and reading it is not.

@@ -85,3 +85,15 @@ fn only_an_admin_answers_as_the_person_and_the_answer_wakes_the_agent() {
     assert_has(&result, json!({"inbox": [{"from": "human", "text": "eu", "reply_to": id}], "total": 2}));
     assert_eq!(server.call_with("root", "escalation_answer", answer)["status"], "not_found");
 }
+
+#[test]
+fn what_a_lead_leaves_open_stays_with_the_person_under_the_next_lead() {
+    let mut server = Server::new();
+    let task = server.task(json!({"title": "t"}));
+    server.ok("first", "claim", json!({"paths": [".leasehold/lead"]}));
+    server.ok("dee", "task_update", json!({"task_id": task, "status": "blocked", "note": "help"}));
+    assert_eq!(server.call("status", json!({}))["needs_you"], 0);
+    server.ok("first", "release", json!({}));
+    server.ok("second", "claim", json!({"paths": [".leasehold/lead"]}));
+    assert_eq!(server.call("status", json!({}))["needs_you"], 1);
+}

@@ -167,3 +167,14 @@ fn old_messages_go_as_new_ones_come() {
     assert_eq!((server.rows_in("records"), server.rows_in("keys")), (1, keys));
     assert_eq!(server.inbox("bob"), ["new"]);
 }
+
+#[test]
+fn early_mail_finds_its_name_in_any_case_and_listing_the_unread_delivers_them() {
+    let mut server = Server::new();
+    for number in 0..7 {
+        server.ok("ann", "send_message", json!({"to": "Codex", "content": number}));
+    }
+    let listed = server.ok("codex", "message_list", json!({"unread": true}));
+    assert_eq!((&listed["count"], listed.get("inbox")), (&json!(7), None));
+    assert!(server.inbox("codex").is_empty());
+}

@@ -212,3 +212,20 @@ fn the_same_contract_again_is_no_new_version() {
     };
     assert_eq!([publish(1), publish(1), publish(2)], [(Some(1), false), (Some(1), false), (Some(2), true)]);
 }
+
+#[test]
+fn a_decision_is_found_by_any_scrap_and_a_shapes_numbers_are_exact() {
+    let mut server = Server::new();
+    for title in ["Use C++", "Plan C", "PostgreSQL"] {
+        server.ok("a", "decision_record", json!({"title": title, "decision": "d"}));
+    }
+    for (query, title) in [("c++", "Use C++"), ("ql", "PostgreSQL"), ("PLAN c", "Plan C")] {
+        assert_eq!(
+            column(&server.call("decision_list", json!({"query": query}))["decisions"], "title"),
+            json!([title])
+        );
+    }
+    let shape = json!([0.9856906946328695, 123456789.12345679]);
+    server.ok("a", "contract_publish", json!({"name": "N", "kind": "type", "shape": shape}));
+    assert_eq!(server.call("contract_get", json!({"name": "N"}))["contract"]["current"]["shape"], shape);
+}

@@ -162,3 +162,20 @@ fn any_call_keeps_a_task_and_silence_returns_it_with_a_word_to_its_owner() {
     assert_has(&server.call("status", json!({})), json!({"tasks_orphaned": 1, "agents_active": 1}));
     assert_eq!(server.wake_at, None);
 }
+
+#[test]
+fn work_under_way_is_edited_only_by_force_and_a_second_done_leaves_whose_it_is() {
+    let mut server = Server::new();
+    let created = server.ok("lead", "task_create", json!({"title": "t"}))["task"]["id"].clone();
+    server.ok("dee", "task_pull", json!({}));
+    let edit = |force| json!({"task_id": created, "title": "other", "force": force});
+    assert_has(&server.by("lead", "task_update", edit(false)), json!({"status": "conflict"}));
+    server.ok("lead", "task_update", edit(true));
+    assert!(server.inbox("dee")[0].contains("edited your task"));
+    for agent in ["dee", "lead"] {
+        let done = server.ok(agent, "task_update", json!({"task_id": created, "status": "done", "branch": agent}));
+        assert_has(&done, json!({"task": {"by": "dee", "branch": "dee"}}));
+    }
+    let patterns: Vec<String> = (0..40).map(|number| format!("w{number}/*.rs")).collect();
+    assert_has(&server.by("lead", "task_create", json!({"title": "t", "paths": patterns})), json!({"field": "paths"}));
+}

@@ -1,7 +1,7 @@
 //! Reads the files of a board's folder. What is damaged is noted, and the rest is still read.
 
 use std::fs;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
@@ -40,7 +40,7 @@ impl Folder {
 
     /// The files under `folder` with this extension, by name, relative to the root.
     pub fn files(&mut self, folder: &str, extension: &str) -> Vec<String> {
-        let entries = match fs::read_dir(self.root.join(folder)) {
+        let entries = match without_links(&self.root, folder).and_then(fs::read_dir) {
             Ok(entries) => entries,
             Err(error) if error.kind() == ErrorKind::NotFound => return Vec::new(),
             Err(error) => {
@@ -63,15 +63,12 @@ impl Folder {
         files
     }
 
-    /// `None` if it is missing or cannot be read. A link is not followed: a cloned folder could
-    /// point at any file of this machine's.
+    /// `None` if it is missing or cannot be read.
     pub fn text(&mut self, file: &str) -> Option<String> {
-        let path = self.root.join(file);
-        let read =
-            fs::symlink_metadata(&path).and_then(|about| match about.is_file() && about.len() <= FILE_BYTES_MAX {
-                true => fs::read(&path),
-                false => Err(std::io::Error::other("it is a link, a folder or over 256 MiB")),
-            });
+        let read = without_links(&self.root, file).and_then(|path| match fs::metadata(&path)? {
+            about if about.is_file() && about.len() <= FILE_BYTES_MAX => fs::read(&path),
+            _ => Err(io::Error::other("it is no plain file, or is over 256 MiB")),
+        });
         let bytes =
             read.map_err(|error| (error.kind() != ErrorKind::NotFound).then(|| self.note(file, None, error))).ok()?;
         let (text, is_guessed) = decode(&bytes);
@@ -111,6 +108,15 @@ impl Folder {
             at += gap + length;
         }
         objects
+    }
+}
+
+/// A cloned repository could link to any file of this machine's, so no link from the root on is followed.
+pub fn without_links(root: &Path, relative: &str) -> io::Result<PathBuf> {
+    let path = root.join(relative);
+    match path.ancestors().take(Path::new(relative).iter().count() + 1).find(|part| part.is_symlink()) {
+        Some(link) => Err(io::Error::other(format!("{} is a link, which is not followed", link.display()))),
+        None => Ok(path),
     }
 }
 

@@ -12,7 +12,7 @@ use leasehold_protocol::{Invalid, Outcome, Status, names};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::folder::{Folder, decode};
+use super::folder::{Folder, decode, without_links};
 use crate::cli::output::Output;
 use crate::cli::{own_name, with};
 use crate::client::Client;
@@ -88,8 +88,8 @@ fn file_name(permalink: &str) -> String {
 }
 
 /// What a file says, whatever its line ends and quoting.
-fn meaning(text: &str) -> Option<Note> {
-    Note::from_markdown(text, "", Time(0)).ok()
+fn meaning(text: &str, permalink: &str) -> Option<Note> {
+    Note::from_markdown(text, permalink, Time(0)).ok()
 }
 
 /// A line for the front matter, by which a later export tells that nobody has edited the file.
@@ -100,17 +100,19 @@ fn seal(note: &Note) -> String {
 impl Export {
     fn write(&mut self, within: &str, permalink: &str, text: &str) -> Result<(), Outcome> {
         let file = format!("{within}/{}.md", file_name(permalink));
-        let path = self.root.join(&file);
+        let failed = |error| Invalid::new("DIR", format!("{file} cannot be written ({error})"));
+        let path = without_links(&self.root, &file).map_err(failed)?;
         let is_first = self.files.insert(file.clone());
-        let new = meaning(text).ok_or_else(|| unavailable(format!("{file} would not read back")))?;
+        let new = meaning(text, permalink).ok_or_else(|| unavailable(format!("{file} would not read back")))?;
         let text = &text.replacen("---\n", &format!("---\n{}\n", seal(&new)), 1);
         let old = fs::read(&path).ok().map(|bytes| decode(&bytes).0).map(|text| {
-            let note = meaning(&text);
+            let note = meaning(&text, permalink);
             (note.as_ref().is_some_and(|note| text.contains(&seal(note))), note)
         });
         // An import moves the time of a note that was edited by hand.
         let is_known = |is_sealed: bool, old: &Note| {
-            old.updated_at <= new.updated_at && (is_sealed || Note { updated_at: new.updated_at, ..old.clone() } == new)
+            old.updated_at <= new.updated_at
+                && (is_sealed || Note { created_at: new.created_at, updated_at: new.updated_at, ..old.clone() } == new)
         };
         match old {
             Some((true, Some(old))) if old == new => {}
@@ -118,7 +120,6 @@ impl Export {
                 self.kept.push(file)
             }
             _ => {
-                let failed = |error| Invalid::new("DIR", format!("{} cannot be written ({error})", path.display()));
                 replace(&path, text).map_err(failed)?;
                 self.written += 1;
             }
@@ -144,7 +145,7 @@ impl Export {
                 self.written
             );
             let kept = self.kept.iter().map(|file| {
-                format!("Kept {}: it has changes that the board lacks. Import it, or delete it.", printable(file))
+                format!("Kept {}: it has been edited. Import it, if it is a note, or delete it.", printable(file))
             });
             let others = others
                 .iter()
@@ -154,7 +155,7 @@ impl Export {
     }
 }
 
-/// A file is whole or as it was, and a link in its place is not followed.
+/// A file is whole, or as it was.
 fn replace(path: &Path, text: &str) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;

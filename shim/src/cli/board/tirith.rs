@@ -73,12 +73,18 @@ fn markdown<T: Serialize>(
     within: &str,
     parse: fn(&str, &str, Time) -> Result<T, String>,
 ) -> Records {
-    let mut records = Records::new();
+    let (mut records, mut files_by_id) = (Records::new(), BTreeMap::new());
     for file in folder.files(within, "md") {
         let Some(text) = folder.text(&file) else { continue };
         let permalink = &file[within.len() + 1..file.len() - ".md".len()];
         match parse(&text, permalink, modified(&folder.root.join(&file))) {
-            Ok(record) => records.push((Place { file, line: None }, json!(record))),
+            Ok(record) => {
+                let record = json!(record);
+                match files_by_id.entry(record["id"].to_string()).or_insert_with(|| file.clone()) {
+                    first if *first == file => records.push((Place { file, line: None }, record)),
+                    first => folder.note(&file, None, format!("it has the `id` of {first}; delete that line")),
+                }
+            }
             Err(error) => folder.note(&file, None, error),
         }
     }
