@@ -19,7 +19,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     assert_eq!(Identity::verify(&secret, &damaged).is_some(), damaged == good);
 
     let [tenant, id, name] = text.splitn(3, '|').collect::<Vec<_>>()[..] else { return };
-    let identity = Identity { tenant: tenant.into(), id: id.into(), name: name.into(), ..Identity::named("", Role::Agent) };
+    let identity =
+        Identity { tenant: tenant.into(), id: id.into(), name: name.into(), ..Identity::named("", Role::Agent) };
     let read = Identity::verify(&secret, &identity.sign(&secret));
     assert_eq!(read, [tenant, id, name].into_iter().all(Identity::is_plain).then_some(identity));
 });

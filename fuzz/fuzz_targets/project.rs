@@ -5,7 +5,6 @@
 
 #![no_main]
 
-
 use leasehold_core::Engine;
 use leasehold_protocol::Status;
 use leasehold_protocol::key::{Identity, Role};
