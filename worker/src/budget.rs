@@ -18,29 +18,54 @@ thread_local! {
 
 #[derive(Default)]
 struct Budget {
-    /// Each project with its weight, least recently used first.
-    loaded: BTreeMap<u64, (Weak<RefCell<Project>>, usize)>,
+    /// By turn, so the least recently used comes first.
+    loaded: BTreeMap<u64, Entry>,
+    turns: BTreeMap<Rc<str>, u64>,
     bytes: usize,
     last_turn: u64,
 }
 
-/// Notes that `project` was just used, and unloads idle ones until all fit. `turn` is what the
-/// last call for this project returned, or 0.
-pub fn charge(project: &Rc<RefCell<Project>>, turn: u64) -> u64 {
+struct Entry {
+    object: Rc<str>,
+    project: Weak<RefCell<Project>>,
+    weight: usize,
+}
+
+impl Budget {
+    fn take(&mut self, object: &str) -> Option<Entry> {
+        let entry = self.loaded.remove(&self.turns.remove(object)?)?;
+        self.bytes = self.bytes.saturating_sub(entry.weight);
+        Some(entry)
+    }
+
+    fn unload(&mut self, object: &str) {
+        if let Some(project) = self.take(object).and_then(|entry| entry.project.upgrade()) {
+            project.borrow_mut().unload();
+        }
+    }
+}
+
+/// Frees what an object held before it hibernated. Wasm memory never shrinks, so this must come
+/// before the object loads again.
+pub fn forget(object: &str) {
+    BUDGET.with_borrow_mut(|budget| budget.unload(object));
+}
+
+/// Notes that `project` was just used, and unloads idle ones until all fit.
+pub fn charge(object: &Rc<str>, project: &Rc<RefCell<Project>>) {
     let weight = project.borrow().weight();
     BUDGET.with_borrow_mut(|budget| {
-        budget.bytes = budget.bytes.saturating_sub(budget.loaded.remove(&turn).map_or(0, |(_, weight)| weight));
+        budget.take(object);
         while budget.bytes + weight > BYTES_MAX
-            && let Some((_, (idle, freed))) = budget.loaded.pop_first()
+            && let Some(idle) = budget.loaded.values().next().map(|entry| entry.object.clone())
         {
-            budget.bytes = budget.bytes.saturating_sub(freed);
-            if let Some(idle) = idle.upgrade() {
-                idle.borrow_mut().unload();
-            }
+            budget.unload(&idle);
         }
         budget.last_turn += 1;
         budget.bytes += weight;
-        budget.loaded.insert(budget.last_turn, (Rc::downgrade(project), weight));
-        budget.last_turn
-    })
+        budget.turns.insert(object.clone(), budget.last_turn);
+        budget
+            .loaded
+            .insert(budget.last_turn, Entry { object: object.clone(), project: Rc::downgrade(project), weight });
+    });
 }

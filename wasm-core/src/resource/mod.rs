@@ -28,11 +28,10 @@ pub struct Resource(Arc<Name>);
 
 #[derive(PartialEq, Eq)]
 struct Name {
-    /// As shown: separators tidied, in the case typed.
-    text: Box<str>,
-    /// As compared. Every level ends in a terminator, so an ancestor's key is a plain prefix.
-    key: Box<str>,
-    /// Where `#symbol` starts in `text`.
+    /// The key and then the text, in one allocation.
+    both: Box<str>,
+    text_at: usize,
+    /// Where `#symbol` starts in the text.
     anchor_at: Option<u16>,
     kind: ResourceKind,
     /// Its name has an extension, but it is known to be a directory.
@@ -82,14 +81,20 @@ impl Resource {
         }
         let kind = if path.contains('*') { ResourceKind::Pattern } else { ResourceKind::Path };
         let marked_directory = directory && symbol.is_none() && has_extension(last_segment(path));
-        Self(Arc::new(Name { text: text.into(), key: key.into(), anchor_at, kind, marked_directory }))
+        Self(Arc::new(Name {
+            both: [&*key, &*text].concat().into(),
+            text_at: key.len(),
+            anchor_at,
+            kind,
+            marked_directory,
+        }))
     }
 
     fn from_lock_name(name: &str) -> Self {
-        let key = if names_lead(name) { LEAD_KEY.into() } else { format!("lock:{}\0", fold(name)).into() };
+        let key = if names_lead(name) { LEAD_KEY.to_owned() } else { format!("lock:{}\0", fold(name)) };
         Self(Arc::new(Name {
-            text: name.into(),
-            key,
+            both: [&key, name].concat().into(),
+            text_at: key.len(),
             anchor_at: None,
             kind: ResourceKind::Lock,
             marked_directory: false,
@@ -111,19 +116,20 @@ impl Resource {
 
     /// The name as shown to people.
     pub fn as_str(&self) -> &str {
-        &self.0.text
+        self.0.both.get(self.0.text_at..).unwrap_or_default()
     }
 
-    /// The folded name. Two spellings of one resource have one key.
+    /// The folded name. Two spellings of one resource have one key. Every level ends in a terminator, so an
+    /// ancestor's key is a plain prefix.
     pub fn key(&self) -> &str {
-        &self.0.key
+        self.0.both.get(..self.0.text_at).unwrap_or_default()
     }
 
     /// The name without its anchor, and the anchor's symbol.
     pub fn split_anchor(&self) -> (&str, Option<&str>) {
-        match self.0.anchor_at.and_then(|at| self.0.text.split_at_checked(at.into())) {
+        match self.0.anchor_at.and_then(|at| self.as_str().split_at_checked(at.into())) {
             Some((file, anchor)) => (file, anchor.strip_prefix('#')),
-            None => (&self.0.text, None),
+            None => (self.as_str(), None),
         }
     }
 

@@ -45,7 +45,8 @@ pub struct Batcher {
     bytes: Cell<usize>,
     /// When the stored alarm fires: `u64::MAX` for none, and `None` before it has been read.
     alarm_at: Cell<Option<u64>>,
-    budget_turn: Cell<u64>,
+    /// Its whole name, with the tenant.
+    object: Rc<str>,
 }
 
 impl Batcher {
@@ -53,6 +54,7 @@ impl Batcher {
         let name = state.id().name().unwrap_or_default();
         let (tenant, project) = name.split_once('/').unwrap_or_default();
         let storage = ObjectStorage::new(&state);
+        budget::forget(&name);
         Self {
             env,
             tenant: tenant.to_owned(),
@@ -65,7 +67,7 @@ impl Batcher {
             projects: RefCell::default(),
             bytes: Cell::new(0),
             alarm_at: Cell::new(None),
-            budget_turn: Cell::new(0),
+            object: name.as_str().into(),
             state,
         }
     }
@@ -159,7 +161,7 @@ impl Batcher {
             // Memory equals storage, and nothing was stored.
             self.project.borrow_mut().unload();
         }
-        self.budget_turn.set(budget::charge(&self.project, self.budget_turn.get()));
+        budget::charge(&self.object, &self.project);
         let mut lines = self.lines.borrow_mut();
         match handled {
             Ok(output) => {
