@@ -38,16 +38,18 @@ impl Args {
         }
         let mut found: Vec<Option<Value>> = params.clone().map(|_| None).collect();
         for (name, value) in given.into_iter().filter(|(_, value)| !value.is_null()) {
+            // Nearly every name is spelt exactly.
+            let is_exact = params.clone().any(|param| param.name == name);
             let mut slots = params.clone().zip(&mut found);
             let (param, slot) = slots
-                .find(|(param, _)| same_word(param.name, &name))
+                .find(|(param, _)| if is_exact { param.name == name } else { same_word(param.name, &name) })
                 .ok_or_else(|| unknown(owner, params.clone(), &name))?;
             if slot.is_some() {
                 return Err(Invalid::new(param.name, "is given twice; give it once"));
             }
             *slot = coerce(param, value).map_err(|problem| Invalid::new(param.name, problem))?;
         }
-        let mut args = Object::new();
+        let mut args = Object::with_capacity(found.len());
         for (param, value) in params.clone().zip(found) {
             match value {
                 Some(value) => drop(args.insert(param.name.to_owned(), value)),

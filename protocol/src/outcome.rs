@@ -38,7 +38,8 @@ impl Outcome {
     }
 
     fn new(status: Status) -> Self {
-        Self(Object::new()).with("status", serde_json::json!(status))
+        // Room for a grant, so that it is never moved.
+        Self(Object::with_capacity(14)).with("status", serde_json::json!(status))
     }
 
     /// `message` gives the cause and what to do next.
@@ -85,7 +86,8 @@ impl Outcome {
     pub fn with_list(self, field: &str, total: usize, rows: impl IntoIterator<Item = impl Into<Value>>) -> Self {
         let rows = bounded(rows);
         let more = total.saturating_sub(rows.len());
-        self.with(field, rows).with_some(&format!("{field}_more"), (more > 0).then_some(more))
+        let listed = self.with(field, rows);
+        if more > 0 { listed.with(&format!("{field}_more"), more) } else { listed }
     }
 
     /// A list that the caller did not ask for: short, and left out when empty.

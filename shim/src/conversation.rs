@@ -6,6 +6,7 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use leasehold_protocol::Object;
@@ -43,7 +44,8 @@ impl Speaker {
     /// The conversation that started this process, where its editor says so.
     pub fn of_environment() -> Option<Self> {
         let names = ["CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "GEMINI_SESSION_ID"];
-        names.into_iter().find_map(settings::variable).map(|id| Self::new(&id, None))
+        static FOUND: OnceLock<Option<Speaker>> = OnceLock::new();
+        FOUND.get_or_init(|| names.into_iter().find_map(settings::variable).map(|id| Self::new(&id, None))).clone()
     }
 
     /// Who makes an MCP call. `meta` is the request's `_meta`.

@@ -117,12 +117,15 @@ impl ServerHandler for Handler {
         let meta = serde_json::to_value(&context.meta).unwrap_or_default();
         let speaker = Speaker::of_call(&self.home, tool.name, &arguments, &meta);
         let control = Control { cancel: context.ct.child_token(), speaker, ..Control::default() };
-        let outcome = tokio::select! {
-            outcome = self.client.call_with(tool.name, arguments, &control) => outcome,
-            never = self.attend(&context, &control) => match never {},
-        };
-        let mut result: CallToolResult = serde_json::from_value(mcp::tool_result(tool, outcome))
-            .map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
+        let outcome = tokio::select! { biased;
+        outcome = Box::pin(self.client.call_with(tool.name, arguments, &control)) => outcome,
+                    never = self.attend(&context, &control) => match never {},
+                };
+        let mut json = mcp::tool_result(tool, outcome);
+        let structured = json["structuredContent"].take();
+        let mut result: CallToolResult =
+            serde_json::from_value(json).map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
+        result.structured_content = Some(structured);
         // rmcp takes this out again for clients of the older revisions.
         result.result_type = Some(ResultType::COMPLETE);
         Ok(result.into())

@@ -19,10 +19,13 @@ pub fn own_directory(root: &Path) -> Option<PathBuf> {
 
 /// The folder that all of a repository's worktrees share, if `root` is a checkout.
 pub fn common_directory(root: &Path) -> Option<PathBuf> {
-    let own = own_directory(root)?;
-    let common =
-        fs::read_to_string(own.join("commondir")).map_or_else(|_| own.clone(), |relative| own.join(relative.trim()));
+    let common = shared_with(&own_directory(root)?);
     Some(dunce::canonicalize(&common).unwrap_or(common))
+}
+
+/// [`common_directory`], from a checkout's own folder and with any links left in.
+pub fn shared_with(own: &Path) -> PathBuf {
+    fs::read_to_string(own.join("commondir")).map_or_else(|_| own.to_owned(), |relative| own.join(relative.trim()))
 }
 
 /// The main checkout of a repository, or the repository itself if it is bare.

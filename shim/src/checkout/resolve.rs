@@ -41,7 +41,7 @@ impl Checkouts {
             return None;
         }
         let written = without_dots(&start.join(given));
-        let real = through_links(&written);
+        let real = through_links(root, &written);
         // A link that leads out of the project still has its own name in it.
         let relative = self.inside(checkout, &real).or_else(|| self.inside(checkout, &written))?;
         let slash = if anchor.is_none() && (file.ends_with('/') || real.is_dir()) { "/" } else { "" };
@@ -51,7 +51,8 @@ impl Checkouts {
     /// The checkout that an absolute path lies in: `checkout`, or another of the same project.
     pub fn holding(&self, checkout: &Arc<Checkout>, typed: &str) -> Arc<Checkout> {
         let path = Some(expand(typed.trim())).filter(|path| path.has_root());
-        let root = path.and_then(|path| Some(self.root_of(checkout, &through_links(&path))?.to_owned()));
+        let real = path.zip(checkout.root.as_deref()).map(|(path, root)| through_links(root, &path));
+        let root = real.and_then(|real| Some(self.root_of(checkout, &real)?.to_owned()));
         let other =
             root.filter(|root| Some(root) != checkout.root.as_ref()).and_then(|root| self.containing(&root).ok());
         other.unwrap_or_else(|| checkout.clone())
@@ -106,9 +107,11 @@ fn without_dots(path: &Path) -> PathBuf {
 }
 
 /// Follows every link in a path, also when its end does not exist yet. All else keeps the case typed.
-fn through_links(path: &Path) -> PathBuf {
+/// `root` is known to have no link in it.
+fn through_links(root: &Path, path: &Path) -> PathBuf {
     let parts = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
-    let (mut real, mut rest, mut links, mut exists) = (PathBuf::new(), parts(path), 0, true);
+    let (mut real, beyond) = path.strip_prefix(root).map_or((PathBuf::new(), path), |within| (root.to_owned(), within));
+    let (mut rest, mut links, mut exists) = (parts(beyond), 0, true);
     while let Some(part) = rest.pop() {
         if part == ".." {
             real.pop();

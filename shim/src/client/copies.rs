@@ -21,7 +21,7 @@ pub(super) fn origin_of(checkout: &Checkout, control: &Control) -> Origin {
     let speaker = control.speaker.clone().unwrap_or_default();
     Origin {
         checkout: checkout.id.clone(),
-        branch: checkout.tracked().map(|repository| repository.head().branch).unwrap_or_default(),
+        branch: checkout.tracked().map(|repository| repository.branch()).unwrap_or_default(),
         conversation: speaker.conversation,
         subagent: speaker.subagent,
         hook: control.hook.clone(),
@@ -62,8 +62,9 @@ impl Client {
         let granted: Vec<Resource> = resources.iter().filter(is_granted).cloned().collect();
         let mut stale = Vec::new();
         if changes.is_some() {
-            stale =
-                project.stale(repository, &origin_of(checkout, control), &granted, changes).await.unwrap_or_default();
+            stale = Box::pin(project.stale(repository, &origin_of(checkout, control), &granted, changes))
+                .await
+                .unwrap_or_default();
         }
         let new: Vec<&Resource> = granted.iter().filter(|resource| !is_renewed(resource)).collect();
         let is_in_the_way = |stale: &Stale| {
@@ -74,7 +75,7 @@ impl Client {
                 new.iter().partition(|new| new.kind() == ResourceKind::Lock);
             let paths: Vec<String> = paths.iter().map(|path| path.to_typed()).collect();
             let locks: Vec<&str> = locks.iter().map(|lock| lock.as_str()).collect();
-            self.release(project, agent, json!({"paths": paths, "locks": locks})).await;
+            Box::pin(self.release(project, agent, json!({"paths": paths, "locks": locks}))).await;
             let message = "Nothing was claimed: your copy is out of date, and this project refuses to edit such a copy. \
                 Get the change, then claim again.";
             let mut refusal = Outcome::failure(Status::Conflict, message).with("conflicts", json!([]));

@@ -171,6 +171,7 @@ impl Client {
         self.project(self.checkouts.select(None)?.server.as_deref(), FLEET)
     }
 
+    /// Its rare branches are boxed, or each call would move their large futures about.
     async fn try_call(
         &self,
         tool: &'static catalogue::Tool,
@@ -220,7 +221,7 @@ impl Client {
         // Only the server remembers request keys, so a call that brings its own goes there.
         if let Action::Device(DeviceRequest { action: DeviceAction::Work { device, work }, .. }) = &action
             && !has_own_key
-            && let Some(outcome) = self.direct.call(&agent, device, work).await
+            && let Some(outcome) = Box::pin(self.direct.call(&agent, device, work)).await
         {
             return Ok(outcome);
         }
@@ -276,7 +277,7 @@ impl Client {
                 let claim = (&request.claim.resources[..], request.claim.mode);
                 outcome = self.after_grant(&project, &copy, &agent, claim, control, outcome).await;
             } else if is_pull {
-                outcome = self.after_pull(&project, &copy, &agent, control, outcome).await;
+                outcome = Box::pin(self.after_pull(&project, &copy, &agent, control, outcome)).await;
             }
         }
         let Action::Device(request) = action else {
@@ -375,7 +376,7 @@ async fn until_cancelled(
         return outcome;
     }
     let Some(cancel) = cancel else { return Outcome::failure(Status::Cancelled, "The call was cancelled.") };
-    let ((), late) = tokio::join!(link.notify(&cancel), timeout(FAREWELL_LIMIT, answer));
+    let ((), late) = tokio::join!(Box::pin(link.notify(&cancel)), timeout(FAREWELL_LIMIT, answer));
     late.unwrap_or_else(|_| {
         Outcome::failure(Status::Cancelled, "The server did not confirm the cancel, so the call may still take effect.")
     })

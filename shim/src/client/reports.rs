@@ -66,7 +66,7 @@ impl Project {
                 ),
             }
         }
-        self.report(all).await
+        Box::pin(self.report(all)).await
     }
 
     /// Reports on this machine's leases that are about to end or have ended, and forgets those that

@@ -1,6 +1,7 @@
 //! Finds what a checkout has changed under its leases.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::Metadata;
 use std::io;
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -24,7 +25,7 @@ impl Watch {
         let path = self.root.join(self.resource.split_anchor().0);
         match path.symlink_metadata() {
             _ if head.commit != self.commit || self.resource.kind() == ResourceKind::Pattern => true,
-            Ok(meta) => meta.is_dir() || !self.existed || was_written_since(&path, self.at),
+            Ok(meta) => meta.is_dir() || !self.existed || is_from(&meta, self.at),
             // A new file may have been committed on a branch that has since been left.
             Err(_) => {
                 self.existed
@@ -38,9 +39,13 @@ impl Watch {
     }
 }
 
-/// Also true of a file that is gone. A file's clock lags by a tick, or by seconds on old disks.
+/// Also true of a file that is gone.
 fn was_written_since(path: &Path, since: SystemTime) -> bool {
-    let Ok(meta) = path.symlink_metadata() else { return true };
+    path.symlink_metadata().ok().is_none_or(|meta| is_from(&meta, since))
+}
+
+/// A file's clock lags by a tick, or by seconds on old disks.
+fn is_from(meta: &Metadata, since: SystemTime) -> bool {
     #[cfg(unix)]
     // A rename or a copy that keeps the time of writing still sets this one.
     let written = {
@@ -163,7 +168,7 @@ pub fn refresh(earlier: Vec<Pending>) -> io::Result<Vec<Observed>> {
             news.extend(earlier.into_iter().map(gone));
             continue;
         };
-        let branch = repository.head().branch;
+        let branch = repository.branch();
         let rewritten = repository.not_in("HEAD", earlier.iter().filter_map(|old| old.change.commit.as_ref()))?;
         let (open, committed): (Vec<Pending>, Vec<Pending>) = earlier.into_iter().partition(|old| {
             old.change.commit.as_ref().is_none_or(|commit| old.change.branch == branch && rewritten.contains(commit))

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -28,9 +28,24 @@ pub struct Head {
     pub commit: Option<String>,
 }
 
+/// What the file `HEAD` says.
+enum Position {
+    On(String),
+    Detached(Option<String>),
+    Unknown,
+}
+
+/// Of one of git's small files, with a single read.
+fn first_line(path: &Path) -> Option<String> {
+    let mut bytes = [0; 1_024];
+    let length = fs::File::open(path).and_then(|mut file| file.read(&mut bytes)).ok()?;
+    Some(str::from_utf8(&bytes[..length]).ok()?.lines().next()?.trim().to_owned())
+}
+
 impl Head {
     pub fn new(branch: &str, commit: Option<String>) -> Self {
-        let mut branch = branch.replace(|c: char| c.is_control() || c == ' ', "");
+        let mut branch =
+            branch.strip_prefix("refs/heads/").unwrap_or(branch).replace(|c: char| c.is_control() || c == ' ', "");
         branch.truncate(branch.floor_char_boundary(BRANCH_BYTES));
         Self { branch, commit }
     }
@@ -45,28 +60,44 @@ pub struct Difference {
 
 impl Repository {
     pub fn open(root: &Path) -> Option<Self> {
-        Some(Self { root: root.to_owned(), own: git::own_directory(root)?, common: git::common_directory(root)? })
+        let own = git::own_directory(root)?;
+        Some(Self { root: root.to_owned(), common: git::shared_with(&own), own })
     }
 
     /// Every claim asks this, so it reads git's files where it can.
     pub fn head(&self) -> Head {
-        let read = |path: PathBuf| fs::read_to_string(path).ok().map(|text| text.trim().to_owned());
-        let (name, commit) = match read(self.head_file()).as_deref().map(|head| (head, head.strip_prefix("ref: "))) {
-            Some((commit, None)) => ("HEAD".to_owned(), Some(commit.to_owned())),
-            // A reftable keeps only this placeholder in the file.
-            Some((_, Some(name))) if name != "refs/heads/.invalid" => {
+        match self.position() {
+            Position::Detached(commit) => Head::new("HEAD", commit),
+            Position::On(name) => {
                 let packed = || {
-                    let refs = read(self.common.join("packed-refs"))?;
-                    refs.lines().find_map(|line| Some(line.strip_suffix(name)?.strip_suffix(' ')?.to_owned()))
+                    let refs = fs::read_to_string(self.common.join("packed-refs")).ok()?;
+                    refs.lines().find_map(|line| Some(line.strip_suffix(&name)?.strip_suffix(' ')?.to_owned()))
                 };
-                (name.to_owned(), read(self.common.join(name)).or_else(packed))
+                Head::new(&name, first_line(&self.common.join(&name)).or_else(packed))
             }
-            _ => (
-                self.line(&["symbolic-ref", "HEAD"]).unwrap_or_else(|| "HEAD".to_owned()),
+            Position::Unknown => Head::new(
+                &self.line(&["symbolic-ref", "HEAD"]).unwrap_or_else(|| "HEAD".to_owned()),
                 self.line(&["rev-parse", "--verify", "--quiet", "HEAD"]),
             ),
-        };
-        Head::new(name.strip_prefix("refs/heads/").unwrap_or(&name), commit)
+        }
+    }
+
+    /// Half the work of [`Self::head`].
+    pub fn branch(&self) -> String {
+        match self.position() {
+            Position::On(name) => Head::new(&name, None).branch,
+            _ => self.head().branch,
+        }
+    }
+
+    fn position(&self) -> Position {
+        let Some(head) = first_line(&self.head_file()) else { return Position::Unknown };
+        match head.strip_prefix("ref: ") {
+            None => Position::Detached(Some(head)),
+            // A reftable keeps only this placeholder in the file.
+            Some("refs/heads/.invalid") => Position::Unknown,
+            Some(name) => Position::On(name.to_owned()),
+        }
     }
 
     /// Git writes it on each change of branch.

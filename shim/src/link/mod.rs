@@ -99,7 +99,7 @@ impl Link {
 
     /// Does the one slow thing that a first call may need, so that it does not count against [`PATIENCE`].
     pub async fn prepare(&self) -> Result<(), Outcome> {
-        self.prepared.get_or_try_init(|| self.server.prepare()).await.map(drop)
+        self.prepared.get_or_try_init(|| Box::pin(self.server.prepare())).await.map(drop)
     }
 
     /// Sends a call until it is answered, and returns the result with its mark. The call's
@@ -245,7 +245,7 @@ impl Link {
     }
 
     async fn connect(&self) -> Result<Connection, Fault> {
-        self.connect_to(async { self.server.address().await.map_err(Fault::Final) }).await
+        self.connect_to(async { Box::pin(self.server.address()).await.map_err(Fault::Final) }).await
     }
 
     async fn connect_if_running(&self) -> Option<Connection> {
@@ -265,7 +265,11 @@ impl Link {
         if let Some(connection) = current.as_ref().filter(is_usable) {
             return Ok(connection.clone());
         }
-        let address = address.await?;
+        let connection = Box::pin(async { self.open(address.await?).await }).await?;
+        Ok(current.insert(connection).clone())
+    }
+
+    async fn open(&self, address: crate::server::Address) -> Result<Connection, Fault> {
         let session = self.session.as_deref();
         let socket = async || {
             Socket::open(&address, &self.project, session, self.changes.clone())
@@ -273,7 +277,7 @@ impl Link {
                 .map(|socket| Connection::Socket(Arc::new(socket)))
         };
         let http = || Http::new(&address, &self.project, session).map(Arc::new);
-        let connection = match self.transport {
+        Ok(match self.transport {
             Transport::Http => Connection::Http(http()?, Instant::now()),
             Transport::Socket => socket().await?,
             Transport::Auto => match socket().await {
@@ -285,8 +289,7 @@ impl Link {
                 }
                 other => other?,
             },
-        };
-        Ok(current.insert(connection).clone())
+        })
     }
 
     /// The next call looks for the server again; a local one may need starting.
@@ -304,7 +307,7 @@ impl Connection {
     ) -> Result<ServerFrame, Fault> {
         match self {
             Self::Socket(socket) => socket.exchange(id, frame, position).await,
-            Self::Http(http, _) => http.post(frame).await,
+            Self::Http(http, _) => Box::pin(http.post(frame)).await,
         }
     }
 
