@@ -29,7 +29,7 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
                     assert!(!list.to_string().contains(['.', '/']), "{list}");
                 }
             }
-            Action::Immediate(_) | Action::Board(_) => {}
+            Action::Immediate(_) | Action::Board(_) | Action::Device(_) => {}
         }
         // The shim reads the arguments, and the server reads what the shim sends on.
         let forwarded = Args::read(tool, given.clone()).unwrap().into_fields();
