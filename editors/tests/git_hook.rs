@@ -27,7 +27,10 @@ impl Machine {
         let base = folder.path().canonicalize().unwrap().join("it's here");
         let machine = Self { root: base.join("shop"), base, _folder: folder, _turn: turn };
         fs::create_dir_all(&machine.root).unwrap();
-        machine.script("../bin/leasehold", "#!/bin/sh\necho \"$1\" >>\"$LOG\"\nexit \"$VERDICT\"\n");
+        machine.script(
+            "../bin/leasehold",
+            "#!/bin/sh\necho \"$1\" >>\"$LOG\"\n[ \"$VERDICT\" = refuse ] && exit \"$3\"\nexit \"$VERDICT\"\n",
+        );
         machine.git(&["init", "-q"]);
         machine.git(&["commit", "--allow-empty", "-m", "Start"]);
         machine
@@ -112,8 +115,8 @@ impl Machine {
         assert_ne!(self.add(), Action::Unchanged);
         assert_eq!((self.add(), self.health()), (Action::Unchanged, Health::Ok));
         assert_eq!(self.commit(&[]), ran(true, &format!("guard {theirs}")));
-        assert_eq!(self.commit(&[("VERDICT", "1")]), ran(false, "guard"));
-        assert_eq!(self.commit(&[("VERDICT", "1"), ("LEASEHOLD_GUARD", "off")]), ran(true, theirs));
+        assert_eq!(self.commit(&[("VERDICT", "refuse")]), ran(false, "guard"));
+        assert_eq!(self.commit(&[("VERDICT", "refuse"), ("LEASEHOLD_GUARD", "off")]), ran(true, theirs));
         assert_eq!(self.commit(&[("THEIRS", "3")]).0, theirs.is_empty());
         self.remove();
         assert_eq!(self.listing(folder), before);
@@ -196,7 +199,7 @@ fn worktrees_share_the_guard() {
     let (setup, repository) = machine.open(&machine.base.join("tree"));
     setup.add_guard(&repository).result.unwrap();
     for root in [machine.root.clone(), machine.base.join("tree")] {
-        assert_eq!(machine.commit_in(&root, &[("VERDICT", "1")]), ran(false, "guard"));
+        assert_eq!(machine.commit_in(&root, &[("VERDICT", "refuse")]), ran(false, "guard"));
     }
 }
 
@@ -248,7 +251,11 @@ fn the_pre_commit_framework_runs_the_guard_whichever_came_first() {
 fn a_missing_or_failing_binary_stops_no_commit() {
     let machine = Machine::new();
     machine.add();
-    assert_eq!(machine.commit(&[("VERDICT", "101")]), ran(true, "guard"));
+    // npx fails with 1, and a panic with 101.
+    for code in ["1", "101"] {
+        let commit = machine.git_in(&machine.root, &["commit", "--allow-empty", "-m", "m"], &[("VERDICT", code)]);
+        assert!(commit.status.success() && String::from_utf8_lossy(&commit.stderr).contains("the guard failed"));
+    }
     let repository = machine.open(&machine.root).1;
     fs::remove_file(machine.base.join("bin/leasehold")).unwrap();
     let commit = machine.git_in(&machine.root, &["commit", "--allow-empty", "-m", "m"], &[]);

@@ -128,6 +128,9 @@ pub enum Command {
         /// Only warn
         #[arg(long)]
         warn: bool,
+        /// The exit code of a refusal
+        #[arg(long, value_name = "CODE", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..))]
+        refusal_code: u8,
     },
     /// List others' changes that this copy lacks
     Stale {

@@ -49,7 +49,10 @@ fn binary(root: &Path) -> Check {
     let Some(path) = launcher.locate(root) else { return Check::not_on_path(NAME, launcher.program()) };
     // A command that a cloned file names is never run from here.
     if launcher != Launcher::default() {
-        return Check::ok(NAME, format!("`{launcher}`, through {}", path.display()));
+        return Check::ok(
+            NAME,
+            format!("`{launcher}`, through {}; not run, so try `{launcher} --version`", path.display()),
+        );
     }
     let said = Command::new(&path).arg("--version").stdin(Stdio::null()).output().map(|output| output.stdout);
     let fix = "install this version there, or put it earlier on PATH";

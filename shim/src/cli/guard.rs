@@ -16,7 +16,7 @@ use crate::settings::{self, Settings};
 const BYPASS: &str =
     "If a holder is you, name it in LEASEHOLD_AGENT. To commit all the same: LEASEHOLD_GUARD=off git commit";
 
-pub async fn run(settings: Settings, warn: bool, output: Output) -> Result<i32, Outcome> {
+pub async fn run(settings: Settings, warn: bool, refusal_code: u8, output: Output) -> Result<i32, Outcome> {
     let mode = match settings::variable("LEASEHOLD_GUARD").map(|mode| mode.to_ascii_lowercase()).as_deref() {
         Some("off" | "0" | "false" | "no") => return Ok(0),
         _ if warn => Some(OnGuard::Warn),
@@ -44,7 +44,7 @@ pub async fn run(settings: Settings, warn: bool, output: Output) -> Result<i32, 
             eprintln!("Unstage those paths or try again later. {BYPASS}");
         }
     }
-    Ok(i32::from(refuses))
+    Ok(if refuses { refusal_code.into() } else { 0 })
 }
 
 async fn ask(client: &Client, agent: Option<String>, (changed, deleted): (Vec<String>, Vec<String>)) -> Outcome {

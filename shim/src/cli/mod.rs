@@ -92,7 +92,7 @@ async fn dispatch(arguments: Arguments, output: Output) -> Result<i32, Outcome> 
             return backup::import(&settings, project.as_deref(), &file, output).await;
         }
         Command::Hook { editor } => return Ok(hook::run(settings, editor).await),
-        Command::Guard { warn } => return guard::run(settings, warn, output).await,
+        Command::Guard { warn, refusal_code } => return guard::run(settings, warn, refusal_code, output).await,
         Command::Stale { paths, dismiss } => return stale::run(settings, &paths, dismiss, output).await,
         Command::Completions { shell } => return Ok(local::completions(shell, output)),
         Command::Stop => return local::stop(settings.local, output).await,

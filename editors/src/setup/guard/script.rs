@@ -8,6 +8,8 @@ use crate::setup::launcher::{Launcher, shell_word};
 
 /// Ends the line. As a comment, it also makes a carriage return after it harmless.
 const MARK: &str = "# added by `leasehold init`";
+/// Not 1, with which a launcher such as npx reports its own failures.
+const REFUSED: u8 = 86;
 const NEW: &str = "#!/bin/sh\n# `leasehold init` made this file. Other commands may follow.\n";
 /// Where a hook goes that cannot take the line. With an extension, Node would refuse to run it.
 pub const ORIGINAL: &str = "pre-commit-original";
@@ -39,7 +41,7 @@ impl Line {
         Self { scope: only_for.map(scope), is_linked }
     }
 
-    /// Only exit code 1 refuses: neither a missing program nor a broken one stops all commits.
+    /// Only a refusal stops a commit: neither a missing program nor a broken one stops them all.
     fn text(&self, launcher: &Launcher) -> String {
         let conditions = [
             self.scope.as_deref(),
@@ -48,9 +50,11 @@ impl Line {
         ];
         let conditions = conditions.into_iter().flatten().collect::<Vec<_>>().join(" && ");
         let program = shell_word(launcher.program());
+        let warn = |cause| format!("echo 'leasehold: {cause}, so this commit is not checked' >&2");
+        let (failed, missing) = (warn("the guard failed"), warn("command not found"));
         format!(
-            "if {conditions}; then if command -v {program} >/dev/null; then {launcher} guard || [ $? -ne 1 ] || exit 1; \
-             else echo 'leasehold: command not found, so this commit is not checked' >&2; fi; fi {MARK}"
+            "if {conditions}; then if command -v {program} >/dev/null; then {launcher} guard --refusal-code {REFUSED} \
+             || if [ $? -eq {REFUSED} ]; then exit 1; else {failed}; fi; else {missing}; fi; fi {MARK}"
         )
     }
 
