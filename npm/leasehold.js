@@ -6,13 +6,16 @@ import { createRequire } from "node:module";
 import { constants } from "node:os";
 import { join } from "node:path";
 
+// As `leasehold` itself exits; its 1 means a conflict.
+const UNAVAILABLE = 5;
+
 const platform = `${process.platform}-${process.arch}`;
 const binaries = join(import.meta.dirname, "bin");
 const binary = join(binaries, platform, process.platform === "win32" ? "leasehold.exe" : "leasehold");
 if (!existsSync(binary)) {
   const built = readdirSync(binaries).join(", ");
   console.error(`leasehold: this package has no binary for ${platform}, only for ${built}. Build one with cargo install.`);
-  process.exit(1);
+  process.exit(UNAVAILABLE);
 }
 
 /** @returns {string} Empty if npm has left it out; `leasehold` then installs its own. */
@@ -26,9 +29,11 @@ function workerd() {
 
 const env = { ...process.env, LEASEHOLD_WORKERD: process.env.LEASEHOLD_WORKERD || workerd() };
 const child = spawn(binary, process.argv.slice(2), { stdio: "inherit", env });
-for (const signal of /** @type {const} */ (["SIGINT", "SIGTERM", "SIGHUP"])) process.on(signal, () => child.kill(signal));
+for (const signal of /** @type {const} */ (["SIGINT", "SIGTERM", "SIGQUIT", "SIGHUP"])) {
+  process.on(signal, () => child.kill(signal));
+}
 child.on("error", (error) => {
   console.error(`leasehold: ${binary} cannot be run (${error.message}).`);
-  process.exit(1);
+  process.exit(UNAVAILABLE);
 });
 child.on("exit", (code, signal) => process.exit(code ?? 128 + (signal ? constants.signals[signal] : 0)));

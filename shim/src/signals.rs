@@ -1,4 +1,4 @@
-//! Requests to stop: Ctrl-C, and on Unix SIGTERM and SIGHUP.
+//! Requests to stop: Ctrl-C, and on Unix SIGTERM, SIGQUIT and SIGHUP.
 
 use tokio_util::sync::CancellationToken;
 
@@ -9,8 +9,8 @@ pub fn interrupted() -> CancellationToken {
     {
         use tokio::signal::unix::{SignalKind, signal};
         let hangup = Some(SignalKind::hangup()).filter(|_| !ignores_hangup());
-        for mut stream in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup).flat_map(signal)
-        {
+        let always = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::quit()];
+        for mut stream in always.into_iter().chain(hangup).flat_map(signal) {
             let token = token.clone();
             tokio::spawn(async move { stream.recv().await.map(|()| token.cancel()) });
         }

@@ -93,11 +93,15 @@ fn a_child_that_leaves_the_group_is_stopped_too_and_gets_time_to_clean_up() {
 
 #[test]
 fn a_signal_stops_the_command_and_releases() {
-    let sandbox = Sandbox::new();
-    let mut run =
-        sandbox.command(&["run", "--lock", "db", "--", "sh", "-c", "touch running; exec sleep 300"]).spawn().unwrap();
-    eventually("the command runs", || sandbox.checkout.join("running").exists());
-    signal(run.id(), Signal::TERM);
-    assert_eq!(run.wait().unwrap().code(), Some(143));
-    sandbox.call("claims_list", json!({"all": true})).is(json!({"total": 0}));
+    for sent in [Signal::TERM, Signal::QUIT] {
+        let sandbox = Sandbox::new();
+        let mut run = sandbox
+            .command(&["run", "--lock", "db", "--", "sh", "-c", "touch running; exec sleep 300"])
+            .spawn()
+            .unwrap();
+        eventually("the command runs", || sandbox.checkout.join("running").exists());
+        signal(run.id(), sent);
+        assert_eq!(run.wait().unwrap().code(), Some(143));
+        sandbox.call("claims_list", json!({"all": true})).is(json!({"total": 0}));
+    }
 }
