@@ -297,6 +297,6 @@ pub fn entry(row: Row<'_>) -> String {
     }
 }
 
-pub(crate) fn counted(count: u64, noun: &str) -> String {
+pub fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -117,10 +117,11 @@ impl ServerHandler for Handler {
         let meta = serde_json::to_value(&context.meta).unwrap_or_default();
         let speaker = Speaker::of_call(&self.home, tool.name, &arguments, &meta);
         let control = Control { cancel: context.ct.child_token(), speaker, ..Control::default() };
-        let outcome = tokio::select! { biased;
-        outcome = Box::pin(self.client.call_with(tool.name, arguments, &control)) => outcome,
-                    never = self.attend(&context, &control) => match never {},
-                };
+        let outcome = tokio::select! {
+            biased;
+            outcome = Box::pin(self.client.call_with(tool.name, arguments, &control)) => outcome,
+            never = self.attend(&context, &control) => match never {},
+        };
         let mut json = mcp::tool_result(tool, outcome);
         let structured = json["structuredContent"].take();
         let mut result: CallToolResult =

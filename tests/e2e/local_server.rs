@@ -120,6 +120,7 @@ fn the_demo_installs_workerd_and_runs_its_story() {
     let sandbox = Sandbox::new();
     let demo = Finished::of(sandbox.command(&["demo"]).env_remove("LEASEHOLD_WORKERD")).exits(0);
     assert!(demo.stderr.contains("installing workerd"));
+    assert!(demo.stderr.lines().all(|line| line.contains("workerd")), "{}", demo.stderr);
     for part in ["conflict:", "Waiting for you: bo", "LOST: your lease on src expired"] {
         assert!(demo.stdout.contains(part), "{part} in {}", demo.stdout);
     }

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::Path;
 
-use leasehold_protocol::text::{Row, printable};
+use leasehold_protocol::text::{Row, counted, printable};
 use leasehold_protocol::wire::{Backup, BackupRow, ClientFrame, ServerFrame};
 use leasehold_protocol::{Invalid, Outcome, Status, limits, names};
 use serde_json::{Value, json};
@@ -93,7 +93,14 @@ pub async fn export(
     let frozen = if moving { " The project here is frozen; import the file on its new server." } else { "" };
     output.show(
         &Outcome::ok().with("project", target.project.as_str()).with("rows", count).with("frozen", moving),
-        || format!("Exported {count} rows of {} to {}.{frozen}", printable(&target.project), file.display()),
+        || {
+            format!(
+                "Exported {} of {} to {}.{frozen}",
+                counted(count as u64, "row"),
+                printable(&target.project),
+                file.display()
+            )
+        },
     );
     Ok(0)
 }
@@ -141,7 +148,8 @@ pub async fn import(settings: &Settings, project: Option<&str>, file: &Path, out
     }
     let done = target.send(Backup::Finish {}).await?.with("project", target.project.as_str());
     output.show(&done, || {
-        format!("Imported {count} rows into {}, with {} live leases.", printable(&target.project), done.get("leases"))
+        let leases = counted(done.get("leases").as_u64().unwrap_or_default(), "live lease");
+        format!("Imported {} into {}, with {leases}.", counted(count, "row"), printable(&target.project))
     });
     Ok(0)
 }

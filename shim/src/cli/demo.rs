@@ -119,7 +119,8 @@ impl Agent {
         let directory = scratch.join(name);
         // The `.git` marks the root, in case the scratch folder lies inside a repository.
         fs::create_dir_all(directory.join(".git")).map_err(unavailable)?;
-        fs::write(directory.join(".leasehold.toml"), "project = \"demo\"\n").map_err(unavailable)?;
+        // It is empty, so git could not look for changes in it.
+        fs::write(directory.join(".leasehold.toml"), "project = \"demo\"\nstale = \"off\"\n").map_err(unavailable)?;
         Ok(Self {
             name,
             client: Client::connected(Settings { directory, ..settings.clone() }, Name::Lasting(name.to_owned())),

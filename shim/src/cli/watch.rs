@@ -62,7 +62,7 @@ async fn follow(stream: &mut Stream, seen: &mut u64, output: Output) -> bool {
         let row = Row::from(&event);
         let Some(missed) = row.number("seq").checked_sub(*seen + 1) else { continue };
         if missed > 0 {
-            eprintln!("{missed} events were missed; `leasehold log` has them.");
+            eprintln!("Missed {}; see `leasehold log`.", text::counted(missed, "event"));
         }
         *seen = row.number("seq");
         if !output.show(&event, || format!("{}  {}", row.text("at"), text::entry(row))) {

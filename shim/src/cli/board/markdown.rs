@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use leasehold_board::markdown::derived_id;
 use leasehold_board::{Decision, Note, Time};
-use leasehold_protocol::text::printable;
+use leasehold_protocol::text::{counted, printable};
 use leasehold_protocol::{Invalid, Outcome, Status, names};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -140,9 +140,11 @@ impl Export {
             .with("not_on_board", others.clone());
         output.show(&result, || {
             let head = format!(
-                "{notes} notes and {decisions} decisions are in {}; {} files changed.",
+                "{} and {} are in {}; {} changed.",
+                counted(notes as u64, "note"),
+                counted(decisions as u64, "decision"),
                 self.root.display(),
-                self.written
+                counted(self.written as u64, "file")
             );
             let kept = self.kept.iter().map(|file| {
                 format!("Kept {}: it has been edited. Import it, if it is a note, or delete it.", printable(file))
