@@ -40,7 +40,7 @@ jobs:
     needs: check
     strategy:
       matrix:
-        os: [ubuntu-22.04-arm, macos-latest, windows-latest]
+        os: [ubuntu-22.04-arm, macos-latest, macos-15-intel, windows-latest]
     runs-on: ${{ matrix.os }}
     steps:
       - uses: actions/checkout@v4
@@ -70,6 +70,8 @@ jobs:
           path: archives
           merge-multiple: true
       - run: cargo xtask dist archives/*.tar.gz
+      - name: The tag is the version in Cargo.toml
+        run: test -f "target/dist/leasehold-${GITHUB_REF_NAME#v}.tgz"
       - run: gh release create "$GITHUB_REF_NAME" --draft --generate-notes archives/*.tar.gz target/dist/*
         env:
           GH_TOKEN: ${{ github.token }}

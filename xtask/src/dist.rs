@@ -12,7 +12,7 @@ use serde_json::json;
 use crate::notices;
 use crate::workspace::{self, output};
 
-const TEXTS: [&str; 3] = ["README.md", "LICENSE-MIT", "LICENSE-APACHE"];
+const TEXTS: [&str; 4] = ["README.md", "ARCHITECTURE.md", "LICENSE-MIT", "LICENSE-APACHE"];
 const NOTICES: &str = "THIRD-PARTY-NOTICES.txt";
 const COMPLETIONS: [(&str, &str); 4] =
     [("bash", "leasehold.bash"), ("zsh", "_leasehold"), ("fish", "leasehold.fish"), ("powershell", "leasehold.ps1")];
@@ -32,11 +32,11 @@ pub fn run(options: &Options) -> Result<()> {
         fs::remove_dir_all(&out)?;
     }
     let unpacked = out.join("unpacked");
-    let own = archive(&binary, &unpacked, &out)?;
+    archive(&binary, &unpacked, &out)?;
     for other in others {
         workspace::run(Command::new("tar").arg("-xzf").arg(other).arg("-C").arg(&unpacked))?;
     }
-    npm_package(&unpacked, &own, &out)?;
+    npm_package(&unpacked, &out)?;
     fs::remove_dir_all(unpacked)?;
     fs::read_dir(&out)?.flatten().for_each(|file| println!("{}", file.path().display()));
     Ok(())
@@ -48,28 +48,31 @@ fn platform() -> String {
     format!("{os}-{}", ARCH.replace("x86_64", "x64").replace("aarch64", "arm64"))
 }
 
-/// Returns the folder that was packed.
-fn archive(binary: &Path, unpacked: &Path, out: &Path) -> Result<PathBuf> {
+fn archive(binary: &Path, unpacked: &Path, out: &Path) -> Result<()> {
     let name = format!("leasehold-{VERSION}-{}", platform());
     let folder = unpacked.join(&name);
     fs::create_dir_all(folder.join("completions"))?;
-    fs::create_dir_all(folder.join("docs"))?;
     fs::copy(binary, folder.join(format!("leasehold{EXE_SUFFIX}")))?;
-    let docs =
-        fs::read_dir(workspace::root().join("docs"))?.flatten().map(|page| Path::new("docs").join(page.file_name()));
-    for text in TEXTS.iter().chain(&["ARCHITECTURE.md"]).map(PathBuf::from).chain(docs) {
-        fs::copy(workspace::root().join(&text), folder.join(text))?;
-    }
+    copy_docs(&folder)?;
     fs::write(folder.join(NOTICES), notices::text()?)?;
     for (shell, file) in COMPLETIONS {
         fs::write(folder.join("completions").join(file), output(Command::new(binary).args(["completions", shell]))?)?;
     }
     // A relative name, since some tars read a drive letter as a host.
     output(Command::new("tar").current_dir(out).args(["-czf", &format!("{name}.tar.gz"), "-C", "unpacked", &name]))?;
-    Ok(folder)
+    Ok(())
 }
 
-fn npm_package(unpacked: &Path, own: &Path, out: &Path) -> Result<()> {
+fn copy_docs(folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder.join("docs"))?;
+    let pages = fs::read_dir(workspace::root().join("docs"))?.flatten();
+    for text in TEXTS.iter().map(PathBuf::from).chain(pages.map(|page| Path::new("docs").join(page.file_name()))) {
+        fs::copy(workspace::root().join(&text), folder.join(text))?;
+    }
+    Ok(())
+}
+
+fn npm_package(unpacked: &Path, out: &Path) -> Result<()> {
     let archives: Vec<_> = fs::read_dir(unpacked)?.flatten().collect();
     let package = unpacked.join("npm");
     for archive in archives {
@@ -86,9 +89,7 @@ fn npm_package(unpacked: &Path, own: &Path, out: &Path) -> Result<()> {
             fs::copy(archive.path().join(file), folder.join(file))?;
         }
     }
-    for text in TEXTS {
-        fs::copy(own.join(text), package.join(text))?;
-    }
+    copy_docs(&package)?;
     fs::copy(workspace::root().join("npm/leasehold.js"), package.join("leasehold.js"))?;
     let manifest = json!({
         "name": "leasehold",
