@@ -101,9 +101,12 @@ fn lacking(repository: &Repository, records: &[Recorded]) -> io::Result<Vec<Stal
     let present = repository.present(records.iter().filter_map(|record| record.change.commit.as_ref()))?;
     let mut unmerged = head.as_ref().map_or(Ok(present.clone()), |head| repository.not_in(head, present.iter()))?;
     // A merge that has stopped at a conflict can only be finished by editing the file.
-    let merging = repository.line(&["rev-parse", "--verify", "--quiet", "MERGE_HEAD"]);
-    let beyond = merging.map(|theirs| repository.not_in(&theirs, unmerged.iter())).transpose()?;
-    unmerged.retain(|commit| beyond.as_ref().is_none_or(|beyond| beyond.contains(commit)));
+    if !unmerged.is_empty()
+        && let Some(theirs) = repository.line(&["rev-parse", "--verify", "--quiet", "MERGE_HEAD"])
+    {
+        let beyond = repository.not_in(&theirs, unmerged.iter())?;
+        unmerged.retain(|commit| beyond.contains(commit));
+    }
     let is_merged = |commit: &String| present.contains(commit) && !unmerged.contains(commit);
     let mut open: Vec<&Recorded> =
         records.iter().filter(|record| !record.change.commit.as_ref().is_some_and(is_merged)).collect();
