@@ -122,7 +122,7 @@ export class Project {
       this.#lines.set(socket, line);
       return this.#current().join(line, message);
     } catch {
-      
+      // A trap has lost this message, and the batch with it.
       this.#askToResend();
       return true;
     }

@@ -72,10 +72,10 @@ impl Clerk<'_> {
         }
         let [first, last] = Kind::Decision.range();
         self.numbers(
-"SELECT group_concat(number) FROM records WHERE number BETWEEN ? AND ? AND instr(lower(
+            "SELECT group_concat(number) FROM records WHERE number BETWEEN ? AND ? AND instr(lower(
                 (body ->> 'title') || char(10) || (body ->> 'decision') || char(10) || (body ->> 'rationale')), lower(?))",
-&[first, last, text.into()],
-)
+            &[first, last, text.into()],
+        )
     }
 
     pub(crate) fn list_decisions(&self, path: Option<Resource>, query: Option<&str>, page: Page) -> Attempt {

@@ -3,11 +3,9 @@
 use std::path::PathBuf;
 use std::pin::pin;
 use std::sync::Arc;
-
 use std::time::Duration;
 
 use leasehold_protocol::catalogue::{INSTRUCTIONS, Selection, Set};
-
 use leasehold_protocol::{VERSION, mcp, time};
 use leasehold_runtime::random_hex;
 use rmcp::model::{
@@ -16,7 +14,6 @@ use rmcp::model::{
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
-
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
