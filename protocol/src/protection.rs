@@ -52,6 +52,11 @@ impl Origin {
         Err(Invalid::new("origin", "is not one that a shim writes; leave it out"))
     }
 
+    /// Two origins that have no conversation share none.
+    pub fn shares_conversation(&self, other: &Self) -> bool {
+        !self.conversation.is_empty() && self.conversation == other.conversation
+    }
+
     /// As a lease stores it. The names are left out.
     pub fn stored(&self) -> String {
         let hook = if self.hook.is_some() { "hook" } else { "" };

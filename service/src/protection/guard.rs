@@ -16,7 +16,7 @@ impl View<'_> {
             let is_named = |name| is_named_after(agents::name_of(&held.holder.agent), name);
             let theirs = Origin::of_stored(&held.lease.origin);
             let is_here = theirs.checkout == origin.checkout;
-            let same_conversation = !origin.conversation.is_empty() && theirs.conversation == origin.conversation;
+            let same_conversation = origin.shares_conversation(&theirs);
             match theirs.checkout.is_empty() {
                 // A subagent in a worktree of its own commits under its parent's claim.
                 _ if same_conversation && (is_here || theirs.subagent.is_empty() && theirs.hook.is_none()) => true,

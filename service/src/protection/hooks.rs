@@ -31,7 +31,7 @@ struct Found {
 
 fn kin(by: &Party, origin: &Origin, held: &Held<'_>) -> Kin {
     let (theirs, name) = (Origin::of_stored(&held.lease.origin), name_of(&held.holder.agent));
-    let same_conversation = !origin.conversation.is_empty() && theirs.conversation == origin.conversation;
+    let same_conversation = origin.shares_conversation(&theirs);
     let is_here = theirs.checkout.is_empty() || theirs.checkout == origin.checkout;
     // Two conversations may pick one name. While the other's shim is connected, its leases are its own.
     let is_anothers = !theirs.conversation.is_empty() && !same_conversation && held.holder.session.is_some();

@@ -146,6 +146,11 @@ fn repository_id(mut repository: PathBuf) -> Result<String, Outcome> {
     Ok(local_id(git::top_folder(&repository)))
 }
 
+/// A file's name as a lease can have it: no pattern, and no control character.
+pub fn literal(file: &str) -> String {
+    file.replace(|c: char| c.is_control() || c == '*', "\u{fffd}")
+}
+
 /// Whether `leasehold init` has been run in the checkout around this folder.
 pub fn is_set_up(directory: &Path) -> bool {
     root_of(directory).join(config::FILE).exists()

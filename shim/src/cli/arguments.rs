@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 use leasehold_protocol::catalogue::Selection;
+use serde_json::{Value, json};
 
 const EXIT_CODES: &str = "\
 Exit codes: 0 ok, 1 conflict, 2 invalid, 3 not found, 4 denied, 5 unavailable, 130 cancelled.
@@ -261,12 +262,25 @@ pub struct Terms {
 pub struct Filter {
     /// Only what overlaps this path or pattern
     pub path: Option<String>,
+    #[command(flatten)]
+    pub page: Page,
+}
+
+#[derive(Args)]
+pub struct Page {
     /// Rows to show, at most 200
     #[arg(long, short = 'n', default_value_t = 50, value_parser = clap::value_parser!(u64).range(1..=200))]
-    pub limit: u64,
+    limit: u64,
     /// Continue from this cursor or time
     #[arg(long, value_name = "CURSOR")]
-    pub before: Option<String>,
+    before: Option<String>,
+}
+
+impl Page {
+    /// A listing's arguments, for this page.
+    pub fn of(self, arguments: Value) -> Value {
+        super::with(arguments, json!({"limit": self.limit, "before": self.before}))
+    }
 }
 
 fn selection(list: &str) -> Result<Selection, String> {

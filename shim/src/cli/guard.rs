@@ -89,7 +89,7 @@ fn staged() -> Result<(Vec<String>, Vec<String>), Invalid> {
 
 /// A name that no lease can have may still lie in a directory that is leased.
 fn leasable(path: &str) -> String {
-    let path = format!("./{}", path.replace(|c: char| c.is_control() || c == '*', "\u{fffd}"));
+    let path = format!("./{}", checkout::literal(path));
     let mut outwards = std::iter::successors(Some(path.as_str()), |path| Some(path.rsplit_once('/')?.0));
     outwards.find(|path| Resource::path(path).is_ok()).unwrap_or(".").to_owned()
 }

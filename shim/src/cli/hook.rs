@@ -104,8 +104,7 @@ impl Hook {
         let (directory, checkouts) = (&self.settings.directory, Checkouts::new(&self.settings));
         let (here, mut found) = (checkouts.select(None), BTreeMap::<_, Vec<_>>::new());
         for path in paths {
-            // A file's name is no pattern.
-            let file = directory.join(path.replace(|c: char| c.is_control() || c == '*', "\u{fffd}"));
+            let file = directory.join(checkout::literal(path));
             let folder = file.ancestors().skip(1).find_map(|folder| dunce::canonicalize(folder).ok());
             let (own, file) = (folder.filter(|folder| checkout::is_set_up(folder)), file.display().to_string());
             // With a faulty settings file, the claim says what is wrong.

@@ -48,7 +48,7 @@ async fn dispatch(arguments: Arguments, output: Output) -> Result<i32, Outcome> 
     settings.agent = arguments.agent.or(settings.agent);
     settings.paths_from_directory =
         !matches!(arguments.command, Command::Mcp { .. } | Command::Call { .. } | Command::Demo);
-    let page = |filter: Filter| json!({"path": filter.path, "limit": filter.limit, "before": filter.before});
+    let page = |filter: Filter| filter.page.of(json!({"path": filter.path}));
     let (tool, arguments): (String, Value) = match arguments.command {
         Command::Mcp { tools } => {
             mcp::serve(settings, tools).await;

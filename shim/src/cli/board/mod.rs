@@ -4,10 +4,10 @@ mod folder;
 pub mod markdown;
 pub mod tirith;
 
-use clap::{Args, Subcommand};
+use clap::Subcommand;
 use serde_json::{Value, json};
 
-use super::with;
+use super::arguments::Page;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -118,16 +118,6 @@ pub enum TaskCommand {
     },
 }
 
-#[derive(Args)]
-pub struct Page {
-    /// Rows to show
-    #[arg(long, short = 'n', default_value_t = 50, value_parser = clap::value_parser!(u64).range(1..=200))]
-    limit: u64,
-    /// Continue from this cursor or time
-    #[arg(long, value_name = "CURSOR")]
-    before: Option<String>,
-}
-
 impl Command {
     pub fn needs_admin(&self) -> bool {
         matches!(self, Self::Answer { .. })
@@ -135,11 +125,8 @@ impl Command {
 
     /// The tool that does it, and its arguments.
     pub fn into_call(self) -> (String, Value) {
-        let paged = |page: Page, arguments| with(arguments, json!({"limit": page.limit, "before": page.before}));
         let (tool, arguments) = match self {
-            Self::Tasks { status, owner, page } => {
-                ("task_list", paged(page, json!({"status": status, "owner": owner})))
-            }
+            Self::Tasks { status, owner, page } => ("task_list", page.of(json!({"status": status, "owner": owner}))),
             Self::Task(TaskCommand::Add { title, description, priority, after, paths }) => (
                 "task_create",
                 json!({"title": title, "description": description, "priority": priority, "depends_on": after, "paths": paths}),
@@ -149,14 +136,14 @@ impl Command {
                 ("task_update", json!({"task_id": id, "status": status, "note": note, "force": force}))
             }
             Self::Messages { with, page } => {
-                ("message_list", paged(page, json!({"all": true, "with": with, "inbox": false})))
+                ("message_list", page.of(json!({"all": true, "with": with, "inbox": false})))
             }
             Self::Send { to, text, force } => ("message_send", json!({"to": to, "text": text, "force": force})),
             Self::Notes { words, path, tag, page } => {
-                ("memory_search", paged(page, json!({"query": words.join(" "), "path": path, "tag": tag})))
+                ("memory_search", page.of(json!({"query": words.join(" "), "path": path, "tag": tag})))
             }
             Self::Note { name } => ("memory_read", json!({"name": name, "depth": 1})),
-            Self::Questions { all, page } => ("escalation_list", paged(page, json!({"all": all}))),
+            Self::Questions { all, page } => ("escalation_list", page.of(json!({"all": all}))),
             Self::Answer { id, reply } => ("escalation_answer", json!({"id": id, "reply": reply})),
         };
         (tool.to_owned(), arguments)
