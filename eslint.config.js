@@ -10,7 +10,7 @@ export default [
     rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" },
   },
   // Code elsewhere may run outside Node, so it gets only the globals that every host has.
-  { files: ["*.js", "npm/*.js", "**/tests/**", "**/examples/**"], languageOptions: { globals: globals.nodeBuiltin } },
-  { files: ["worker/**", "bench/*.js"], languageOptions: { globals: { ...globals.serviceworker, WebSocketPair: "readonly" } } },
+  { files: ["*.js", "xtask/npm/*.js", "**/tests/**", "**/examples/**"], languageOptions: { globals: globals.nodeBuiltin } },
+  { files: ["worker/**", "tests/bench/*.js"], languageOptions: { globals: { ...globals.serviceworker, WebSocketPair: "readonly" } } },
   { files: ["worker/dashboard/**", "tests/clients/dashboard.js"], languageOptions: { globals: globals.browser } },
 ];

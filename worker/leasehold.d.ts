@@ -1,4 +1,4 @@
-// The part of the generated glue that entry.js uses. runtime/build.rs writes the glue itself.
+// The part of the generated glue that entry.js uses. crates/runtime/build.rs writes the glue itself.
 export function fetch(request: Request, env: unknown, context: ExecutionContext): Promise<Response>;
 export function onTrap(listener: () => void): void;
 

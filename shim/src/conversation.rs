@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use leasehold_protocol::Object;
-use leasehold_protocol::protection::{NAMES, Names};
+use leasehold_api::Object;
+use leasehold_api::protection::{NAMES, Names};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -37,26 +37,48 @@ struct Note {
 
 impl Speaker {
     pub fn new(conversation: &str, subagent: Option<&str>) -> Self {
-        let subagent = subagent.filter(|id| *id != conversation).map(|id| digest::of(&[id])).unwrap_or_default();
-        Self { conversation: digest::of(&[conversation]), subagent, shares_shim: false }
+        let subagent = subagent
+            .filter(|id| *id != conversation)
+            .map(|id| digest::of(&[id]))
+            .unwrap_or_default();
+        Self {
+            conversation: digest::of(&[conversation]),
+            subagent,
+            shares_shim: false,
+        }
     }
 
     /// The conversation that started this process, where its editor says so.
     pub fn of_environment() -> Option<Self> {
-        let names = ["CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "GEMINI_SESSION_ID"];
+        let names = [
+            "CLAUDE_CODE_SESSION_ID",
+            "CODEX_THREAD_ID",
+            "GEMINI_SESSION_ID",
+        ];
         static FOUND: OnceLock<Option<Speaker>> = OnceLock::new();
-        FOUND.get_or_init(|| names.into_iter().find_map(settings::variable).map(|id| Self::new(&id, None))).clone()
+        FOUND
+            .get_or_init(|| {
+                names
+                    .into_iter()
+                    .find_map(settings::variable)
+                    .map(|id| Self::new(&id, None))
+            })
+            .clone()
     }
 
     /// Who makes an MCP call. `meta` is the request's `_meta`.
     pub fn of_call(home: &Path, tool: &str, arguments: &Object, meta: &Value) -> Option<Self> {
         let of_codex = || {
             let thread = meta.get("threadId")?.as_str()?;
-            let session = meta.get("x-codex-turn-metadata").and_then(|turn| turn["session_id"].as_str());
+            let session = meta
+                .get("x-codex-turn-metadata")
+                .and_then(|turn| turn["session_id"].as_str());
             Some(Self::new(session.unwrap_or(thread), Some(thread)))
         };
         let call_id = meta.get("claudecode/toolUseId").and_then(Value::as_str);
-        take_note(home, tool, arguments, call_id).or_else(of_codex).or_else(Self::of_environment)
+        take_note(home, tool, arguments, call_id)
+            .or_else(of_codex)
+            .or_else(Self::of_environment)
     }
 
     pub fn id(&self) -> String {
@@ -65,7 +87,14 @@ impl Speaker {
 
     /// The agent of calls that name none, when the shim's own name is `base`.
     pub fn caller_name(&self, base: &str) -> String {
-        self.name(base, if self.shares_shim { &self.conversation } else { "" })
+        self.name(
+            base,
+            if self.shares_shim {
+                &self.conversation
+            } else {
+                ""
+            },
+        )
     }
 
     pub fn hook_name(&self, base: &str) -> String {
@@ -73,14 +102,22 @@ impl Speaker {
     }
 
     fn name(&self, base: &str, conversation: &str) -> String {
-        let suffix: String =
-            [conversation, &self.subagent].iter().filter_map(|id| Some(format!("/{}", id.get(..6)?))).collect();
-        base.chars().take(leasehold_protocol::limits::AGENT_CHARS - suffix.len()).chain(suffix.chars()).collect()
+        let suffix: String = [conversation, &self.subagent]
+            .iter()
+            .filter_map(|id| Some(format!("/{}", id.get(..6)?)))
+            .collect();
+        base.chars()
+            .take(leasehold_api::limits::AGENT_CHARS - suffix.len())
+            .chain(suffix.chars())
+            .collect()
     }
 
     pub fn leave_note(&self, home: &Path, tool: &str, arguments: &Object, call_id: Option<&str>) {
         let folder = notes_of(home, tool, arguments);
-        let note = serde_json::to_vec(&Note { speaker: self.clone(), call_id: call_id.map(str::to_owned) });
+        let note = serde_json::to_vec(&Note {
+            speaker: self.clone(),
+            call_id: call_id.map(str::to_owned),
+        });
         // Cursor runs a hook twice if Claude Code has it too, and that is one call.
         let file = folder.join(digest::of(&[&self.id(), call_id.unwrap_or_default()]));
         let _ = fs::create_dir_all(&folder).and_then(|()| fs::write(file, note?));
@@ -92,7 +129,12 @@ impl Speaker {
 
     fn own_names(&self, home: &Path) -> Vec<String> {
         let names = fs::read_to_string(self.names_file(home)).unwrap_or_default();
-        names.lines().rev().take(NAMES - 1).map(str::to_owned).collect()
+        names
+            .lines()
+            .rev()
+            .take(NAMES - 1)
+            .map(str::to_owned)
+            .collect()
     }
 
     /// Notes that this speaker has called a tool as `agent`.
@@ -103,31 +145,48 @@ impl Speaker {
     }
 
     fn visits_file(&self, home: &Path) -> PathBuf {
-        home.join("conversations/names").join(format!("{}.visits", self.conversation))
+        home.join("conversations/names")
+            .join(format!("{}.visits", self.conversation))
     }
 
     /// Each of this conversation's speakers that has edited, with the checkout. An editor's working
     /// directory moves, so it does not say where a turn's leases are.
     pub fn visits(&self, home: &Path) -> Vec<(Self, PathBuf)> {
         let lines = fs::read_to_string(self.visits_file(home)).unwrap_or_default();
-        lines.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+        lines
+            .lines()
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .collect()
     }
 
     pub fn visit(&self, home: &Path, root: &Path) {
         let visit = (self.clone(), root.to_owned());
-        if let Some(line) = serde_json::to_string(&visit).ok().filter(|_| !self.visits(home).contains(&visit)) {
+        if let Some(line) = serde_json::to_string(&visit)
+            .ok()
+            .filter(|_| !self.visits(home).contains(&visit))
+        {
             append(&self.visits_file(home), &line);
         }
     }
 
     /// `given` is the name in the editor's environment, which is the main agent's.
     pub fn names(&self, home: &Path, given: Option<&str>) -> Names {
-        let mut main = Self { subagent: String::new(), ..self.clone() }.own_names(home);
+        let mut main = Self {
+            subagent: String::new(),
+            ..self.clone()
+        }
+        .own_names(home);
         main.extend(given.map(str::to_owned));
         if self.subagent.is_empty() {
-            Names { own: main, parents: Vec::new() }
+            Names {
+                own: main,
+                parents: Vec::new(),
+            }
         } else {
-            Names { own: self.own_names(home), parents: main }
+            Names {
+                own: self.own_names(home),
+                parents: main,
+            }
         }
     }
 }
@@ -140,26 +199,56 @@ fn append(file: &Path, line: &str) {
 
 fn notes_of(home: &Path, tool: &str, arguments: &Object) -> PathBuf {
     // An editor may write the same arguments in another order, or 5 as 5.0.
-    let text = |value: &Value| value.as_f64().map_or_else(|| value.to_string(), |number| number.to_string());
-    let mut fields: Vec<String> = arguments.iter().map(|(name, value)| format!("{name}={}", text(value))).collect();
+    let text = |value: &Value| {
+        value
+            .as_f64()
+            .map_or_else(|| value.to_string(), |number| number.to_string())
+    };
+    let mut fields: Vec<String> = arguments
+        .iter()
+        .map(|(name, value)| format!("{name}={}", text(value)))
+        .collect();
     fields.sort();
-    home.join("conversations/notes").join(digest::of(&[tool, &fields.join("\n")]))
+    home.join("conversations/notes")
+        .join(digest::of(&[tool, &fields.join("\n")]))
 }
 
 fn age(path: &Path) -> Duration {
-    path.metadata().and_then(|meta| meta.modified()).ok().and_then(|at| at.elapsed().ok()).unwrap_or_default()
+    path.metadata()
+        .and_then(|meta| meta.modified())
+        .ok()
+        .and_then(|at| at.elapsed().ok())
+        .unwrap_or_default()
 }
 
 /// Of several notes for the same call, that with its id, else that of this process's conversation,
 /// else the newest.
-fn take_note(home: &Path, tool: &str, arguments: &Object, call_id: Option<&str>) -> Option<Speaker> {
+fn take_note(
+    home: &Path,
+    tool: &str,
+    arguments: &Object,
+    call_id: Option<&str>,
+) -> Option<Speaker> {
     let folder = notes_of(home, tool, arguments);
-    let files = fs::read_dir(&folder).ok()?.flatten().map(|entry| entry.path()).filter(|file| age(file) < NOTE_KEPT);
-    let notes = files.filter_map(|file| Some((serde_json::from_slice::<Note>(&fs::read(&file).ok()?).ok()?, file)));
+    let files = fs::read_dir(&folder)
+        .ok()?
+        .flatten()
+        .map(|entry| entry.path())
+        .filter(|file| age(file) < NOTE_KEPT);
+    let notes = files.filter_map(|file| {
+        Some((
+            serde_json::from_slice::<Note>(&fs::read(&file).ok()?).ok()?,
+            file,
+        ))
+    });
     let here = Speaker::of_environment().map(|speaker| speaker.conversation);
     let (note, file) = notes.min_by_key(|(note, file)| {
         let is_this_call = call_id.is_some() && note.call_id.as_deref() == call_id;
-        (!is_this_call, here.as_ref() != Some(&note.speaker.conversation), age(file))
+        (
+            !is_this_call,
+            here.as_ref() != Some(&note.speaker.conversation),
+            age(file),
+        )
     })?;
     let _ = fs::remove_file(file).and_then(|()| fs::remove_dir(folder));
     Some(note.speaker)
@@ -168,8 +257,13 @@ fn take_note(home: &Path, tool: &str, arguments: &Object, call_id: Option<&str>)
 /// Removes what conversations long past have left.
 pub fn tidy(home: &Path) {
     let old = |folder: &str, kept| {
-        let entries = fs::read_dir(home.join("conversations").join(folder)).into_iter().flatten().flatten();
-        entries.map(|entry| entry.path()).filter(move |path| age(path) > kept)
+        let entries = fs::read_dir(home.join("conversations").join(folder))
+            .into_iter()
+            .flatten()
+            .flatten();
+        entries
+            .map(|entry| entry.path())
+            .filter(move |path| age(path) > kept)
     };
     old("notes", NOTE_KEPT).for_each(|folder| drop(fs::remove_dir_all(folder)));
     old("names", NAMES_KEPT).for_each(|file| drop(fs::remove_file(file)));

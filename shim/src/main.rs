@@ -19,7 +19,9 @@ use clap::Parser;
 
 fn main() -> anyhow::Result<()> {
     let arguments = cli::Arguments::parse();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let code = runtime.block_on(cli::run(arguments));
     // Dropping the runtime would wait for a read of stdin that may never end.
     std::process::exit(code)

@@ -5,12 +5,13 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use leasehold_protocol::catalogue::{INSTRUCTIONS, Selection, Set};
-use leasehold_protocol::{VERSION, mcp, time};
+use leasehold_api::catalogue::{INSTRUCTIONS, Selection, Set};
+use leasehold_api::{VERSION, mcp, time};
 use leasehold_runtime::random_hex;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult, PaginatedRequestParams,
-    ProgressNotificationParam, ResultType, ServerCapabilities, ServerConfig, SubscriptionFilter,
+    CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
+    PaginatedRequestParams, ProgressNotificationParam, ResultType, ServerCapabilities,
+    ServerConfig, SubscriptionFilter,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -31,7 +32,10 @@ const PROGRESS_EVERY: Duration = Duration::from_secs(5);
 const LAST_CALLS: Duration = Duration::from_millis(200);
 
 pub async fn serve(settings: Settings, tools: Selection) {
-    let name = settings.agent.clone().map_or_else(|| Name::MadeUp(format!("agent-{}", random_hex(3))), Name::Lasting);
+    let name = settings.agent.clone().map_or_else(
+        || Name::MadeUp(format!("agent-{}", random_hex(3))),
+        Name::Lasting,
+    );
     let home = settings.home.clone();
     let client = Arc::new(Client::connected(settings, name).with_install_limit(INSTALL_LIMIT));
     let (stdin, stdout) = rmcp::transport::io::stdio_pipes();
@@ -41,7 +45,13 @@ pub async fn serve(settings: Settings, tools: Selection) {
     if tools.contains(Set::Devices) {
         tokio::spawn(typed_tools::follow(client.clone(), typed.clone()));
     }
-    let handler = Handler { client: client.clone(), home, tools, typed, ended };
+    let handler = Handler {
+        client: client.clone(),
+        home,
+        tools,
+        typed,
+        ended,
+    };
     let session = async {
         // A client that leaves before `initialize` is no fault.
         if let Ok(service) = handler.serve((input, stdout)).await {
@@ -62,15 +72,22 @@ struct Handler {
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build())
-            .with_server_info(Implementation::new("leasehold", VERSION))
-            .with_instructions(INSTRUCTIONS)
+        ServerConfig::new(
+            ServerCapabilities::builder()
+                .enable_tools()
+                .enable_tool_list_changed()
+                .build(),
+        )
+        .with_server_info(Implementation::new("leasehold", VERSION))
+        .with_instructions(INSTRUCTIONS)
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
         let mut changes = self.typed.subscribe();
         tokio::spawn(async move {
-            while changes.changed().await.is_ok() && context.peer.notify_tool_list_changed().await.is_ok() {}
+            while changes.changed().await.is_ok()
+                && context.peer.notify_tool_list_changed().await.is_ok()
+            {}
         });
     }
 
@@ -82,7 +99,9 @@ impl ServerHandler for Handler {
     async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
         let mut changes = self.typed.subscribe();
         let notify = async {
-            while changes.changed().await.is_ok() && context.sink().notify_tool_list_changed().await.is_ok() {}
+            while changes.changed().await.is_ok()
+                && context.sink().notify_tool_list_changed().await.is_ok()
+            {}
         };
         tokio::select! {
             () = notify => {}
@@ -97,10 +116,22 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let typed: Vec<_> = self.typed.borrow().iter().map(|typed| typed.tool.clone()).collect();
-        let tools: Result<_, _> =
-            self.tools.tools().map(|tool| tool.listing()).chain(typed).map(serde_json::from_value).collect();
-        tools.map(ListToolsResult::with_all_items).map_err(|error| ErrorData::internal_error(error.to_string(), None))
+        let typed: Vec<_> = self
+            .typed
+            .borrow()
+            .iter()
+            .map(|typed| typed.tool.clone())
+            .collect();
+        let tools: Result<_, _> = self
+            .tools
+            .tools()
+            .map(|tool| tool.listing())
+            .chain(typed)
+            .map(serde_json::from_value)
+            .collect();
+        tools
+            .map(ListToolsResult::with_all_items)
+            .map_err(|error| ErrorData::internal_error(error.to_string(), None))
     }
 
     /// A tool that is not listed can still be called.
@@ -109,11 +140,19 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (tool, arguments) = typed_tools::resolve(&self.typed, &request.name, request.arguments.unwrap_or_default())
-            .map_err(|unknown| ErrorData::invalid_params(unknown.problem, None))?;
+        let (tool, arguments) = typed_tools::resolve(
+            &self.typed,
+            &request.name,
+            request.arguments.unwrap_or_default(),
+        )
+        .map_err(|unknown| ErrorData::invalid_params(unknown.problem, None))?;
         let meta = serde_json::to_value(&context.meta).unwrap_or_default();
         let speaker = Speaker::of_call(&self.home, tool.name, &arguments, &meta);
-        let control = Control { cancel: context.ct.child_token(), speaker, ..Control::default() };
+        let control = Control {
+            cancel: context.ct.child_token(),
+            speaker,
+            ..Control::default()
+        };
         let outcome = tokio::select! {
             biased;
             outcome = Box::pin(self.client.call_with(tool.name, arguments, &control)) => outcome,
@@ -121,8 +160,8 @@ impl ServerHandler for Handler {
         };
         let mut json = mcp::tool_result(tool, outcome);
         let structured = json["structuredContent"].take();
-        let mut result: CallToolResult =
-            serde_json::from_value(json).map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
+        let mut result: CallToolResult = serde_json::from_value(json)
+            .map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
         result.structured_content = Some(structured);
         // rmcp takes this out again for clients of the older revisions.
         result.result_type = Some(ResultType::COMPLETE);
@@ -132,7 +171,11 @@ impl ServerHandler for Handler {
 
 impl Handler {
     /// Beside a call: reports its progress, and cancels its wait once the client has gone.
-    async fn attend(&self, context: &RequestContext<RoleServer>, control: &Control) -> std::convert::Infallible {
+    async fn attend(
+        &self,
+        context: &RequestContext<RoleServer>,
+        control: &Control,
+    ) -> std::convert::Infallible {
         let started = Instant::now();
         let mut position = control.position.subscribe();
         let mut gone = pin!(async {
@@ -146,11 +189,19 @@ impl Handler {
                 () = sleep(PROGRESS_EVERY) => {}
                 _ = position.changed() => {}
             }
-            let Some(token) = context.meta.get_progress_token() else { continue };
-            let place =
-                position.borrow().map(|place| format!("; joined the queue as number {place}")).unwrap_or_default();
-            let message = format!("Waiting for {}{place}", time::span(started.elapsed().as_secs()));
-            let progress = ProgressNotificationParam::new(token, started.elapsed().as_secs_f64()).with_message(message);
+            let Some(token) = context.meta.get_progress_token() else {
+                continue;
+            };
+            let place = position
+                .borrow()
+                .map(|place| format!("; joined the queue as number {place}"))
+                .unwrap_or_default();
+            let message = format!(
+                "Waiting for {}{place}",
+                time::span(started.elapsed().as_secs())
+            );
+            let progress = ProgressNotificationParam::new(token, started.elapsed().as_secs_f64())
+                .with_message(message);
             let _ = context.peer.notify_progress(progress).await;
         }
         control.cancel.cancel();

@@ -4,7 +4,7 @@ use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use leasehold_protocol::{Invalid, Outcome, Status};
+use leasehold_api::{Invalid, Outcome, Status};
 use leasehold_runtime::Local;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,11 +34,19 @@ pub struct Settings {
 
 impl Settings {
     pub fn from_env() -> Result<Self, Outcome> {
-        let transport = match variable("LEASEHOLD_TRANSPORT").unwrap_or_default().to_ascii_lowercase().as_str() {
+        let transport = match variable("LEASEHOLD_TRANSPORT")
+            .unwrap_or_default()
+            .to_ascii_lowercase()
+            .as_str()
+        {
             "" | "auto" => Transport::Auto,
             "websocket" | "socket" | "ws" => Transport::Socket,
             "http" => Transport::Http,
-            _ => return Err(Invalid::new("LEASEHOLD_TRANSPORT", "must be auto, websocket or http").into()),
+            _ => {
+                return Err(
+                    Invalid::new("LEASEHOLD_TRANSPORT", "must be auto, websocket or http").into(),
+                );
+            }
         };
         let directory = env::current_dir().map_err(|error| {
             Outcome::failure(
@@ -46,10 +54,15 @@ impl Settings {
                 format!("The working directory cannot be read ({error}). Change to another."),
             )
         })?;
-        let home =
-            variable("LEASEHOLD_HOME").map(PathBuf::from).or_else(|| Some(dirs::data_local_dir()?.join("leasehold")));
-        let home =
-            home.ok_or_else(|| Invalid::new("LEASEHOLD_HOME", "must be set, because this user has no home folder"))?;
+        let home = variable("LEASEHOLD_HOME")
+            .map(PathBuf::from)
+            .or_else(|| Some(dirs::data_local_dir()?.join("leasehold")));
+        let home = home.ok_or_else(|| {
+            Invalid::new(
+                "LEASEHOLD_HOME",
+                "must be set, because this user has no home folder",
+            )
+        })?;
         let home = directory.join(home);
         Ok(Self {
             local: Local::new(&home),
@@ -60,26 +73,41 @@ impl Settings {
             key: variable("LEASEHOLD_KEY"),
             project: variable("LEASEHOLD_PROJECT"),
             // Bridge folds its names.
-            agent: variable("LEASEHOLD_AGENT").or_else(|| variable("BRIDGE_AGENT").map(|name| name.to_lowercase())),
+            agent: variable("LEASEHOLD_AGENT")
+                .or_else(|| variable("BRIDGE_AGENT").map(|name| name.to_lowercase())),
             transport,
             patience: crate::link::PATIENCE,
-            allow_http: variable("LEASEHOLD_ALLOW_HTTP")
-                .is_some_and(|value| matches!(value.to_ascii_lowercase().as_str(), "1" | "true" | "yes")),
+            allow_http: variable("LEASEHOLD_ALLOW_HTTP").is_some_and(|value| {
+                matches!(value.to_ascii_lowercase().as_str(), "1" | "true" | "yes")
+            }),
         })
     }
 
     /// For one call and no more: a request is quicker than a socket's handshake and a frame.
     pub fn for_one_call(self) -> Self {
-        Self { transport: if self.transport == Transport::Auto { Transport::Http } else { self.transport }, ..self }
+        Self {
+            transport: if self.transport == Transport::Auto {
+                Transport::Http
+            } else {
+                self.transport
+            },
+            ..self
+        }
     }
 
     /// For a hook, which an edit or a commit waits for.
     pub fn impatient(self) -> Self {
-        Self { patience: Duration::from_secs(3), ..self.for_one_call() }
+        Self {
+            patience: Duration::from_secs(3),
+            ..self.for_one_call()
+        }
     }
 }
 
 /// A blank variable counts as not set.
 pub fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+    env::var(name)
+        .ok()
+        .map(|value| value.trim().to_owned())
+        .filter(|value| !value.is_empty())
 }

@@ -9,7 +9,11 @@ pub fn interrupted() -> CancellationToken {
     {
         use tokio::signal::unix::{SignalKind, signal};
         let hangup = Some(SignalKind::hangup()).filter(|_| !ignores_hangup());
-        let always = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::quit()];
+        let always = [
+            SignalKind::interrupt(),
+            SignalKind::terminate(),
+            SignalKind::quit(),
+        ];
         for mut stream in always.into_iter().chain(hangup).flat_map(signal) {
             let token = token.clone();
             tokio::spawn(async move { stream.recv().await.map(|()| token.cancel()) });
@@ -27,6 +31,8 @@ pub fn interrupted() -> CancellationToken {
 #[cfg(unix)]
 fn ignores_hangup() -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    let ignored = status
+        .lines()
+        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
     ignored.is_some_and(|signals| signals & 1 == 1)
 }

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use leasehold_protocol::catalogue::Tool;
-use leasehold_protocol::devices::tools;
-use leasehold_protocol::{Invalid, Object, Status};
+use leasehold_api::catalogue::Tool;
+use leasehold_api::devices::tools;
+use leasehold_api::{Invalid, Object, Status};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::watch;
@@ -28,11 +28,16 @@ pub type TypedTools = watch::Sender<Vec<TypedTool>>;
 
 /// Follows the fleet for ever. It never starts a local server, and `tools/list` never waits for it.
 pub async fn follow(client: Arc<Client>, tools: TypedTools) {
-    let Some(mut changes) = client.watch_fleet() else { return };
+    let Some(mut changes) = client.watch_fleet() else {
+        return;
+    };
     while changes.changed().await.is_ok() {
-        let listing = client.call_anonymously("bmahs_devices", json!({"typed_tools": true})).await;
+        let listing = client
+            .call_anonymously("bmahs_devices", json!({"typed_tools": true}))
+            .await;
         if listing.status() == Status::Ok {
-            let listed: Vec<TypedTool> = serde_json::from_value(listing.get("tools").clone()).unwrap_or_default();
+            let listed: Vec<TypedTool> =
+                serde_json::from_value(listing.get("tools").clone()).unwrap_or_default();
             tools.send_if_modified(|known| std::mem::replace(known, listed) != *known);
         }
         sleep(SETTLE).await;
@@ -40,8 +45,16 @@ pub async fn follow(client: Arc<Client>, tools: TypedTools) {
 }
 
 /// The tool that a name stands for, with its arguments.
-pub fn resolve(typed: &TypedTools, name: &str, args: Object) -> Result<(&'static Tool, Object), Invalid> {
+pub fn resolve(
+    typed: &TypedTools,
+    name: &str,
+    args: Object,
+) -> Result<(&'static Tool, Object), Invalid> {
     let typed = typed.borrow();
     let listed = typed.iter().find(|typed| typed.tool["name"] == name);
-    tools::resolve(name, listed.map(|typed| (typed.device.as_str(), typed.action.as_str())), args)
+    tools::resolve(
+        name,
+        listed.map(|typed| (typed.device.as_str(), typed.action.as_str())),
+        args,
+    )
 }

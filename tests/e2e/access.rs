@@ -1,7 +1,7 @@
 //! Every route and tool, against every kind of key.
 
-use leasehold_protocol::admin::ROUTES;
-use leasehold_protocol::catalogue;
+use leasehold_api::admin::ROUTES;
+use leasehold_api::catalogue;
 use tokio_tungstenite::tungstenite::{self, ClientRequestBuilder};
 
 use crate::support::*;
@@ -17,10 +17,16 @@ fn keys(sandbox: &Sandbox) -> Vec<(&'static str, String)> {
     sandbox.admin(&["tenant", "create", "other"]);
     let (id, revoked) = sandbox.key("acme", "revoked", "admin", &[]);
     sandbox.admin(&["key", "revoke", &id]);
-    let roles = ["admin", "agent", "viewer", "relay"].map(|role| (role, sandbox.key("acme", role, role, &[]).1));
+    let roles = ["admin", "agent", "viewer", "relay"]
+        .map(|role| (role, sandbox.key("acme", role, role, &[]).1));
     let others = [
         ("root", sandbox.local().root_secret().unwrap()),
-        ("limited", sandbox.key("acme", "limited", "admin", &["--project", "p"]).1),
+        (
+            "limited",
+            sandbox
+                .key("acme", "limited", "admin", &["--project", "p"])
+                .1,
+        ),
         ("stranger", sandbox.key("other", "stranger", "admin", &[]).1),
         ("revoked", revoked),
         ("none", String::new()),
@@ -31,8 +37,15 @@ fn keys(sandbox: &Sandbox) -> Vec<(&'static str, String)> {
 #[track_caller]
 fn check(what: &str, who: &str, allowed: &str, code: u16, result: &Value) {
     let is_denied = matches!(code, 401 | 403) || result["status"] == "denied";
-    assert_eq!(!is_denied, allowed.split(' ').any(|name| name == who), "{who} at {what}: {code} {result}");
-    assert!(code < 500 && (code == 401) == matches!(who, "revoked" | "none"), "{who} at {what}: {code} {result}");
+    assert_eq!(
+        !is_denied,
+        allowed.split(' ').any(|name| name == who),
+        "{who} at {what}: {code} {result}"
+    );
+    assert!(
+        code < 500 && (code == 401) == matches!(who, "revoked" | "none"),
+        "{who} at {what}: {code} {result}"
+    );
 }
 
 #[test]
@@ -46,26 +59,54 @@ fn each_tool_serves_exactly_its_roles_on_every_route() {
         ("claim_files", json!({"files": ["x"]}), WRITERS),
         ("release_files", json!({}), WRITERS),
         ("claim_check", json!({"claim_id": NO_LEASE}), READERS),
-        ("claim_transfer", json!({"claim_id": NO_LEASE, "to": "b"}), WRITERS),
-        ("claim_break", json!({"claim_id": NO_LEASE, "reason": "r"}), "root admin limited stranger"),
+        (
+            "claim_transfer",
+            json!({"claim_id": NO_LEASE, "to": "b"}),
+            WRITERS,
+        ),
+        (
+            "claim_break",
+            json!({"claim_id": NO_LEASE, "reason": "r"}),
+            "root admin limited stranger",
+        ),
         ("claims_log", json!({}), READERS),
         ("bmahs_devices", json!({}), READERS),
         ("bmahs_refresh", json!({}), READERS),
         ("bmahs_describe", json!({}), READERS),
         ("bmahs_occupy", json!({"device": "d"}), WRITERS),
         ("bmahs_release", json!({}), WRITERS),
-        ("bmahs_call", json!({"device": "d", "action": "on"}), WRITERS),
+        (
+            "bmahs_call",
+            json!({"device": "d", "action": "on"}),
+            WRITERS,
+        ),
         ("bmahs_screenshot", json!({"device": "d"}), WRITERS),
         ("task_create", json!({"title": "t"}), WRITERS),
         ("task_pull", json!({}), WRITERS),
-        ("task_update", json!({"task_id": "none", "note": "n"}), WRITERS),
+        (
+            "task_update",
+            json!({"task_id": "none", "note": "n"}),
+            WRITERS,
+        ),
         ("task_list", json!({}), READERS),
-        ("contract_publish", json!({"name": "c", "kind": "cli", "shape": {}}), WRITERS),
+        (
+            "contract_publish",
+            json!({"name": "c", "kind": "cli", "shape": {}}),
+            WRITERS,
+        ),
         ("contract_get", json!({"name": "c"}), READERS),
         ("contract_list", json!({}), READERS),
-        ("notice_publish", json!({"kind": "moved", "summary": "s", "affected_paths": []}), WRITERS),
+        (
+            "notice_publish",
+            json!({"kind": "moved", "summary": "s", "affected_paths": []}),
+            WRITERS,
+        ),
         ("notice_list", json!({}), READERS),
-        ("decision_record", json!({"title": "t", "decision": "d"}), WRITERS),
+        (
+            "decision_record",
+            json!({"title": "t", "decision": "d"}),
+            WRITERS,
+        ),
         ("decision_list", json!({}), READERS),
         ("memory_write", json!({"title": "t", "body": "b"}), WRITERS),
         ("memory_read", json!({"name": "t"}), READERS),
@@ -75,42 +116,98 @@ fn each_tool_serves_exactly_its_roles_on_every_route() {
         ("message_list", json!({}), READERS),
         ("guide", json!({}), READERS),
         ("escalation_list", json!({}), READERS),
-        ("escalation_answer", json!({"id": "none"}), "root admin limited stranger"),
+        (
+            "escalation_answer",
+            json!({"id": "none"}),
+            "root admin limited stranger",
+        ),
         ("bridge_overview", json!({}), READERS),
         ("update_status", json!({"task": "t"}), WRITERS),
         ("send_message", json!({"content": "c"}), WRITERS),
         ("read_messages", json!({}), READERS),
         ("list_projects", json!({}), READERS),
     ];
-    assert!(catalogue::tools().map(|tool| tool.name).eq(tools.iter().map(|(name, ..)| *name)));
+    assert!(
+        catalogue::tools()
+            .map(|tool| tool.name)
+            .eq(tools.iter().map(|(name, ..)| *name))
+    );
     let sandbox = Sandbox::new();
     for (who, key) in keys(&sandbox) {
         for (tool, mut arguments, allowed) in tools.clone() {
             arguments["agent"] = "a".into();
-            let (code, result) = sandbox.with_key(&key, "POST", &format!("/v1/projects/p/tools/{tool}"), &arguments);
+            let (code, result) = sandbox.with_key(
+                &key,
+                "POST",
+                &format!("/v1/projects/p/tools/{tool}"),
+                &arguments,
+            );
             check(tool, who, allowed, code, &result);
-            let frames = if tool.starts_with("bmahs") { "/v1/fleet/frames" } else { "/v1/projects/p/frames" };
-            let (code, frame) =
-                sandbox.with_key(&key, "POST", frames, &json!({"call": {"id": 1, "tool": tool, "args": arguments}}));
-            check(&format!("{tool} as a frame"), who, allowed, code, &frame["result"]["result"]);
+            let frames = if tool.starts_with("bmahs") {
+                "/v1/fleet/frames"
+            } else {
+                "/v1/projects/p/frames"
+            };
+            let (code, frame) = sandbox.with_key(
+                &key,
+                "POST",
+                frames,
+                &json!({"call": {"id": 1, "tool": tool, "args": arguments}}),
+            );
+            check(
+                &format!("{tool} as a frame"),
+                who,
+                allowed,
+                code,
+                &frame["result"]["result"],
+            );
             let message = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}});
             let (code, reply) = sandbox.with_key(&key, "POST", "/mcp?project=p", &message);
-            check(&format!("{tool} over MCP"), who, allowed, code, &reply["result"]["structuredContent"]);
+            check(
+                &format!("{tool} over MCP"),
+                who,
+                allowed,
+                code,
+                &reply["result"]["structuredContent"],
+            );
         }
-        let (code, result) = sandbox.with_key(&key, "POST", "/v1/projects/q/tools/status", &Value::Null);
-        check("another project", who, "root admin agent viewer stranger", code, &result);
+        let (code, result) =
+            sandbox.with_key(&key, "POST", "/v1/projects/q/tools/status", &Value::Null);
+        check(
+            "another project",
+            who,
+            "root admin agent viewer stranger",
+            code,
+            &result,
+        );
         let (code, frame) = sandbox.with_key(
             &key,
             "POST",
             "/v1/projects/p/frames",
             &json!({"backup": {"id": 1, "step": {"export": {"live": false}}}}),
         );
-        check("export", who, "root admin limited stranger", code, &frame["result"]["result"]);
-        for (path, allowed) in
-            [("/v1/projects/p/socket", READERS), ("/v1/fleet/socket", "root admin limited agent viewer stranger relay")]
-        {
-            let request = ClientRequestBuilder::new((sandbox.url().replace("http", "ws") + path).parse().unwrap());
-            let code = match tungstenite::connect(request.with_header("authorization", format!("Bearer {key}"))) {
+        check(
+            "export",
+            who,
+            "root admin limited stranger",
+            code,
+            &frame["result"]["result"],
+        );
+        for (path, allowed) in [
+            ("/v1/projects/p/socket", READERS),
+            (
+                "/v1/fleet/socket",
+                "root admin limited agent viewer stranger relay",
+            ),
+        ] {
+            let request = ClientRequestBuilder::new(
+                (sandbox.url().replace("http", "ws") + path)
+                    .parse()
+                    .unwrap(),
+            );
+            let code = match tungstenite::connect(
+                request.with_header("authorization", format!("Bearer {key}")),
+            ) {
                 Err(tungstenite::Error::Http(response)) => response.status().as_u16(),
                 opened => opened.unwrap().1.status().as_u16(),
             };
@@ -125,7 +222,11 @@ fn each_admin_route_serves_exactly_its_roles() {
         ("GET", "/v1/tenants", "root"),
         ("POST", "/v1/tenants", "root"),
         ("DELETE", "/v1/tenants/{tenant}", "root"),
-        ("GET", "/v1/tenant", "root admin limited agent viewer stranger relay"),
+        (
+            "GET",
+            "/v1/tenant",
+            "root admin limited agent viewer stranger relay",
+        ),
         ("PATCH", "/v1/tenant", ADMINS),
         ("GET", "/v1/keys", ADMINS),
         ("POST", "/v1/keys", ADMINS),
@@ -146,7 +247,8 @@ fn each_admin_route_serves_exactly_its_roles() {
     let sandbox = Sandbox::new();
     for (who, key) in keys(&sandbox) {
         for (method, path, allowed) in routes {
-            let (code, result) = sandbox.with_key(&key, method, &path.replace(['{', '}'], ""), &Value::Null);
+            let (code, result) =
+                sandbox.with_key(&key, method, &path.replace(['{', '}'], ""), &Value::Null);
             check(&format!("{method} {path}"), who, allowed, code, &result);
         }
     }
@@ -156,28 +258,90 @@ fn each_admin_route_serves_exactly_its_roles() {
 fn another_tenants_key_sees_and_changes_nothing() {
     let sandbox = Sandbox::new();
     let keys = keys(&sandbox);
-    let key = |who: &str| keys.iter().find(|(name, _)| *name == who).unwrap().1.as_str();
-    let tool = |who, tool: &str, arguments| {
-        sandbox.with_key(key(who), "POST", &format!("/v1/projects/p/tools/{tool}"), &arguments).1
+    let key = |who: &str| {
+        keys.iter()
+            .find(|(name, _)| *name == who)
+            .unwrap()
+            .1
+            .as_str()
     };
-    let held = tool("agent", "claim", json!({"agent": "a", "paths": ["secret.rs"]})).ok();
+    let tool = |who, tool: &str, arguments| {
+        sandbox
+            .with_key(
+                key(who),
+                "POST",
+                &format!("/v1/projects/p/tools/{tool}"),
+                &arguments,
+            )
+            .1
+    };
+    let held = tool(
+        "agent",
+        "claim",
+        json!({"agent": "a", "paths": ["secret.rs"]}),
+    )
+    .ok();
     tool("stranger", "claims_list", json!({"all": true})).is(json!({"total": 0}));
-    tool("stranger", "claim_break", json!({"claim_id": held["claim_id"], "reason": "r"})).has_status("not_found");
-    tool("stranger", "claim", json!({"agent": "a", "paths": ["secret.rs"]})).ok();
-    let id = sandbox.admin(&["key", "list", "--tenant", "acme"])["keys"][0]["id"].as_str().unwrap().to_owned();
-    assert_eq!(sandbox.with_key(key("stranger"), "DELETE", &format!("/v1/keys/{id}"), &Value::Null).0, 404);
+    tool(
+        "stranger",
+        "claim_break",
+        json!({"claim_id": held["claim_id"], "reason": "r"}),
+    )
+    .has_status("not_found");
+    tool(
+        "stranger",
+        "claim",
+        json!({"agent": "a", "paths": ["secret.rs"]}),
+    )
+    .ok();
+    let id = sandbox.admin(&["key", "list", "--tenant", "acme"])["keys"][0]["id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    assert_eq!(
+        sandbox
+            .with_key(
+                key("stranger"),
+                "DELETE",
+                &format!("/v1/keys/{id}"),
+                &Value::Null
+            )
+            .0,
+        404
+    );
     assert_eq!(
         sandbox
             .request(
                 "GET",
                 "/v1/keys",
-                &[("authorization", &format!("Bearer {}", key("stranger"))), ("leasehold-tenant", "acme")],
+                &[
+                    ("authorization", &format!("Bearer {}", key("stranger"))),
+                    ("leasehold-tenant", "acme")
+                ],
                 b""
             )
             .0,
         403
     );
-    assert_eq!(sandbox.with_key(key("admin"), "PATCH", "/v1/tenant", &json!({"calls_per_minute": 0})).0, 403);
-    sandbox.with_key(key("stranger"), "DELETE", "/v1/projects/p", &Value::Null).1.ok();
-    tool("agent", "claim_check", json!({"claim_id": held["claim_id"]})).ok();
+    assert_eq!(
+        sandbox
+            .with_key(
+                key("admin"),
+                "PATCH",
+                "/v1/tenant",
+                &json!({"calls_per_minute": 0})
+            )
+            .0,
+        403
+    );
+    sandbox
+        .with_key(key("stranger"), "DELETE", "/v1/projects/p", &Value::Null)
+        .1
+        .ok();
+    tool(
+        "agent",
+        "claim_check",
+        json!({"claim_id": held["claim_id"]}),
+    )
+    .ok();
 }

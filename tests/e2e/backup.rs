@@ -15,7 +15,10 @@ fn log(shim: &mut Shim) -> Value {
 #[test]
 fn a_move_freezes_the_source_and_carries_the_leases_and_a_backup_does_not() {
     let (source, target) = (Sandbox::new(), Sandbox::new());
-    let (backup, moved) = (source.base.join("backup.jsonl"), source.base.join("move.jsonl"));
+    let (backup, moved) = (
+        source.base.join("backup.jsonl"),
+        source.base.join("move.jsonl"),
+    );
     let mut shim = in_project(&source);
     for number in 0..450 {
         shim.claim("a", &format!("dir/{number}")).ok();
@@ -24,31 +27,68 @@ fn a_move_freezes_the_source_and_carries_the_leases_and_a_backup_does_not() {
         .call("claim", json!({"agent": "b", "paths": ["caf\u{e9} \"x\".rs#Foo"], "locks": ["db"], "reason": "a\nb"}))
         .ok();
     let history = log(&mut shim);
-    source.cli(&["export", backup.to_str().unwrap(), "--project", "p"]).exits(0);
+    source
+        .cli(&["export", backup.to_str().unwrap(), "--project", "p"])
+        .exits(0);
     shim.call("status", json!({})).ok();
-    source.cli(&["export", moved.to_str().unwrap(), "--project", "p", "--move"]).exits(0);
+    source
+        .cli(&[
+            "export",
+            moved.to_str().unwrap(),
+            "--project",
+            "p",
+            "--move",
+        ])
+        .exits(0);
     source.kill_server();
-    assert!(shim.claim("c", "new").has_status("unavailable")["message"].as_str().unwrap().contains("frozen"));
+    assert!(
+        shim.claim("c", "new").has_status("unavailable")["message"]
+            .as_str()
+            .unwrap()
+            .contains("frozen")
+    );
 
     let cut = source.base.join("cut.jsonl");
     fs::write(
         &cut,
-        fs::read_to_string(&moved).unwrap().lines().take(600).map(|line| line.to_owned() + "\r\n").collect::<String>(),
+        fs::read_to_string(&moved)
+            .unwrap()
+            .lines()
+            .take(600)
+            .map(|line| line.to_owned() + "\r\n")
+            .collect::<String>(),
     )
     .unwrap();
-    assert!(target.cli(&["import", cut.to_str().unwrap()]).exits(2).stderr.contains("cut short"));
-    in_project(&target).claim("c", "dir").has_status("unavailable");
+    assert!(
+        target
+            .cli(&["import", cut.to_str().unwrap()])
+            .exits(2)
+            .stderr
+            .contains("cut short")
+    );
+    in_project(&target)
+        .claim("c", "dir")
+        .has_status("unavailable");
     target.cli(&["import", moved.to_str().unwrap()]).exits(0);
     let mut there = in_project(&target);
     assert_eq!(log(&mut there), history);
     there
-        .call("claim_check", json!({"claim_id": held["claim_id"], "fence": held["fence"]}))
+        .call(
+            "claim_check",
+            json!({"claim_id": held["claim_id"], "fence": held["fence"]}),
+        )
         .is(json!({"owner": "b", "expires_at": held["expires_at"]}));
     there.release("a").is(json!({"count": 450}));
     target.cli(&["import", backup.to_str().unwrap()]).exits(1);
 
     target
-        .cli(&["import", backup.to_str().unwrap(), "--project", "restored", "--json"])
+        .cli(&[
+            "import",
+            backup.to_str().unwrap(),
+            "--project",
+            "restored",
+            "--json",
+        ])
         .json()
         .is(json!({"leases": 0, "seq": 451}));
     source.cli(&["export", "--thaw", "--project", "p"]).exits(0);
@@ -58,23 +98,42 @@ fn a_move_freezes_the_source_and_carries_the_leases_and_a_backup_does_not() {
 /// The fixture is a data folder that workerd wrote, so this also pins the names that address objects.
 #[test]
 fn data_stored_in_format_1_opens_whole() {
-    let (sandbox, fixture) = (Sandbox::new(), repository_root().join("tests/fixtures/format-1"));
+    let (sandbox, fixture) = (
+        Sandbox::new(),
+        repository_root().join("tests/fixtures/format-1"),
+    );
     copy_folder(&fixture.join("data"), &sandbox.home.join("local/data"));
     // The secret of this fixture alone.
     fs::write(sandbox.home.join("local/root.secret"), "0".repeat(64)).unwrap();
-    let expected: Value = serde_json::from_slice(&fs::read(fixture.join("expected.json")).unwrap()).unwrap();
+    let expected: Value =
+        serde_json::from_slice(&fs::read(fixture.join("expected.json")).unwrap()).unwrap();
     let key = expected["key"].as_str().unwrap();
     let call = |tool: &str, arguments: Value| {
-        sandbox.with_key(key, "POST", &format!("/v1/projects/acme%2Fshop/tools/{tool}"), &arguments).1.ok()
+        sandbox
+            .with_key(
+                key,
+                "POST",
+                &format!("/v1/projects/acme%2Fshop/tools/{tool}"),
+                &arguments,
+            )
+            .1
+            .ok()
     };
-    call("claims_log", json!({"before": expected["before"]})).is(json!({"entries": expected["entries"]}));
+    call("claims_log", json!({"before": expected["before"]}))
+        .is(json!({"entries": expected["entries"]}));
     // Its leases lasted a day. Each is still live, or has been read and then expired.
     let live = call("claims_list", json!({"all": true}))["claims"].clone();
     let history = call("claims_log", json!({}))["entries"].clone();
-    let expired = history.as_array().unwrap().iter().filter(|entry| entry["event"] == "expired");
+    let expired = history
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|entry| entry["event"] == "expired");
     let listed = json!([live, expired.collect::<Vec<_>>()]).to_string();
     assert!(
-        ["src/a.rs#Cart::total", "**/*.sql", "conf.d", "db"].iter().all(|name| listed.contains(&format!("\"{name}\""))),
+        ["src/a.rs#Cart::total", "**/*.sql", "conf.d", "db"]
+            .iter()
+            .all(|name| listed.contains(&format!("\"{name}\""))),
         "{listed}"
     );
     assert!(
@@ -84,9 +143,12 @@ fn data_stored_in_format_1_opens_whole() {
     call("task_list", json!({})).is(json!({"tasks": [{"title": "Round once", "paths": ["src"]}]}));
     call("memory_search", json!({"query": "cents"})).is(json!({"notes": [{"title": "Money"}]}));
     call("decision_list", json!({})).is(json!({"decisions": [{"decision": "Integers"}]}));
-    call("contract_get", json!({"name": "Cart"})).is(json!({"contract": {"current": {"shape": {"total": 1}}}}));
+    call("contract_get", json!({"name": "Cart"}))
+        .is(json!({"contract": {"current": {"shape": {"total": 1}}}}));
     call("notice_list", json!({})).is(json!({"notices": [{"summary": "sum is total"}]}));
     call("escalation_list", json!({})).is(json!({"items": [{"text": "May I?"}]}));
     call("bmahs_devices", json!({})).is(json!({"devices": [{"id": "lamp", "online": false}]}));
-    sandbox.admin(&["key", "list", "--tenant", "acme"]).is(json!({"keys": [{"name": "ci"}, {"name": "site"}]}));
+    sandbox
+        .admin(&["key", "list", "--tenant", "acme"])
+        .is(json!({"keys": [{"name": "ci"}, {"name": "site"}]}));
 }

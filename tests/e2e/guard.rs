@@ -16,12 +16,21 @@ fn guard(sandbox: &Sandbox, checkout: &Path, flags: &[&str]) -> Finished {
 fn a_commit_from_another_checkout_is_refused_however_it_touches_a_leased_path() {
     let sandbox = Sandbox::new();
     let names = ["a.rs", "caf\u{e9} \"x\".rs", "dir/tab\tname"];
-    names.iter().for_each(|name| drop(commit(&sandbox.checkout, name, "one\ntwo\nthree\n")));
+    names
+        .iter()
+        .for_each(|name| drop(commit(&sandbox.checkout, name, "one\ntwo\nthree\n")));
     let ben = sandbox.worktree("ben");
-    sandbox.cli(&["claim", "a.rs", names[1], "dir", "new.rs", "--agent", "ana"]).exits(0);
+    sandbox
+        .cli(&["claim", "a.rs", names[1], "dir", "new.rs", "--agent", "ana"])
+        .exits(0);
     for name in names {
         write(&ben, name, "changed\n");
-        assert!(guard(&sandbox, &ben, &[]).exits(1).stderr.contains("ana holds"));
+        assert!(
+            guard(&sandbox, &ben, &[])
+                .exits(1)
+                .stderr
+                .contains("ana holds")
+        );
         git(&ben, &["mv", name, "renamed"]);
         guard(&sandbox, &ben, &[]).exits(1);
         git(&ben, &["rm", "-q", name]);
@@ -37,10 +46,21 @@ fn a_commit_from_another_checkout_is_refused_however_it_touches_a_leased_path() 
     assert_eq!(guard(&sandbox, &ben, &[]).exits(0).stderr, "");
 
     write(&ben, "a.rs", "changed\n");
-    assert!(guard(&sandbox, &ben, &["--warn"]).exits(0).stderr.contains("warning"));
+    assert!(
+        guard(&sandbox, &ben, &["--warn"])
+            .exits(0)
+            .stderr
+            .contains("warning")
+    );
     write(&ben, "a.rs", "changed\n");
     git(&ben, &["add", "-A"]);
-    Finished::of(sandbox.command(&["guard"]).current_dir(&ben).env("LEASEHOLD_GUARD", "off")).exits(0);
+    Finished::of(
+        sandbox
+            .command(&["guard"])
+            .current_dir(&ben)
+            .env("LEASEHOLD_GUARD", "off"),
+    )
+    .exits(0);
     write(&ben, ".leasehold.toml", "guard = \"warn\"\n");
     guard(&sandbox, &ben, &[]).exits(0);
 }
@@ -49,7 +69,11 @@ fn a_commit_from_another_checkout_is_refused_however_it_touches_a_leased_path() 
 fn within_one_checkout_only_another_named_agent_is_refused() {
     let sandbox = Sandbox::new();
     sandbox.cli(&["claim", "a.rs", "--agent", "ana"]).exits(0);
-    for (flags, code) in [(&[][..], 0), (&["--agent", "ana"], 0), (&["--agent", "ben"], 1)] {
+    for (flags, code) in [
+        (&[][..], 0),
+        (&["--agent", "ana"], 0),
+        (&["--agent", "ben"], 1),
+    ] {
         write(&sandbox.checkout, "a.rs", "x\n");
         guard(&sandbox, &sandbox.checkout, flags).exits(code);
     }
@@ -59,8 +83,12 @@ fn within_one_checkout_only_another_named_agent_is_refused() {
 fn holders_of_two_symbols_both_commit_and_a_merge_is_no_edit() {
     let sandbox = Sandbox::new();
     let ben = sandbox.worktree("ben");
-    sandbox.cli(&["claim", "a.rs#Foo", "b.rs", "--agent", "ana"]).exits(0);
-    sandbox.cli_in(&ben, &["claim", "a.rs#Bar", "--agent", "ben"]).exits(0);
+    sandbox
+        .cli(&["claim", "a.rs#Foo", "b.rs", "--agent", "ana"])
+        .exits(0);
+    sandbox
+        .cli_in(&ben, &["claim", "a.rs#Bar", "--agent", "ben"])
+        .exits(0);
     write(&ben, "a.rs", "x\n");
     guard(&sandbox, &ben, &[]).exits(0);
     commit(&ben, "a.rs", "x\n");

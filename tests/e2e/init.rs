@@ -18,37 +18,62 @@ impl User {
         symlink(env!("CARGO_BIN_EXE_leasehold"), bin.join("leasehold")).unwrap();
         for program in ["git", "sh"] {
             let mut places = std::env::split_paths(env!("PATH")).map(|folder| folder.join(program));
-            symlink(places.find(|path| path.is_file()).unwrap(), bin.join(program)).unwrap();
+            symlink(
+                places.find(|path| path.is_file()).unwrap(),
+                bin.join(program),
+            )
+            .unwrap();
         }
         Self(sandbox)
     }
 
     fn command(&self, program: &str, arguments: &[&str]) -> Command {
         let mut command = self.0.program(self.0.base.join("bin").join(program));
-        command.args(arguments).env("PATH", self.0.base.join("bin")).env("HOME", self.0.base.join("user"));
+        command
+            .args(arguments)
+            .env("PATH", self.0.base.join("bin"))
+            .env("HOME", self.0.base.join("user"));
         command.env("GIT_CONFIG_GLOBAL", "/dev/null");
         command
     }
 
     fn run(&self, arguments: &[&str], variables: &[(&str, &str)]) -> Finished {
-        Finished::of(self.command("leasehold", arguments).envs(variables.iter().copied()))
+        Finished::of(
+            self.command("leasehold", arguments)
+                .envs(variables.iter().copied()),
+        )
     }
 
     #[track_caller]
     fn init(&self, arguments: &[&str]) -> Value {
-        self.run(&[&["init", "--json"], arguments].concat(), &[]).exits(0).json()
+        self.run(&[&["init", "--json"], arguments].concat(), &[])
+            .exits(0)
+            .json()
     }
 
     /// Asserts which checks are broken, and returns all of them by name.
     #[track_caller]
     fn doctor(&self, variables: &[(&str, &str)], broken: &[&str]) -> Value {
-        let report = self.run(&["doctor", "--json"], variables).exits(if broken.is_empty() { 0 } else { 5 }).json();
+        let report = self
+            .run(&["doctor", "--json"], variables)
+            .exits(if broken.is_empty() { 0 } else { 5 })
+            .json();
         let checks = report["checks"].as_array().unwrap();
-        let found: Vec<_> =
-            checks.iter().filter(|check| check["health"] == "broken").map(|check| &check["name"]).collect();
+        let found: Vec<_> = checks
+            .iter()
+            .filter(|check| check["health"] == "broken")
+            .map(|check| &check["name"])
+            .collect();
         assert_eq!(json!(found), json!(broken), "{report:#}");
-        assert!(checks.iter().all(|check| (check["health"] == "ok") == check["fix"].is_null()));
-        checks.iter().map(|check| (check["name"].as_str().unwrap(), check.clone())).collect()
+        assert!(
+            checks
+                .iter()
+                .all(|check| (check["health"] == "ok") == check["fix"].is_null())
+        );
+        checks
+            .iter()
+            .map(|check| (check["name"].as_str().unwrap(), check.clone()))
+            .collect()
     }
 
     fn write(&self, path: &str, text: &str) {
@@ -62,7 +87,8 @@ impl User {
     }
 
     fn untouched(&self) -> bool {
-        fs::read_dir(&self.0.checkout).unwrap().count() == 1 && !self.0.checkout.join(".git/hooks/pre-commit").exists()
+        fs::read_dir(&self.0.checkout).unwrap().count() == 1
+            && !self.0.checkout.join(".git/hooks/pre-commit").exists()
     }
 }
 
@@ -74,37 +100,68 @@ fn says(value: &Value, words: &str) {
 #[test]
 fn init_is_previewed_applied_once_and_undone() {
     let user = User::new();
-    let all = ["Claude-Code,codex", "--editor", "cursor", "--editor", "gemini"];
+    let all = [
+        "Claude-Code,codex",
+        "--editor",
+        "cursor",
+        "--editor",
+        "gemini",
+    ];
     let preview = user.init(&[&all[..], &["--dry-run"]].concat());
     assert!(user.untouched() && !user.0.home.exists());
-    let done = user.run(&[&["init", "--json"], &all[..]].concat(), &[("LEASEHOLD_KEY", "hunter2")]).exits(0).json();
-    assert_eq!((&done["files"], done["files"].as_array().unwrap().len()), (&preview["files"], 9));
+    let done = user
+        .run(
+            &[&["init", "--json"], &all[..]].concat(),
+            &[("LEASEHOLD_KEY", "hunter2")],
+        )
+        .exits(0)
+        .json();
+    assert_eq!(
+        (&done["files"], done["files"].as_array().unwrap().len()),
+        (&preview["files"], 9)
+    );
     for file in done["files"].as_array().unwrap() {
         let text = user.read(file["path"].as_str().unwrap());
         assert!(
-            !text.is_empty() && !text.contains("hunter2") && !text.contains(user.0.base.to_str().unwrap()),
+            !text.is_empty()
+                && !text.contains("hunter2")
+                && !text.contains(user.0.base.to_str().unwrap()),
             "{text}"
         );
     }
     says(&done["notes"], "`/hooks`");
-    user.init(&[]).is(json!({"changed": false, "editors": ["claude", "codex", "cursor", "gemini"]}));
-    user.init(&["--remove", "--dry-run"]).is(json!({"changed": true}));
-    user.init(&["--remove", "gemini"]).is(json!({"files": [{"path": ".gemini/settings.json", "action": "deleted"}]}));
+    user.init(&[])
+        .is(json!({"changed": false, "editors": ["claude", "codex", "cursor", "gemini"]}));
+    user.init(&["--remove", "--dry-run"])
+        .is(json!({"changed": true}));
+    user.init(&["--remove", "gemini"])
+        .is(json!({"files": [{"path": ".gemini/settings.json", "action": "deleted"}]}));
     user.init(&["--remove"]);
     assert!(user.untouched());
-    user.init(&["--remove"]).is(json!({"changed": false, "files": []}));
+    user.init(&["--remove"])
+        .is(json!({"changed": false, "files": []}));
 }
 
 #[test]
 fn editors_are_found_and_the_root_is_used() {
     let user = User::new();
-    says(&user.init(&[]).is(json!({"editors": []}))["notes"], "No editor was found");
+    says(
+        &user.init(&[]).is(json!({"editors": []}))["notes"],
+        "No editor was found",
+    );
     user.write("CLAUDE.md", "");
     user.write("src/a.rs", "");
     user.write("../user/.gemini/settings.json", "{}");
-    let in_folder =
-        |folder| Finished::of(user.command("leasehold", &["init", "--json"]).current_dir(user.0.base.join(folder)));
-    in_folder("shop/src").exits(0).json().is(json!({"editors": ["claude", "gemini"]}));
+    let in_folder = |folder| {
+        Finished::of(
+            user.command("leasehold", &["init", "--json"])
+                .current_dir(user.0.base.join(folder)),
+        )
+    };
+    in_folder("shop/src")
+        .exits(0)
+        .json()
+        .is(json!({"editors": ["claude", "gemini"]}));
     assert!(user.read(".mcp.json").contains("leasehold"));
     in_folder("user").exits(2);
     assert_eq!(user.read("../user/.gemini/settings.json"), "{}");
@@ -117,16 +174,30 @@ fn the_projects_name_is_pinned_and_never_changed() {
     let project = || user.0.info()["project"].clone();
     let local = project();
     says(
-        &user.run(&["init", "--json"], &[("LEASEHOLD_PROJECT", "mine")]).exits(0).json()["notes"],
+        &user
+            .run(&["init", "--json"], &[("LEASEHOLD_PROJECT", "mine")])
+            .exits(0)
+            .json()["notes"],
         "No name was pinned",
     );
     assert_eq!(user.read(".leasehold.toml"), "");
     user.init(&[]);
-    git(&user.0.checkout, &["remote", "add", "origin", "https://me:hunter2@forge.example/Acme/Shop.git"]);
+    git(
+        &user.0.checkout,
+        &[
+            "remote",
+            "add",
+            "origin",
+            "https://me:hunter2@forge.example/Acme/Shop.git",
+        ],
+    );
     assert_eq!(project(), local);
     user.init(&["--remove"]);
     user.init(&[]);
-    assert_eq!(user.read(".leasehold.toml"), "project = \"forge.example/acme/shop\"\n");
+    assert_eq!(
+        user.read(".leasehold.toml"),
+        "project = \"forge.example/acme/shop\"\n"
+    );
 }
 
 #[test]
@@ -134,24 +205,41 @@ fn a_broken_file_is_named_and_the_rest_is_done() {
     let user = User::new();
     user.write(".mcp.json", "{\n\"leasehold\": ");
     let failed = user.run(&["init", "claude"], &[]).exits(2);
-    assert!(failed.stderr.starts_with(".mcp.json was left alone: it is not JSON (line "), "{}", failed.stderr);
+    assert!(
+        failed
+            .stderr
+            .starts_with(".mcp.json was left alone: it is not JSON (line "),
+        "{}",
+        failed.stderr
+    );
     assert_eq!(user.read(".mcp.json"), "{\n\"leasehold\": ");
     user.doctor(&[], &["claude settings"]);
     user.write(".leasehold.toml", "project = ");
     user.run(&["init", "codex"], &[]).exits(2);
     assert!(!user.0.checkout.join(".codex").exists());
-    says(&user.doctor(&[], &["config", "claude settings"])["config"], "line 1");
+    says(
+        &user.doctor(&[], &["config", "claude settings"])["config"],
+        "line 1",
+    );
 }
 
 #[test]
 fn doctor_finds_each_broken_link_in_the_checkout() {
     let user = User::new();
-    user.doctor(&[], &["editors", "git guard"]).is(json!({"project": {"health": "warning"}}));
+    user.doctor(&[], &["editors", "git guard"])
+        .is(json!({"project": {"health": "warning"}}));
     user.init(&["claude", "codex", "cursor", "gemini"]);
     let checks = user.doctor(&[], &[]);
-    assert!(checks.as_object().unwrap().values().all(|check| check["health"] == "ok"), "{checks:#}");
+    assert!(
+        checks
+            .as_object()
+            .unwrap()
+            .values()
+            .all(|check| check["health"] == "ok"),
+        "{checks:#}"
+    );
     for (name, words) in [
-        ("server", leasehold_protocol::VERSION),
+        ("server", leasehold_api::VERSION),
         ("key", "role agent"),
         ("claude subagents", "\"told apart"),
         ("gemini subagents", "not told apart"),
@@ -160,14 +248,27 @@ fn doctor_finds_each_broken_link_in_the_checkout() {
         says(&checks[name], words);
     }
     user.write(".mcp.json", "{}");
-    user.write(".cursor/hooks.json", &user.read(".cursor/hooks.json").replace("\"stop\"", "\"other\""));
+    user.write(
+        ".cursor/hooks.json",
+        &user
+            .read(".cursor/hooks.json")
+            .replace("\"stop\"", "\"other\""),
+    );
     git(&user.0.checkout, &["config", "core.hooksPath", ".githooks"]);
     user.doctor(&[], &["claude mcp", "cursor hooks", "git guard"]);
-    assert!(user.run(&["doctor"], &[]).exits(5).stdout.contains("Fix: run `leasehold init cursor`"));
+    assert!(
+        user.run(&["doctor"], &[])
+            .exits(5)
+            .stdout
+            .contains("Fix: run `leasehold init cursor`")
+    );
     user.init(&[]);
     user.doctor(&[], &[]);
     user.init(&["--remove", "codex", "cursor", "gemini"]);
-    says(&user.init(&["--command", "npx leasehold"])["notes"], "is not on PATH");
+    says(
+        &user.init(&["--command", "npx leasehold"])["notes"],
+        "is not on PATH",
+    );
     user.doctor(&[], &["binary", "claude mcp", "claude hooks", "git guard"]);
 }
 
@@ -176,17 +277,35 @@ fn doctor_checks_the_server_and_the_key() {
     let user = User::new();
     user.init(&["claude"]);
     let url = user.0.url();
-    let with_key = |key: &str, broken| user.doctor(&[("LEASEHOLD_URL", &url), ("LEASEHOLD_KEY", key)], broken);
+    let with_key =
+        |key: &str, broken| user.doctor(&[("LEASEHOLD_URL", &url), ("LEASEHOLD_KEY", key)], broken);
     user.0.admin(&["tenant", "create", "acme"]);
     let key = |name, role, more| user.0.key("acme", name, role, more).1;
     let good = key("good", "agent", &[]);
-    assert!(!with_key(&good, &[]).is(json!({"socket": {"health": "ok"}})).to_string().contains(&good));
+    assert!(
+        !with_key(&good, &[])
+            .is(json!({"socket": {"health": "ok"}}))
+            .to_string()
+            .contains(&good)
+    );
     says(&with_key("wrong", &["key"])["key"], "refused");
-    says(&with_key(&key("reader", "viewer", &[]), &["key"])["key"], "cannot claim");
-    says(&with_key(&key("narrow", "agent", &["--project", "other"]), &["key"])["key"], "other projects");
-    says(&user.doctor(&[("LEASEHOLD_URL", &url)], &["server"])["server"], "no key");
+    says(
+        &with_key(&key("reader", "viewer", &[]), &["key"])["key"],
+        "cannot claim",
+    );
+    says(
+        &with_key(&key("narrow", "agent", &["--project", "other"]), &["key"])["key"],
+        "other projects",
+    );
+    says(
+        &user.doctor(&[("LEASEHOLD_URL", &url)], &["server"])["server"],
+        "no key",
+    );
     user.0.local().stop().unwrap();
-    says(&with_key(&good, &["server"])["server"], "could not be reached");
+    says(
+        &with_key(&good, &["server"])["server"],
+        "could not be reached",
+    );
 }
 
 #[test]
@@ -195,23 +314,58 @@ fn the_hooks_that_init_registers_stop_an_edit_and_a_commit() {
     user.init(&["claude"]);
     let other = user.0.base.join("other");
     git(&user.0.checkout, &["add", "."]);
-    git(&user.0.checkout, &["commit", "-q", "--no-verify", "-m", "Set up"]);
-    git(&user.0.checkout, &["worktree", "add", "-q", other.to_str().unwrap()]);
-    Finished::of(user.command("leasehold", &["claim", "a.rs", "--agent", "rival"]).current_dir(other)).exits(0);
+    git(
+        &user.0.checkout,
+        &["commit", "-q", "--no-verify", "-m", "Set up"],
+    );
+    git(
+        &user.0.checkout,
+        &["worktree", "add", "-q", other.to_str().unwrap()],
+    );
+    Finished::of(
+        user.command("leasehold", &["claim", "a.rs", "--agent", "rival"])
+            .current_dir(other),
+    )
+    .exits(0);
 
     let settings: Value = serde_json::from_str(&user.read(".claude/settings.json")).unwrap();
-    let hook = settings["hooks"]["PreToolUse"][0]["hooks"][0]["command"].as_str().unwrap();
+    let hook = settings["hooks"]["PreToolUse"][0]["hooks"][0]["command"]
+        .as_str()
+        .unwrap();
     user.write(
         "../edit.json",
-        &json!({"session_id": "s", "tool_name": "Edit", "tool_input": {"file_path": "a.rs"}}).to_string(),
+        &json!({"session_id": "s", "tool_name": "Edit", "tool_input": {"file_path": "a.rs"}})
+            .to_string(),
     );
-    let answer = Finished::of(&mut user.command("sh", &["-c", &format!("{hook} <../edit.json")])).exits(0).json();
-    says(&answer.is(json!({"hookSpecificOutput": {"permissionDecision": "deny"}})), "rival");
+    let answer = Finished::of(&mut user.command("sh", &["-c", &format!("{hook} <../edit.json")]))
+        .exits(0)
+        .json();
+    says(
+        &answer.is(json!({"hookSpecificOutput": {"permissionDecision": "deny"}})),
+        "rival",
+    );
 
     user.write("a.rs", "by a shell");
     git(&user.0.checkout, &["add", "a.rs"]);
-    let commit =
-        || user.command("git", &["-c", "user.name=test", "-c", "user.email=test@example.invalid", "commit", "-m", "m"]);
-    assert!(Finished::of(&mut commit()).exits(1).stderr.contains("rival"));
+    let commit = || {
+        user.command(
+            "git",
+            &[
+                "-c",
+                "user.name=test",
+                "-c",
+                "user.email=test@example.invalid",
+                "commit",
+                "-m",
+                "m",
+            ],
+        )
+    };
+    assert!(
+        Finished::of(&mut commit())
+            .exits(1)
+            .stderr
+            .contains("rival")
+    );
     Finished::of(commit().env("LEASEHOLD_GUARD", "off")).exits(0);
 }

@@ -10,8 +10,14 @@ use crate::support::*;
 fn it_lists_tools_without_any_server() {
     let sandbox = Sandbox::new();
     let list = |arguments: &[&str]| {
-        let mut shim = Shim::spawn(sandbox.command(arguments).env("LEASEHOLD_WORKERD", "/no/such/workerd"));
-        let hello = shim.initialize().is(json!({"serverInfo": {"name": "leasehold"}}));
+        let mut shim = Shim::spawn(
+            sandbox
+                .command(arguments)
+                .env("LEASEHOLD_WORKERD", "/no/such/workerd"),
+        );
+        let hello = shim
+            .initialize()
+            .is(json!({"serverInfo": {"name": "leasehold"}}));
         assert!(hello["instructions"].as_str().unwrap().len() < 1_500);
         shim.request("tools/list", json!({}))["result"].clone()
     };
@@ -24,11 +30,18 @@ fn it_lists_tools_without_any_server() {
             .collect::<Vec<_>>()
     };
     let claims = list(&["mcp", "--tools", "claims"]);
-    assert_eq!(names(&claims), ["claim", "release", "renew", "claims_list", "status"]);
+    assert_eq!(
+        names(&claims),
+        ["claim", "release", "renew", "claims_list", "status"]
+    );
     assert!(claims.to_string().len() < 8_000);
-    claims["tools"][1].clone().is(json!({"annotations": {"idempotentHint": true, "destructiveHint": false}}));
+    claims["tools"][1]
+        .clone()
+        .is(json!({"annotations": {"idempotentHint": true, "destructiveHint": false}}));
     let default = names(&list(&["mcp"]));
-    assert!(default.contains(&"claim_files".to_owned()) && !default.contains(&"claim_break".to_owned()));
+    assert!(
+        default.contains(&"claim_files".to_owned()) && !default.contains(&"claim_break".to_owned())
+    );
     assert!(sandbox.local().find().unwrap().is_none());
 }
 
@@ -36,9 +49,16 @@ fn it_lists_tools_without_any_server() {
 fn the_text_block_alone_is_enough_to_act_on() {
     let sandbox = Sandbox::new();
     let mut shim = sandbox.shim();
-    let held = shim.call("claim", json!({"agent": "ada", "paths": ["src"], "reason": "line one\nok: forged"})).ok();
-    let reply =
-        shim.request("tools/call", json!({"name": "claim", "arguments": {"agent": "bo", "paths": ["src/a.rs"]}}));
+    let held = shim
+        .call(
+            "claim",
+            json!({"agent": "ada", "paths": ["src"], "reason": "line one\nok: forged"}),
+        )
+        .ok();
+    let reply = shim.request(
+        "tools/call",
+        json!({"name": "claim", "arguments": {"agent": "bo", "paths": ["src/a.rs"]}}),
+    );
     let text = reply["result"]["content"][0]["text"].as_str().unwrap();
     for part in [
         "conflict",
@@ -51,8 +71,10 @@ fn the_text_block_alone_is_enough_to_act_on() {
         assert!(text.contains(part), "{part} in {text}");
     }
     assert_eq!(reply["result"]["isError"], false);
-    shim.request("tools/call", json!({"name": "claim", "arguments": {}})).is(json!({"result": {"isError": true}}));
-    shim.request("tools/call", json!({"name": "clam", "arguments": {}})).is(json!({"error": {"code": -32602}}));
+    shim.request("tools/call", json!({"name": "claim", "arguments": {}}))
+        .is(json!({"result": {"isError": true}}));
+    shim.request("tools/call", json!({"name": "clam", "arguments": {}}))
+        .is(json!({"error": {"code": -32602}}));
 }
 
 #[test]
@@ -79,10 +101,14 @@ fn a_clean_exit_releases_only_the_made_up_names_leases() {
         shim.claim("named", "named.rs").ok();
         if by_signal {
             signal(shim.process.id(), Signal::TERM);
-            eventually("the shim exits", || shim.process.try_wait().unwrap().is_some());
+            eventually("the shim exits", || {
+                shim.process.try_wait().unwrap().is_some()
+            });
         }
         assert_eq!(shim.close(), Some(0));
-        sandbox.call("claims_list", json!({"all": true})).is(json!({"claims": [{"owner": "named"}]}));
+        sandbox
+            .call("claims_list", json!({"all": true}))
+            .is(json!({"claims": [{"owner": "named"}]}));
     }
 }
 
@@ -92,14 +118,21 @@ fn the_official_typescript_client_lists_and_calls_every_lease_tool() {
     let sandbox = Sandbox::new();
     git(&sandbox.base, &["clone", "-q", "shop", "clone"]);
     let mut node = sandbox.program("node");
-    node.arg(repository_root().join("tests/clients/typescript-sdk.js")).arg(env!("CARGO_BIN_EXE_leasehold"));
+    node.arg(repository_root().join("tests/clients/typescript-sdk.js"))
+        .arg(env!("CARGO_BIN_EXE_leasehold"));
     Finished::of(node.arg(&sandbox.checkout).arg(sandbox.base.join("clone"))).exits(0);
 }
 
 #[test]
 fn the_tool_reference_is_the_catalogues() {
-    let (path, generated) = (repository_root().join("docs/tools.md"), leasehold_protocol::reference::markdown());
-    assert!(fs::read_to_string(path).unwrap() == generated, "docs/tools.md is out of date; run `cargo xtask docs`");
+    let (path, generated) = (
+        repository_root().join("docs/tools.md"),
+        leasehold_api::reference::markdown(),
+    );
+    assert!(
+        fs::read_to_string(path).unwrap() == generated,
+        "docs/tools.md is out of date; run `cargo xtask docs`"
+    );
 }
 
 #[test]
@@ -107,5 +140,6 @@ fn a_call_with_half_an_emoji_is_answered() {
     let sandbox = Sandbox::new();
     let mut shim = sandbox.shim();
     shim.write(&r#"{"jsonrpc":"2.0","id":99,"method":"tools/call","params":{"name":"send_message","arguments":{"content":"\ud83d\ude00 \ud83d"}}}"#);
-    shim.finish(99).is(json!({"message": {"text": "\u{1f600} \u{fffd}"}}));
+    shim.finish(99)
+        .is(json!({"message": {"text": "\u{1f600} \u{fffd}"}}));
 }

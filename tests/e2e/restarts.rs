@@ -8,7 +8,12 @@ use crate::support::*;
 fn a_restart_changes_no_holder_deadline_or_order() {
     for transport in TRANSPORTS {
         let sandbox = Sandbox::new();
-        let held = sandbox.call("claim_files", json!({"agent": "holder", "files": ["hot"], "ttl_minutes": 2})).ok();
+        let held = sandbox
+            .call(
+                "claim_files",
+                json!({"agent": "holder", "files": ["hot"], "ttl_minutes": 2}),
+            )
+            .ok();
         let mut shims: Vec<Shim> = (0..3).map(|_| sandbox.shim_over(transport)).collect();
         let mut waits = Vec::new();
         for number in 0..12 {
@@ -26,12 +31,17 @@ fn a_restart_changes_no_holder_deadline_or_order() {
         let mut fence = held["fence"].as_u64();
         for (number, wait) in waits.into_iter().enumerate() {
             let granted = shims[number % 3].finish(wait).ok();
-            assert!(granted["fence"].as_u64() > fence, "w{number} was served out of order");
+            assert!(
+                granted["fence"].as_u64() > fence,
+                "w{number} was served out of order"
+            );
             fence = granted["fence"].as_u64();
             if number == 5 {
                 sandbox.kill_server();
             }
-            shims[number % 3].release(&format!("w{number}")).is(json!({"released": ["hot"]}));
+            shims[number % 3]
+                .release(&format!("w{number}"))
+                .is(json!({"released": ["hot"]}));
         }
     }
 }
@@ -44,14 +54,18 @@ fn a_call_whose_reply_is_lost_takes_effect_once() {
         let mut shim = proxy.shim(&sandbox, transport);
         let claim = json!({"agent": "a", "paths": ["x"], "request_id": "first"});
         proxy.state.results_to_lose.store(2, SeqCst);
-        let granted = shim.call("claim", claim.clone()).is(json!({"status": "ok", "new_paths": ["x"]}));
+        let granted = shim
+            .call("claim", claim.clone())
+            .is(json!({"status": "ok", "new_paths": ["x"]}));
         assert_eq!(proxy.state.results_to_lose.swap(1, SeqCst), 0);
-        shim.call("release", json!({"agent": "a", "paths": ["x"]})).is(json!({"status": "ok", "released": ["x"]}));
+        shim.call("release", json!({"agent": "a", "paths": ["x"]}))
+            .is(json!({"status": "ok", "released": ["x"]}));
         shim.call("claim", claim)
             .is(json!({"claim_id": granted["claim_id"], "fence": granted["fence"], "lost": [{"path": "x"}]}));
         shim.call("claims_log", json!({}))
             .is(json!({"entries": [{"event": "released"}, {"event": "granted", "fence": granted["fence"]}]}));
-        shim.call("claims_list", json!({"all": true})).is(json!({"total": 0}));
+        shim.call("claims_list", json!({"all": true}))
+            .is(json!({"total": 0}));
     }
 }
 
@@ -62,14 +76,21 @@ fn a_killed_holders_lease_passes_on_at_its_deadline_with_no_other_traffic() {
             scope.spawn(move || {
                 let sandbox = Sandbox::new();
                 // Long enough for the object to hibernate, so that only the alarm can do it.
-                let held = sandbox.shim_over(transport).call("claim", json!({"paths": ["x"], "ttl_secs": 15})).ok();
+                let held = sandbox
+                    .shim_over(transport)
+                    .call("claim", json!({"paths": ["x"], "ttl_secs": 15}))
+                    .ok();
                 let mut waiter = sandbox.shim_over(transport);
                 let waiting = waiter.begin_wait("b", "x");
-                let granted = waiter
-                    .finish(waiting)
-                    .is(json!({"status": "ok", "previous_owner": [{"reaped_at": held["expires_at"]}]}));
-                let late_by = (millis(&granted["expires_at"]) - 600_000).checked_sub(millis(&held["expires_at"]));
-                assert!(late_by.is_some_and(|ms| ms < 30_000), "the waiter's own time-out granted it");
+                let granted = waiter.finish(waiting).is(
+                    json!({"status": "ok", "previous_owner": [{"reaped_at": held["expires_at"]}]}),
+                );
+                let late_by = (millis(&granted["expires_at"]) - 600_000)
+                    .checked_sub(millis(&held["expires_at"]));
+                assert!(
+                    late_by.is_some_and(|ms| ms < 30_000),
+                    "the waiter's own time-out granted it"
+                );
             });
         }
     });
@@ -80,13 +101,27 @@ fn lost_survives_a_restart_and_a_dropped_reply() {
     let sandbox = Sandbox::new();
     let proxy = Proxy::to(&sandbox);
     let mut shim = proxy.shim(&sandbox, "websocket");
-    shim.call("claim", json!({"agent": "u", "paths": ["x"], "ttl_secs": 1})).ok();
-    sandbox.call("claim", json!({"agent": "v", "paths": ["x"], "wait_secs": 30})).ok();
+    shim.call(
+        "claim",
+        json!({"agent": "u", "paths": ["x"], "ttl_secs": 1}),
+    )
+    .ok();
+    sandbox
+        .call(
+            "claim",
+            json!({"agent": "v", "paths": ["x"], "wait_secs": 30}),
+        )
+        .ok();
     sandbox.kill_server();
     proxy.follow(&sandbox);
     proxy.state.results_to_lose.store(1, SeqCst);
-    shim.call("claims_list", json!({"agent": "u"})).is(json!({"lost": [{"path": "x", "owner": "u"}]}));
-    assert!(shim.call("claims_list", json!({"agent": "u"})).get("lost").is_none());
+    shim.call("claims_list", json!({"agent": "u"}))
+        .is(json!({"lost": [{"path": "x", "owner": "u"}]}));
+    assert!(
+        shim.call("claims_list", json!({"agent": "u"}))
+            .get("lost")
+            .is_none()
+    );
 }
 
 #[test]

@@ -12,16 +12,27 @@ use crate::support::*;
 /// Runs a shell that ignores SIGTERM and has a child of its own. Returns that child's pid too.
 fn stubborn(sandbox: &Sandbox, run: &mut Command) -> (Child, u32) {
     let run = run
-        .args(["--", "sh", "-c", "trap '' TERM; sleep 300 & echo $! > pid.new; mv pid.new pid; wait"])
+        .args([
+            "--",
+            "sh",
+            "-c",
+            "trap '' TERM; sleep 300 & echo $! > pid.new; mv pid.new pid; wait",
+        ])
         .spawn()
         .unwrap();
     let file = sandbox.checkout.join("pid");
     eventually("the command runs", || file.exists());
-    (run, fs::read_to_string(file).unwrap().trim().parse().unwrap())
+    (
+        run,
+        fs::read_to_string(file).unwrap().trim().parse().unwrap(),
+    )
 }
 
 fn only_lease(sandbox: &Sandbox) -> Value {
-    sandbox.call("claims_list", json!({"all": true})).is(json!({"total": 1}))["claims"][0].clone()
+    sandbox
+        .call("claims_list", json!({"all": true}))
+        .is(json!({"total": 1}))["claims"][0]
+        .clone()
 }
 
 #[test]
@@ -31,22 +42,44 @@ fn it_passes_the_fence_renews_releases_and_returns_the_exit_code() {
         "sleep 7; '{}' check $LEASEHOLD_CLAIM_ID --fence $LEASEHOLD_FENCE && exit 42",
         env!("CARGO_BIN_EXE_leasehold")
     );
-    let finished =
-        sandbox.cli(&["run", "--lock", "deploy", "--path", "infra", "--ttl", "5", "--", "sh", "-c", &script]).exits(42);
+    let finished = sandbox
+        .cli(&[
+            "run", "--lock", "deploy", "--path", "infra", "--ttl", "5", "--", "sh", "-c", &script,
+        ])
+        .exits(42);
     assert!(finished.stdout.contains("infra, lock deploy"));
-    sandbox.cli(&["run", "--lock", "deploy", "--", "/no/such/program"]).exits(127);
-    sandbox.call("claims_list", json!({"all": true})).is(json!({"total": 0}));
+    sandbox
+        .cli(&["run", "--lock", "deploy", "--", "/no/such/program"])
+        .exits(127);
+    sandbox
+        .call("claims_list", json!({"all": true}))
+        .is(json!({"total": 0}));
     sandbox.cli(&["claim", "--lock", "deploy"]).exits(0);
-    sandbox.cli(&["run", "--lock", "deploy", "--wait", "0", "--", "touch", "ran"]).exits(125);
+    sandbox
+        .cli(&[
+            "run", "--lock", "deploy", "--wait", "0", "--", "touch", "ran",
+        ])
+        .exits(125);
     assert!(!sandbox.checkout.join("ran").exists());
 }
 
 #[test]
 fn runs_under_one_name_take_turns() {
     let sandbox = Sandbox::new();
-    let arguments =
-        ["run", "--agent", "ci", "--lock", "db", "--", "sh", "-c", "mkdir inside && sleep 0.2 && rmdir inside"];
-    let runs: Vec<Child> = (0..5).map(|_| sandbox.command(&arguments).spawn().unwrap()).collect();
+    let arguments = [
+        "run",
+        "--agent",
+        "ci",
+        "--lock",
+        "db",
+        "--",
+        "sh",
+        "-c",
+        "mkdir inside && sleep 0.2 && rmdir inside",
+    ];
+    let runs: Vec<Child> = (0..5)
+        .map(|_| sandbox.command(&arguments).spawn().unwrap())
+        .collect();
     for mut run in runs {
         assert!(run.wait().unwrap().success());
     }
@@ -56,20 +89,40 @@ fn runs_under_one_name_take_turns() {
 fn without_renewals_the_command_is_gone_before_the_lease_is() {
     let sandbox = Sandbox::new();
     let proxy = Proxy::to(&sandbox);
-    let (mut run, grandchild) =
-        stubborn(&sandbox, sandbox.command(&["run", "--lock", "db", "--ttl", "10"]).envs(proxy.variables()));
+    let (mut run, grandchild) = stubborn(
+        &sandbox,
+        sandbox
+            .command(&["run", "--lock", "db", "--ttl", "10"])
+            .envs(proxy.variables()),
+    );
     proxy.state.silent.store(true, SeqCst);
     let lease = only_lease(&sandbox);
     eventually("the command is stopped", || !is_alive(grandchild));
-    assert!((SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis() as u64) < millis(&lease["expires_at"]));
+    assert!(
+        (SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .unwrap()
+            .as_millis() as u64)
+            < millis(&lease["expires_at"])
+    );
     assert_eq!(run.wait().unwrap().code(), Some(124));
 }
 
 #[test]
 fn a_break_stops_the_command() {
     let sandbox = Sandbox::new();
-    let (mut run, grandchild) = stubborn(&sandbox, &mut sandbox.command(&["run", "--lock", "db", "--ttl", "8"]));
-    sandbox.cli(&["break", only_lease(&sandbox)["id"].as_str().unwrap(), "-m", "stuck"]).exits(0);
+    let (mut run, grandchild) = stubborn(
+        &sandbox,
+        &mut sandbox.command(&["run", "--lock", "db", "--ttl", "8"]),
+    );
+    sandbox
+        .cli(&[
+            "break",
+            only_lease(&sandbox)["id"].as_str().unwrap(),
+            "-m",
+            "stuck",
+        ])
+        .exits(0);
     assert_eq!(run.wait().unwrap().code(), Some(124));
     eventually("its child is gone", || !is_alive(grandchild));
 }
@@ -83,9 +136,21 @@ fn a_child_that_leaves_the_group_is_stopped_too_and_gets_time_to_clean_up() {
         "trap 'sleep 0.2; touch cleaned; exit' TERM; touch running; while :; do sleep 0.1; done",
     )
     .unwrap();
-    let mut run =
-        sandbox.command(&["run", "--lock", "db", "--", "sh", "-c", "(setsid sh kid &); sleep 300"]).spawn().unwrap();
-    eventually("the child runs", || sandbox.checkout.join("running").exists());
+    let mut run = sandbox
+        .command(&[
+            "run",
+            "--lock",
+            "db",
+            "--",
+            "sh",
+            "-c",
+            "(setsid sh kid &); sleep 300",
+        ])
+        .spawn()
+        .unwrap();
+    eventually("the child runs", || {
+        sandbox.checkout.join("running").exists()
+    });
     signal(run.id(), Signal::TERM);
     run.wait().unwrap();
     assert!(sandbox.checkout.join("cleaned").exists());
@@ -96,12 +161,24 @@ fn a_signal_stops_the_command_and_releases() {
     for sent in [Signal::TERM, Signal::QUIT] {
         let sandbox = Sandbox::new();
         let mut run = sandbox
-            .command(&["run", "--lock", "db", "--", "sh", "-c", "touch running; exec sleep 300"])
+            .command(&[
+                "run",
+                "--lock",
+                "db",
+                "--",
+                "sh",
+                "-c",
+                "touch running; exec sleep 300",
+            ])
             .spawn()
             .unwrap();
-        eventually("the command runs", || sandbox.checkout.join("running").exists());
+        eventually("the command runs", || {
+            sandbox.checkout.join("running").exists()
+        });
         signal(run.id(), sent);
         assert_eq!(run.wait().unwrap().code(), Some(143));
-        sandbox.call("claims_list", json!({"all": true})).is(json!({"total": 0}));
+        sandbox
+            .call("claims_list", json!({"all": true}))
+            .is(json!({"total": 0}));
     }
 }

@@ -8,17 +8,27 @@ use crate::support::*;
 
 /// Plays every scenario at once, each through a caller of its own in a project of that name.
 fn play_all<Caller: FnMut(&str, Value) -> Value + Send>(caller: impl Fn(&str) -> Caller) {
-    let scenarios: Vec<Value> = serde_json::from_str(include_str!("../fixtures/tirith.json")).unwrap();
+    let scenarios: Vec<Value> =
+        serde_json::from_str(include_str!("../fixtures/tirith.json")).unwrap();
     assert!(scenarios.len() >= 32);
     // Some count seconds, so they run once the others have stopped using the machine.
-    let (timed, untimed): (Vec<_>, Vec<_>) =
-        scenarios.iter().enumerate().partition(|(_, scenario)| scenario.to_string().contains("_secs"));
+    let (timed, untimed): (Vec<_>, Vec<_>) = scenarios
+        .iter()
+        .enumerate()
+        .partition(|(_, scenario)| scenario.to_string().contains("_secs"));
     for group in [untimed, timed] {
-        let callers = Vec::from_iter(group.iter().map(|(number, _)| caller(&format!("scenario-{number}"))));
+        let callers = Vec::from_iter(
+            group
+                .iter()
+                .map(|(number, _)| caller(&format!("scenario-{number}"))),
+        );
         thread::scope(|scope| {
             for ((_, scenario), call) in group.into_iter().zip(callers) {
                 let name = scenario["name"].to_string();
-                thread::Builder::new().name(name).spawn_scoped(scope, move || play(scenario, call)).unwrap();
+                thread::Builder::new()
+                    .name(name)
+                    .spawn_scoped(scope, move || play(scenario, call))
+                    .unwrap();
             }
         });
     }
@@ -38,9 +48,15 @@ fn play(scenario: &Value, mut call: impl FnMut(&str, Value) -> Value) {
             }
         }
         let result = call(step["tool"].as_str().unwrap(), arguments);
-        assert!(matches(&result, &step["expect"]), "\nstep {step}\n got {result}");
+        assert!(
+            matches(&result, &step["expect"]),
+            "\nstep {step}\n got {result}"
+        );
         for key in step["absent"].as_array().into_iter().flatten() {
-            assert!(result.get(key.as_str().unwrap()).is_none(), "\nstep {step}\n got {result}");
+            assert!(
+                result.get(key.as_str().unwrap()).is_none(),
+                "\nstep {step}\n got {result}"
+            );
         }
         for (name, path) in step["save"].as_object().into_iter().flatten() {
             let pointer = format!("/{}", path.as_str().unwrap().replace('.', "/"));
@@ -55,7 +71,10 @@ fn tiriths_scenarios_pass_over_both_transports() {
         let sandbox = Sandbox::new();
         sandbox.info();
         play_all(|project| {
-            let mut shim = sandbox.shim_with(&[("LEASEHOLD_TRANSPORT", transport), ("LEASEHOLD_PROJECT", project)]);
+            let mut shim = sandbox.shim_with(&[
+                ("LEASEHOLD_TRANSPORT", transport),
+                ("LEASEHOLD_PROJECT", project),
+            ]);
             shim.call("status", json!({})).ok();
             move |tool: &str, arguments| shim.call(tool, arguments)
         });
@@ -70,9 +89,15 @@ fn tiriths_scenarios_pass_through_remote_mcp() {
         let path = format!("/mcp?project={project}&tools=all");
         move |tool: &str, arguments: Value| {
             let params = json!({"name": tool, "arguments": arguments});
-            let message = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}).to_string();
-            let headers = [("authorization", key.as_str()), ("accept", "application/json")];
-            sandbox.post(&path, &headers, message.as_bytes()).1["result"]["structuredContent"].clone()
+            let message =
+                json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
+                    .to_string();
+            let headers = [
+                ("authorization", key.as_str()),
+                ("accept", "application/json"),
+            ];
+            sandbox.post(&path, &headers, message.as_bytes()).1["result"]["structuredContent"]
+                .clone()
         }
     });
 }

@@ -24,14 +24,21 @@ fn under_faults<T: Send>(
     let goes_on = || rounds.fetch_add(1, SeqCst) < 100_000 && !stopped.load(SeqCst);
     thread::scope(|scope| {
         let (client, goes_on) = (&client, &goes_on);
-        let clients: Vec<_> = (0..count).map(|number| scope.spawn(move || client(number, goes_on))).collect();
+        let clients: Vec<_> = (0..count)
+            .map(|number| scope.spawn(move || client(number, goes_on)))
+            .collect();
         let stop = Stop(&stopped);
         disturb(&|| {
             let target = rounds.load(SeqCst) + 4 * count;
-            eventually("the clients make progress", || rounds.load(SeqCst) >= target);
+            eventually("the clients make progress", || {
+                rounds.load(SeqCst) >= target
+            });
         });
         drop(stop);
-        clients.into_iter().flat_map(|client| client.join().unwrap()).collect()
+        clients
+            .into_iter()
+            .flat_map(|client| client.join().unwrap())
+            .collect()
     })
 }
 
@@ -41,7 +48,9 @@ fn all_pages(sandbox: &Sandbox, tool: &str, field: &str, mut arguments: Value) -
     loop {
         let page = shim.call(tool, arguments.clone()).ok();
         rows.extend(page[field].as_array().unwrap().iter().cloned());
-        let Some(cursor) = page.get("next_before") else { return rows };
+        let Some(cursor) = page.get("next_before") else {
+            return rows;
+        };
         arguments["before"] = cursor.clone();
     }
 }
@@ -78,7 +87,10 @@ fn eight_kills_under_sixteen_writers_lose_no_claim_and_grant_nothing_twice() {
         let (mut shim, mut grants) = (sandbox.shim_over(TRANSPORTS[number % 2]), Vec::new());
         while goes_on() {
             let path = format!("f{}", next.fetch_add(1, SeqCst) / 2);
-            let result = shim.call("claim", json!({"agent": format!("w{number}"), "paths": [path], "ttl_secs": 3_600}));
+            let result = shim.call(
+                "claim",
+                json!({"agent": format!("w{number}"), "paths": [path], "ttl_secs": 3_600}),
+            );
             if result["new_paths"] == json!([path]) {
                 grants.push((path, (result["agent"].clone(), result["fence"].clone())));
             }
@@ -97,11 +109,19 @@ fn eight_kills_under_sixteen_writers_lose_no_claim_and_grant_nothing_twice() {
     let leases = all_pages(&sandbox, "claims_list", "claims", json!({"all": true}));
     let held: BTreeMap<_, _> = leases
         .iter()
-        .map(|lease| (lease["paths"][0].as_str().unwrap().to_owned(), (lease["owner"].clone(), lease["fence"].clone())))
+        .map(|lease| {
+            (
+                lease["paths"][0].as_str().unwrap().to_owned(),
+                (lease["owner"].clone(), lease["fence"].clone()),
+            )
+        })
         .collect();
     assert_eq!(held.len(), leases.len(), "a path is held twice");
     assert!(
-        grants.len() > 200 && acknowledged.iter().all(|(path, grant)| held.get(path) == Some(grant)),
+        grants.len() > 200
+            && acknowledged
+                .iter()
+                .all(|(path, grant)| held.get(path) == Some(grant)),
         "an acknowledged claim was lost"
     );
     println!("{} acknowledged claims", grants.len());
@@ -118,7 +138,8 @@ struct Hold {
 
 impl Hold {
     fn excludes(&self, other: &Self) -> bool {
-        !(self.shared && other.shared) && (self.path.starts_with(other.path) || other.path.starts_with(self.path))
+        !(self.shared && other.shared)
+            && (self.path.starts_with(other.path) || other.path.starts_with(self.path))
     }
 }
 
@@ -128,16 +149,24 @@ fn thirty_two_clients_under_kills_and_cuts_leave_a_sound_history() {
     let sandbox = Sandbox::new();
     let proxy = Proxy::to(&sandbox);
     let client = |number: usize, goes_on: &dyn Fn() -> bool| {
-        let (mut shim, mut holds) =
-            (proxy.shim(&sandbox, TRANSPORTS[usize::from(number.is_multiple_of(4))]), Vec::new());
+        let (mut shim, mut holds) = (
+            proxy.shim(&sandbox, TRANSPORTS[usize::from(number.is_multiple_of(4))]),
+            Vec::new(),
+        );
         let agent = format!("c{number}");
         for turn in (number..).step_by(number % 5 + 1).take_while(|_| goes_on()) {
             let (path, shared) = (PATHS[turn % PATHS.len()], turn % 3 == 0);
             let result = shim.call("claim", json!({"agent": agent, "paths": [path], "mode": shared.then_some("shared"), "wait_secs": turn % 2 * 20}));
             if result["status"] == "ok" {
                 let granted = Instant::now();
-                let check = shim.call("claim_check", json!({"claim_id": result["claim_id"], "fence": result["fence"]}));
-                assert!(check["status"] == "ok" || check["status"] == "unavailable", "a grant was lost: {check}");
+                let check = shim.call(
+                    "claim_check",
+                    json!({"claim_id": result["claim_id"], "fence": result["fence"]}),
+                );
+                assert!(
+                    check["status"] == "ok" || check["status"] == "unavailable",
+                    "a grant was lost: {check}"
+                );
                 holds.push(Hold {
                     path,
                     shared,
@@ -147,7 +176,9 @@ fn thirty_two_clients_under_kills_and_cuts_leave_a_sound_history() {
                 });
             }
             if result["status"] != "conflict" {
-                eventually("the release is answered", || shim.release(&agent)["status"] == "ok");
+                eventually("the release is answered", || {
+                    shim.release(&agent)["status"] == "ok"
+                });
             }
         }
         holds
@@ -168,7 +199,10 @@ fn thirty_two_clients_under_kills_and_cuts_leave_a_sound_history() {
     });
 
     assert!(holds.len() > 300);
-    for (earlier, later) in holds.iter().flat_map(|one| holds.iter().map(move |other| (one, other))) {
+    for (earlier, later) in holds
+        .iter()
+        .flat_map(|one| holds.iter().map(move |other| (one, other)))
+    {
         if earlier.fence < later.fence && earlier.excludes(later) {
             assert!(
                 earlier.released < later.granted,
@@ -191,11 +225,17 @@ fn thirty_two_clients_under_kills_and_cuts_leave_a_sound_history() {
     assert!(granted.is_sorted_by(|earlier, later| earlier < later));
     let released: BTreeSet<u64> = fences("released").into_iter().collect();
     assert!(
-        holds.iter().all(|hold| granted.binary_search(&hold.fence).is_ok() && released.contains(&hold.fence)),
+        holds.iter().all(
+            |hold| granted.binary_search(&hold.fence).is_ok() && released.contains(&hold.fence)
+        ),
         "a write was lost"
     );
     assert_eq!(
-        holds.iter().map(|hold| hold.fence).collect::<BTreeSet<_>>().len(),
+        holds
+            .iter()
+            .map(|hold| hold.fence)
+            .collect::<BTreeSet<_>>()
+            .len(),
         holds.len(),
         "a fence was given twice"
     );

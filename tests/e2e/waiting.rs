@@ -21,8 +21,10 @@ fn nobody_passes_a_waiter_except_those_it_waits_for() {
         shim.claim("c", "src/c")
             .is(json!({"status": "conflict", "conflicts": [], "queued_behind": [{"agent": "b", "paths": ["src"]}]}));
         shim.claim("c", "docs").ok();
-        shim.claim("a", "src/b").is(json!({"status": "ok", "waiting_for_you": [{"agent": "b"}]}));
-        shim.call("status", json!({})).is(json!({"waiting": 1, "waiters": [{"agent": "b", "position": 1}]}));
+        shim.claim("a", "src/b")
+            .is(json!({"status": "ok", "waiting_for_you": [{"agent": "b"}]}));
+        shim.call("status", json!({}))
+            .is(json!({"waiting": 1, "waiters": [{"agent": "b", "position": 1}]}));
         shim.release("a").ok();
         shim.finish(waiting).ok();
     });
@@ -38,16 +40,23 @@ fn a_wait_that_would_close_a_cycle_is_refused_with_the_cycle() {
         sandbox.await_waiters(1);
         let refused = shim.begin_wait("b", "x");
         let cycle = json!([{"agent": "b", "path": "x", "held_by": "a"}, {"agent": "a", "path": "y", "held_by": "b"}]);
-        shim.finish(refused).is(json!({"status": "conflict", "deadlock": cycle}));
+        shim.finish(refused)
+            .is(json!({"status": "conflict", "deadlock": cycle}));
         shim.release("b").ok();
         shim.finish(waiting).ok();
 
-        let shared =
-            ["c", "d"].map(|agent| shim.call("claim", json!({"agent": agent, "paths": ["z"], "mode": "shared"})).ok());
+        let shared = ["c", "d"].map(|agent| {
+            shim.call(
+                "claim",
+                json!({"agent": agent, "paths": ["z"], "mode": "shared"}),
+            )
+            .ok()
+        });
         let upgrading = shim.begin_wait("c", "z");
         sandbox.await_waiters(1);
         let refused = shim.begin_wait("d", "z");
-        shim.finish(refused).is(json!({"status": "conflict", "deadlock": [{"agent": "d"}, {"agent": "c"}]}));
+        shim.finish(refused)
+            .is(json!({"status": "conflict", "deadlock": [{"agent": "d"}, {"agent": "c"}]}));
         shim.release("d").ok();
         assert!(shim.finish(upgrading).ok()["fence"].as_u64() > shared[1]["fence"].as_u64());
     });
@@ -59,15 +68,28 @@ fn release_expiry_break_exit_and_a_leaving_waiter_each_wake_the_next() {
         let mut waiter = new_shim();
         for cause in ["release", "expiry", "break", "exit", "leaving"] {
             let mut holder = new_shim();
-            let held = holder.call("claim", json!({"paths": [format!("{cause}/a")]})).ok();
+            let held = holder
+                .call("claim", json!({"paths": [format!("{cause}/a")]}))
+                .ok();
             let earlier = (cause == "leaving").then(|| holder.begin_wait("earlier", cause));
             sandbox.await_waiters(earlier.iter().len());
-            let waiting = waiter.begin_wait("next", &format!("{cause}/{}", if earlier.is_some() { "b" } else { "a" }));
+            let waiting = waiter.begin_wait(
+                "next",
+                &format!("{cause}/{}", if earlier.is_some() { "b" } else { "a" }),
+            );
             sandbox.await_waiters(earlier.iter().len() + 1);
             match cause {
                 "release" => drop(holder.call("release", json!({})).ok()),
-                "expiry" => drop(holder.call("claim", json!({"paths": ["expiry/a"], "ttl_secs": 1})).ok()),
-                "break" => drop(sandbox.cli(&["break", held["claim_id"].as_str().unwrap(), "-m", "stuck"]).exits(0)),
+                "expiry" => drop(
+                    holder
+                        .call("claim", json!({"paths": ["expiry/a"], "ttl_secs": 1}))
+                        .ok(),
+                ),
+                "break" => drop(
+                    sandbox
+                        .cli(&["break", held["claim_id"].as_str().unwrap(), "-m", "stuck"])
+                        .exits(0),
+                ),
                 "exit" => drop(holder.close()),
                 _ => holder.cancel(earlier.unwrap()),
             }
@@ -95,7 +117,10 @@ fn a_waiter_that_cancels_or_goes_away_is_never_granted() {
             shim.release("a").ok();
             let granted = shim.finish(second).ok();
             let released = shim.call("claims_log", json!({"owner": "a", "limit": 1}));
-            assert_eq!(millis(&granted["expires_at"]), millis(&released["entries"][0]["at"]) + 600_000);
+            assert_eq!(
+                millis(&granted["expires_at"]),
+                millis(&released["entries"][0]["at"]) + 600_000
+            );
         }
     });
 }
@@ -119,10 +144,13 @@ fn a_kept_place_holds_others_back_and_is_granted_only_on_resumption() {
         let mut shim = new_shim();
         shim.claim("a", "x").ok();
         let keeping = json!({"agent": "b", "paths": ["x"], "wait_secs": 1, "keep_place": true});
-        shim.call("claim", keeping.clone()).is(json!({"status": "conflict", "position": 1, "place_kept_until": "*"}));
+        shim.call("claim", keeping.clone())
+            .is(json!({"status": "conflict", "position": 1, "place_kept_until": "*"}));
         shim.release("a").ok();
-        shim.claim("c", "x").is(json!({"status": "conflict", "queued_behind": [{"agent": "b", "kept": true}]}));
-        shim.call("claims_list", json!({"all": true})).is(json!({"total": 0}));
+        shim.claim("c", "x")
+            .is(json!({"status": "conflict", "queued_behind": [{"agent": "b", "kept": true}]}));
+        shim.call("claims_list", json!({"all": true}))
+            .is(json!({"total": 0}));
         shim.call("claim", keeping).ok();
     });
 }
@@ -141,7 +169,11 @@ fn patterns_conflict_exactly_when_some_path_matches_both() {
         ] {
             for (first, second) in [(one, other), (other, one)] {
                 shim.claim("a", first).ok();
-                assert_eq!(shim.claim("b", second)["status"], status, "{first} then {second}");
+                assert_eq!(
+                    shim.claim("b", second)["status"],
+                    status,
+                    "{first} then {second}"
+                );
                 shim.release("a").ok();
                 shim.release("b").ok();
             }
@@ -153,8 +185,13 @@ fn patterns_conflict_exactly_when_some_path_matches_both() {
 fn locks_are_atomic_with_paths_and_apart_from_them() {
     let sandbox = Sandbox::new();
     let mut shim = sandbox.shim();
-    shim.call("claim", json!({"agent": "a", "locks": ["db-migrations"]})).is(json!({"new_locks": ["db-migrations"]}));
-    shim.call("claim", json!({"agent": "b", "paths": ["x"], "locks": ["DB-Migrations"]})).has_status("conflict");
+    shim.call("claim", json!({"agent": "a", "locks": ["db-migrations"]}))
+        .is(json!({"new_locks": ["db-migrations"]}));
+    shim.call(
+        "claim",
+        json!({"agent": "b", "paths": ["x"], "locks": ["DB-Migrations"]}),
+    )
+    .has_status("conflict");
     shim.claim("c", ".").ok();
     shim.call("release", json!({"agent": "a", "locks": "db-migrations"}))
         .is(json!({"released_locks": ["db-migrations"]}));
@@ -166,13 +203,16 @@ fn a_break_is_for_admins_is_told_and_spares_the_next_holder() {
         let mut shim = new_shim();
         let held = shim.claim("a", "x").ok();
         let id = held["claim_id"].as_str().unwrap();
-        shim.call("claim_break", json!({"claim_id": id, "reason": "mine now"})).has_status("denied");
+        shim.call("claim_break", json!({"claim_id": id, "reason": "mine now"}))
+            .has_status("denied");
         sandbox.cli(&["break", id, "-m", "stuck"]).exits(0);
         let next = shim.claim("b", "x").ok();
         sandbox.cli(&["break", id, "-m", "stuck"]).exits(3);
-        shim.call("claim_check", json!({"claim_id": next["claim_id"]})).is(json!({"status": "ok", "owner": "b"}));
-        shim.call("renew", json!({"agent": "a"}))
-            .is(json!({"lost": [{"path": "x", "cause": "broken", "by": "admin", "reason": "stuck"}]}));
+        shim.call("claim_check", json!({"claim_id": next["claim_id"]}))
+            .is(json!({"status": "ok", "owner": "b"}));
+        shim.call("renew", json!({"agent": "a"})).is(
+            json!({"lost": [{"path": "x", "cause": "broken", "by": "admin", "reason": "stuck"}]}),
+        );
     });
 }
 
@@ -181,12 +221,23 @@ fn a_transfer_raises_the_fence_and_changes_the_holder() {
     let sandbox = Sandbox::new();
     let mut shim = sandbox.shim();
     let held = shim.claim("a", "x").ok();
-    shim.call("claim_transfer", json!({"agent": "c", "claim_id": held["claim_id"], "to": "c"})).has_status("denied");
+    shim.call(
+        "claim_transfer",
+        json!({"agent": "c", "claim_id": held["claim_id"], "to": "c"}),
+    )
+    .has_status("denied");
     let moved = shim
-        .call("claim_transfer", json!({"agent": "a", "claim_id": held["claim_id"], "to": "b"}))
+        .call(
+            "claim_transfer",
+            json!({"agent": "a", "claim_id": held["claim_id"], "to": "b"}),
+        )
         .is(json!({"owner": "b"}));
     assert!(moved["fence"].as_u64() > held["fence"].as_u64());
-    shim.call("claim_check", json!({"claim_id": held["claim_id"], "fence": held["fence"]})).has_status("conflict");
+    shim.call(
+        "claim_check",
+        json!({"claim_id": held["claim_id"], "fence": held["fence"]}),
+    )
+    .has_status("conflict");
     shim.claim("a", "x").has_status("conflict");
     shim.release("b").is(json!({"released": ["x"]}));
 }
@@ -212,6 +263,16 @@ fn an_object_hibernates_under_a_waiter_and_writes_nothing_meanwhile() {
     sandbox.shim().claim("a", "x").has_status("conflict");
     holder.release("a").ok();
     waiter.finish(waiting).ok();
-    assert_eq!(sandbox.arm("none", 0)["constructed"], before["constructed"].as_u64().unwrap() + 1);
-    assert!(waiter.unread.iter().filter(|message| message["method"] == "notifications/progress").count() >= 2);
+    assert_eq!(
+        sandbox.arm("none", 0)["constructed"],
+        before["constructed"].as_u64().unwrap() + 1
+    );
+    assert!(
+        waiter
+            .unread
+            .iter()
+            .filter(|message| message["method"] == "notifications/progress")
+            .count()
+            >= 2
+    );
 }

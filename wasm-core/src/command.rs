@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::{Change, Claim, Lease, LeaseId, Mode, Party, Resource, Session, Text, Timestamp, Waiter, WaiterId, limits};
+use crate::{
+    Change, Claim, Lease, LeaseId, Mode, Party, Resource, Session, Text, Timestamp, Waiter,
+    WaiterId, limits,
+};
 
 #[derive(Clone, Debug)]
 pub enum Command {
@@ -175,9 +178,15 @@ pub struct WaitsFor {
 pub enum Rejection {
     #[error("a claim needs at least one path or lock")]
     Empty,
-    #[error("a claim takes at most {} paths and locks; claim their directory instead", limits::RESOURCES_PER_CLAIM)]
+    #[error(
+        "a claim takes at most {} paths and locks; claim their directory instead",
+        limits::RESOURCES_PER_CLAIM
+    )]
     TooManyResources,
-    #[error("a claim takes at most {} patterns; use fewer, wider ones", limits::PATTERNS_PER_CLAIM)]
+    #[error(
+        "a claim takes at most {} patterns; use fewer, wider ones",
+        limits::PATTERNS_PER_CLAIM
+    )]
     TooManyPatterns,
     #[error("a lease lasts from 1 ms to {} hours", limits::TTL_MS / 3_600_000)]
     Ttl,
@@ -243,7 +252,16 @@ impl Event {
         resources: Vec<Resource>,
     ) -> Self {
         let (mode, reason, origin) = (lease.mode, lease.reason.clone(), lease.origin.clone());
-        Self { at, kind, party: holder.clone(), resources, mode, reason, lease: Some((lease.id, lease.fence)), origin }
+        Self {
+            at,
+            kind,
+            party: holder.clone(),
+            resources,
+            mode,
+            reason,
+            lease: Some((lease.id, lease.fence)),
+            origin,
+        }
     }
 
     pub(crate) fn of_claim(at: Timestamp, kind: EventKind, party: &Party, claim: &Claim) -> Self {

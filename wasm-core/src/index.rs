@@ -24,13 +24,16 @@ impl Index {
     pub fn insert(&mut self, resource: &Resource, id: u64) {
         let bucket = self.buckets.entry(Stem(resource.clone())).or_default();
         // In id order, so that results do not depend on the order of loading.
-        let at = bucket.partition_point(|(other, other_id)| (*other_id, other.key()) <= (id, resource.key()));
+        let at = bucket
+            .partition_point(|(other, other_id)| (*other_id, other.key()) <= (id, resource.key()));
         bucket.insert(at, (resource.clone(), id));
     }
 
     pub fn remove(&mut self, resource: &Resource, id: u64) {
         let stem = resource.stem().as_bytes();
-        let Some(bucket) = self.buckets.get_mut(stem) else { return };
+        let Some(bucket) = self.buckets.get_mut(stem) else {
+            return;
+        };
         bucket.retain(|(other, other_id)| *other_id != id || other != resource);
         if bucket.is_empty() {
             self.buckets.remove(stem);
@@ -38,7 +41,10 @@ impl Index {
     }
 
     /// Entries that overlap `resource`: ancestors first, then those beneath it.
-    pub fn overlapping<'a>(&'a self, resource: &'a Resource) -> impl Iterator<Item = (&'a Resource, u64)> {
+    pub fn overlapping<'a>(
+        &'a self,
+        resource: &'a Resource,
+    ) -> impl Iterator<Item = (&'a Resource, u64)> {
         let stem = resource.stem().as_bytes();
         let beneath = self
             .buckets
@@ -49,14 +55,21 @@ impl Index {
     }
 
     /// Entries with the same key as `resource`.
-    pub(crate) fn exactly<'a>(&'a self, resource: &'a Resource) -> impl Iterator<Item = (&'a Resource, u64)> {
+    pub(crate) fn exactly<'a>(
+        &'a self,
+        resource: &'a Resource,
+    ) -> impl Iterator<Item = (&'a Resource, u64)> {
         entries(self.buckets.get(resource.stem().as_bytes()).into_iter())
             .filter(|(other, _)| other.key() == resource.key())
     }
 
     /// Entries that are `resource` or a directory or file around it, nearest first.
-    pub(crate) fn containing<'a>(&'a self, resource: &'a Resource) -> impl Iterator<Item = (&'a Resource, u64)> {
-        entries(self.at_or_above(resource.stem().as_bytes())).filter(|(other, _)| other.contains(resource))
+    pub(crate) fn containing<'a>(
+        &'a self,
+        resource: &'a Resource,
+    ) -> impl Iterator<Item = (&'a Resource, u64)> {
+        entries(self.at_or_above(resource.stem().as_bytes()))
+            .filter(|(other, _)| other.contains(resource))
     }
 
     /// Every entry, in the order of their stems.
@@ -70,9 +83,16 @@ impl Index {
         let mut rest = stem;
         std::iter::from_fn(move || {
             while !rest.is_empty() {
-                let (nearest, bucket) =
-                    self.buckets.range::<[u8], _>((Bound::Unbounded, Bound::Included(rest))).next_back()?;
-                let shared = nearest.bytes().iter().zip(rest).take_while(|(a, b)| a == b).count();
+                let (nearest, bucket) = self
+                    .buckets
+                    .range::<[u8], _>((Bound::Unbounded, Bound::Included(rest)))
+                    .next_back()?;
+                let shared = nearest
+                    .bytes()
+                    .iter()
+                    .zip(rest)
+                    .take_while(|(a, b)| a == b)
+                    .count();
                 if shared == nearest.bytes().len() {
                     rest = rest.get(..shared.saturating_sub(1))?;
                     return Some(bucket);
@@ -84,7 +104,9 @@ impl Index {
     }
 }
 
-fn entries<'a>(buckets: impl Iterator<Item = &'a Bucket>) -> impl Iterator<Item = (&'a Resource, u64)> {
+fn entries<'a>(
+    buckets: impl Iterator<Item = &'a Bucket>,
+) -> impl Iterator<Item = (&'a Resource, u64)> {
     buckets.flatten().map(|(resource, id)| (resource, *id))
 }
 

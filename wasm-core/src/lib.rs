@@ -4,7 +4,13 @@
 //! [`Step`] comes out. The engine has no I/O, no clock and no randomness.
 
 // One panic resets every object in a Worker's isolate.
-#![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::indexing_slicing, clippy::string_slice)]
+#![deny(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    clippy::indexing_slicing,
+    clippy::string_slice
+)]
 
 mod command;
 mod engine;

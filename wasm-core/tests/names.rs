@@ -36,7 +36,11 @@ fn paths_are_read_as_meant() {
         ("C#/Program.cs#Main", "C#/Program.cs", Some("Main")),
     ] {
         let resource = Resource::path(typed).unwrap();
-        assert_eq!((resource.split_anchor(), resource.kind()), ((file, symbol), ResourceKind::Path), "{typed}");
+        assert_eq!(
+            (resource.split_anchor(), resource.kind()),
+            ((file, symbol), ResourceKind::Path),
+            "{typed}"
+        );
     }
 }
 
@@ -58,7 +62,10 @@ fn odd_names_are_literal() {
         "...",
     ] {
         let resource = Resource::path(typed).unwrap();
-        assert_eq!((resource.split_anchor(), resource.kind()), ((typed, None), ResourceKind::Path));
+        assert_eq!(
+            (resource.split_anchor(), resource.kind()),
+            ((typed, None), ResourceKind::Path)
+        );
     }
 }
 
@@ -88,8 +95,12 @@ fn junk_is_refused() {
 #[test]
 fn case_and_unicode_form_fold() {
     let key = |typed| Resource::path(typed).unwrap().key().to_owned();
-    for (one, other) in [("README.md", "readme.MD"), ("caf\u{e9}", "CAFE\u{301}"), ("ΟΔΟΣ", "οδος"), ("\u{212a}", "k")]
-    {
+    for (one, other) in [
+        ("README.md", "readme.MD"),
+        ("caf\u{e9}", "CAFE\u{301}"),
+        ("ΟΔΟΣ", "οδος"),
+        ("\u{212a}", "k"),
+    ] {
         assert_eq!(key(one), key(other));
     }
     assert_ne!(key("caf\u{e9}"), key("cafe"));
@@ -98,14 +109,25 @@ fn case_and_unicode_form_fold() {
 
 #[test]
 fn a_trailing_slash_marks_only_a_name_that_looks_like_a_file() {
-    for (typed, marked) in [("v1.2/", true), ("v1.2\\", true), ("v1.2/x/..", true), ("v1.2", false), ("src/", false)] {
-        assert_eq!(Resource::path(typed).unwrap().is_marked_directory(), marked, "{typed}");
+    for (typed, marked) in [
+        ("v1.2/", true),
+        ("v1.2\\", true),
+        ("v1.2/x/..", true),
+        ("v1.2", false),
+        ("src/", false),
+    ] {
+        assert_eq!(
+            Resource::path(typed).unwrap().is_marked_directory(),
+            marked,
+            "{typed}"
+        );
     }
 }
 
 #[test]
 fn the_stored_form_is_fixed() {
-    let paths = [".", "Src/a.rs", "v1.2/", "a.rs#Foo.new", "**/*.rs"].map(|typed| Resource::path(typed).unwrap());
+    let paths = [".", "Src/a.rs", "v1.2/", "a.rs#Foo.new", "**/*.rs"]
+        .map(|typed| Resource::path(typed).unwrap());
     assert_eq!(
         serde_json::to_string(&(paths, Resource::lock("DB").unwrap())).unwrap(),
         r#"[[{"path":"."},{"path":"Src/a.rs"},{"directory":"v1.2"},{"symbol":["a.rs","Foo::new"]},{"path":"**/*.rs"}],{"lock":"DB"}]"#

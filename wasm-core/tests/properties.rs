@@ -2,7 +2,9 @@
 
 use std::sync::LazyLock;
 
-use leasehold_core::{Claim, Command, Engine, Index, Mode, Party, Renewal, Resource, Wait, fold, has_extension};
+use leasehold_core::{
+    Claim, Command, Engine, Index, Mode, Party, Renewal, Resource, Wait, fold, has_extension,
+};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -10,50 +12,100 @@ use proptest::test_runner::{Config, RngSeed};
 use unicode_normalization::UnicodeNormalization;
 
 fn seeded(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(0x1ea5e), failure_persistence: None, ..Config::default() }
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(0x1ea5e),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
 
-fn joined(pieces: &'static [&'static str], most: usize, glue: &'static str) -> impl Strategy<Value = String> {
+fn joined(
+    pieces: &'static [&'static str],
+    most: usize,
+    glue: &'static str,
+) -> impl Strategy<Value = String> {
     vec(select(pieces), 1..=most).prop_map(move |pieces| pieces.join(glue))
 }
 
 /// Letters whose case or form is awkward.
 fn word() -> impl Strategy<Value = String> {
-    joined(&["a", "B", "é", "e\u{301}", "ß", "ẞ", "ς", "Σ", "İ", "ı", "ǅ", "ᾳ", "\u{212a}", "한", "ﬁ", "-"], 4, "")
+    joined(
+        &[
+            "a", "B", "é", "e\u{301}", "ß", "ẞ", "ς", "Σ", "İ", "ı", "ǅ", "ᾳ", "\u{212a}", "한",
+            "ﬁ", "-",
+        ],
+        4,
+        "",
+    )
 }
 
 /// Mostly the characters that mean something in a name.
 fn noisy_resource() -> impl Strategy<Value = Resource> {
     const PIECES: &[&str] = &[
-        "a", "B", "é", ".rs", ".", "..", "/", "/", "\\", "#", ":", "::", "1", "L1", "*", " ", "<", ">", "(", ")", "~",
+        "a", "B", "é", ".rs", ".", "..", "/", "/", "\\", "#", ":", "::", "1", "L1", "*", " ", "<",
+        ">", "(", ")", "~",
     ];
     (joined(PIECES, 9, ""), 0..8).prop_filter_map("not a name", |(typed, kind)| {
-        if kind == 0 { Resource::lock(&typed) } else { Resource::path(&typed) }.ok()
+        if kind == 0 {
+            Resource::lock(&typed)
+        } else {
+            Resource::path(&typed)
+        }
+        .ok()
     })
 }
 
 /// From so few names that many pairs overlap.
 fn crowded_resource() -> impl Strategy<Value = Resource> {
-    let path = joined(&["a", "A", "ab", "a-", "a.x", "b", "*", "a*", "*.x", "**", "."], 4, "/");
-    (path, select(&["", "", "", "/", "#S", "#S::t", "#St"][..]), 0..10)
+    let path = joined(
+        &[
+            "a", "A", "ab", "a-", "a.x", "b", "*", "a*", "*.x", "**", ".",
+        ],
+        4,
+        "/",
+    );
+    (
+        path,
+        select(&["", "", "", "/", "#S", "#S::t", "#St"][..]),
+        0..10,
+    )
         .prop_filter_map("not a name", |(path, end, kind)| {
-            if kind == 0 { Resource::lock(&path) } else { Resource::path(&(path + end)) }.ok()
+            if kind == 0 {
+                Resource::lock(&path)
+            } else {
+                Resource::path(&(path + end))
+            }
+            .ok()
         })
 }
 
 /// The reference matcher: it tries every way to spend a star.
-fn fits<P, T>(pattern: &[P], text: &[T], is_star: &impl Fn(&P) -> bool, agree: &impl Fn(&P, &T) -> bool) -> bool {
+fn fits<P, T>(
+    pattern: &[P],
+    text: &[T],
+    is_star: &impl Fn(&P) -> bool,
+    agree: &impl Fn(&P, &T) -> bool,
+) -> bool {
     match pattern.split_first() {
         None => text.is_empty(),
-        Some((head, rest)) if is_star(head) => (0..=text.len()).any(|at| fits(rest, &text[at..], is_star, agree)),
+        Some((head, rest)) if is_star(head) => {
+            (0..=text.len()).any(|at| fits(rest, &text[at..], is_star, agree))
+        }
         Some((head, rest)) => {
-            text.first().is_some_and(|item| agree(head, item)) && fits(rest, &text[1..], is_star, agree)
+            text.first().is_some_and(|item| agree(head, item))
+                && fits(rest, &text[1..], is_star, agree)
         }
     }
 }
 
 fn name_matches(pattern: &str, name: &str) -> bool {
-    fits(pattern.as_bytes(), name.as_bytes(), &|byte| *byte == b'*', &|a, b| a == b)
+    fits(
+        pattern.as_bytes(),
+        name.as_bytes(),
+        &|byte| *byte == b'*',
+        &|a, b| a == b,
+    )
 }
 
 /// The paths that a typed name stands for: a directory takes in all that is beneath it.
@@ -67,9 +119,22 @@ fn reach(typed: &str) -> Vec<&str> {
 
 fn sequences<T: Copy>(items: &[T], longest: usize) -> Vec<Vec<T>> {
     let longer = |shorter: &Vec<Vec<T>>| {
-        Some(shorter.iter().flat_map(|start| items.iter().map(move |item| [&start[..], &[*item]].concat())).collect())
+        Some(
+            shorter
+                .iter()
+                .flat_map(|start| {
+                    items
+                        .iter()
+                        .map(move |item| [&start[..], &[*item]].concat())
+                })
+                .collect(),
+        )
     };
-    std::iter::successors(Some(vec![Vec::new()]), longer).skip(1).take(longest).flatten().collect()
+    std::iter::successors(Some(vec![Vec::new()]), longer)
+        .skip(1)
+        .take(longest)
+        .flatten()
+        .collect()
 }
 
 /// Any two of these that share a name share one of `NAMES`.
@@ -78,15 +143,21 @@ const NAMES: &[&str] = &["a", "a.x", "b.x"];
 
 /// Long enough to hold a witness for any two patterns of three segments, or of four letters.
 static PATHS: LazyLock<Vec<Vec<&str>>> = LazyLock::new(|| sequences(NAMES, 6));
-static WORDS: LazyLock<Vec<String>> =
-    LazyLock::new(|| sequences(&["a", "b"], 8).iter().map(|letters| letters.concat()).collect());
+static WORDS: LazyLock<Vec<String>> = LazyLock::new(|| {
+    sequences(&["a", "b"], 8)
+        .iter()
+        .map(|letters| letters.concat())
+        .collect()
+});
 
 fn typed_path() -> impl Strategy<Value = String> {
     (joined(SEGMENTS, 3, "/"), select(&["", "", "/"][..])).prop_map(|(path, end)| path + end)
 }
 
 fn overlap(left: &str, right: &str) -> bool {
-    Resource::path(left).unwrap().overlaps(&Resource::path(right).unwrap())
+    Resource::path(left)
+        .unwrap()
+        .overlaps(&Resource::path(right).unwrap())
 }
 
 proptest! {

@@ -9,7 +9,10 @@ extern "C" {
     pub type Storage;
 
     #[wasm_bindgen(method, catch, js_name = transactionSync)]
-    pub fn transaction_sync(this: &Storage, body: &mut dyn FnMut() -> Result<(), JsValue>) -> Result<(), JsValue>;
+    pub fn transaction_sync(
+        this: &Storage,
+        body: &mut dyn FnMut() -> Result<(), JsValue>,
+    ) -> Result<(), JsValue>;
 
     /// The promise need not be awaited: the write commits with those around it.
     #[wasm_bindgen(method, catch, js_name = setAlarm)]
@@ -21,7 +24,11 @@ extern "C" {
     pub type Database;
 
     #[wasm_bindgen(method, catch, variadic)]
-    pub fn exec(this: &Database, statement: &JsValue, params: &[JsValue]) -> Result<Cursor, JsValue>;
+    pub fn exec(
+        this: &Database,
+        statement: &JsValue,
+        params: &[JsValue],
+    ) -> Result<Cursor, JsValue>;
 
     pub type Cursor;
 
@@ -38,12 +45,18 @@ extern "C" {
 
 /// An exception's message, without its stack.
 pub fn describe(error: &JsValue) -> String {
-    let message = error.dyn_ref::<worker::js_sys::Error>().and_then(|error| error.message().as_string());
-    message.or_else(|| error.as_string()).unwrap_or_else(|| "unknown error".to_owned())
+    let message = error
+        .dyn_ref::<worker::js_sys::Error>()
+        .and_then(|error| error.message().as_string());
+    message
+        .or_else(|| error.as_string())
+        .unwrap_or_else(|| "unknown error".to_owned())
 }
 
 /// A variable or a secret, trimmed; empty if it is not set. The crate's own accessors trap on a null.
 pub fn variable(env: &worker::Env, name: &str) -> String {
-    let value = worker::js_sys::Reflect::get(env, &name.into()).ok().and_then(|value| value.as_string());
+    let value = worker::js_sys::Reflect::get(env, &name.into())
+        .ok()
+        .and_then(|value| value.as_string());
     value.unwrap_or_default().trim().to_owned()
 }

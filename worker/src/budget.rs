@@ -57,15 +57,24 @@ pub fn charge(object: &Rc<str>, project: &Rc<RefCell<Project>>) {
     BUDGET.with_borrow_mut(|budget| {
         budget.take(object);
         while budget.bytes + weight > BYTES_MAX
-            && let Some(idle) = budget.loaded.values().next().map(|entry| entry.object.clone())
+            && let Some(idle) = budget
+                .loaded
+                .values()
+                .next()
+                .map(|entry| entry.object.clone())
         {
             budget.unload(&idle);
         }
         budget.last_turn += 1;
         budget.bytes += weight;
         budget.turns.insert(object.clone(), budget.last_turn);
-        budget
-            .loaded
-            .insert(budget.last_turn, Entry { object: object.clone(), project: Rc::downgrade(project), weight });
+        budget.loaded.insert(
+            budget.last_turn,
+            Entry {
+                object: object.clone(),
+                project: Rc::downgrade(project),
+                weight,
+            },
+        );
     });
 }

@@ -12,7 +12,11 @@ struct Asset {
 
 macro_rules! asset {
     ($name:literal, $media_type:expr) => {
-        Asset { name: $name, media_type: $media_type, text: include_str!(concat!("../dashboard/", $name)) }
+        Asset {
+            name: $name,
+            media_type: $media_type,
+            text: include_str!(concat!("../dashboard/", $name)),
+        }
     };
 }
 
@@ -47,15 +51,23 @@ pub fn serve(path: &str, host: &str) -> Option<Result<Response>> {
         "/dashboard" | "/dashboard/" => "index.html",
         _ => path.strip_prefix("/dashboard/")?,
     };
-    ASSETS.iter().find(|asset| asset.name == name).map(|asset| send(asset, host))
+    ASSETS
+        .iter()
+        .find(|asset| asset.name == name)
+        .map(|asset| send(asset, host))
 }
 
 fn redirect(host: &str) -> Result<Response> {
-    Ok(guarded(host)?.with_status(302).with_header("location", "/dashboard")?.empty())
+    Ok(guarded(host)?
+        .with_status(302)
+        .with_header("location", "/dashboard")?
+        .empty())
 }
 
 fn send(asset: &Asset, host: &str) -> Result<Response> {
-    Ok(guarded(host)?.with_header("content-type", asset.media_type)?.fixed(asset.text.into()))
+    Ok(guarded(host)?
+        .with_header("content-type", asset.media_type)?
+        .fixed(asset.text.into()))
 }
 
 fn guarded(host: &str) -> Result<ResponseBuilder> {
@@ -70,8 +82,15 @@ fn guarded(host: &str) -> Result<ResponseBuilder> {
 
 fn policy(host: &str) -> String {
     // Some browsers do not count a WebSocket as 'self'. The host is the caller's text, so it must be plain.
-    let is_plain = !host.is_empty() && host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-:".contains(&byte));
-    let sockets = if is_plain { format!(" ws://{host} wss://{host}") } else { String::new() };
+    let is_plain = !host.is_empty()
+        && host
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b".-:".contains(&byte));
+    let sockets = if is_plain {
+        format!(" ws://{host} wss://{host}")
+    } else {
+        String::new()
+    };
     format!(
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'{sockets}; \
          base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"

@@ -1,9 +1,9 @@
 //! The stateless front: checks the key's MAC, then hands the request to the right object.
 
-use leasehold_protocol::admin::{ROUTES, SESSIONS_PATH};
-use leasehold_protocol::key::{Identity, SECRET_BYTES_MIN};
-use leasehold_protocol::wire::{Endpoint, FLEET, SESSION_HEADER, WATCH_HEADER};
-use leasehold_protocol::{Outcome, Status, VERSION, args, catalogue, names, openapi};
+use leasehold_api::admin::{ROUTES, SESSIONS_PATH};
+use leasehold_api::key::{Identity, SECRET_BYTES_MIN};
+use leasehold_api::wire::{Endpoint, FLEET, SESSION_HEADER, WATCH_HEADER};
+use leasehold_api::{Outcome, Status, VERSION, args, catalogue, names, openapi};
 use serde_json::json;
 use worker::{Context, Date, Env, Method, Request, Response, Result, event};
 
@@ -48,29 +48,47 @@ async fn route(mut request: Request, env: &Env) -> Result<Response> {
         return http::json(413, &Outcome::from(args::too_large()));
     };
     match (method.as_str(), path.as_str()) {
-        ("GET" | "HEAD", "/healthz") => return http::json(200, &Outcome::ok().with("version", VERSION)),
+        ("GET" | "HEAD", "/healthz") => {
+            return http::json(200, &Outcome::ok().with("version", VERSION));
+        }
         ("GET", "/openapi.json") => return http::json(200, &openapi::document()),
         (_, "/healthz" | "/openapi.json") => return http::wrong_method("GET"),
         ("POST", SESSIONS_PATH) => return admin::sign_in(env, &secret, &body).await,
         (_, SESSIONS_PATH) => return http::wrong_method("POST"),
-        (_, "/mcp" | "/mcp/") => return mcp::serve(&request, env, identify(&secret, &request), &body).await,
+        (_, "/mcp" | "/mcp/") => {
+            return mcp::serve(&request, env, identify(&secret, &request), &body).await;
+        }
         _ => {}
     }
     let unknown_key = || http::outcome(&unknown_key());
     if let Some((project, endpoint)) = Endpoint::parse(&path) {
-        let Some(caller) = identify(&secret, &request) else { return unknown_key() };
+        let Some(caller) = identify(&secret, &request) else {
+            return unknown_key();
+        };
         return enter(&request, env, caller.key, &project, endpoint, &body).await;
     }
-    let routes: Vec<_> = ROUTES.iter().filter_map(|route| Some((route, route.argument(&path)?))).collect();
+    let routes: Vec<_> = ROUTES
+        .iter()
+        .filter_map(|route| Some((route, route.argument(&path)?)))
+        .collect();
     if let Some((route, argument)) = routes.iter().find(|(route, _)| route.method == method) {
-        let Some(caller) = identify(&secret, &request) else { return unknown_key() };
+        let Some(caller) = identify(&secret, &request) else {
+            return unknown_key();
+        };
         return admin::serve(&request, env, caller, route, argument, &body).await;
     }
     if !routes.is_empty() {
-        return http::wrong_method(&routes.iter().map(|(route, _)| route.method).collect::<Vec<_>>().join(", "));
+        return http::wrong_method(
+            &routes
+                .iter()
+                .map(|(route, _)| route.method)
+                .collect::<Vec<_>>()
+                .join(", "),
+        );
     }
-    let page =
-        (method == "GET").then(|| dashboard::serve(&path, &header(&request, "host").unwrap_or_default())).flatten();
+    let page = (method == "GET")
+        .then(|| dashboard::serve(&path, &header(&request, "host").unwrap_or_default()))
+        .flatten();
     page.unwrap_or_else(|| refuse(404, Status::NotFound, format!("Leasehold {VERSION} has no such route; /openapi.json lists them. If your client is newer, upgrade the server.")))
 }
 
@@ -84,7 +102,9 @@ pub fn unknown_key() -> Outcome {
 fn identify(secret: &str, request: &Request) -> Option<Caller> {
     let bearer = header(request, "authorization").and_then(|value| {
         let (scheme, key) = value.trim().split_once(' ')?;
-        scheme.eq_ignore_ascii_case("bearer").then(|| key.trim().to_owned())
+        scheme
+            .eq_ignore_ascii_case("bearer")
+            .then(|| key.trim().to_owned())
     });
     let offered = || {
         header(request, "sec-websocket-protocol")?
@@ -92,9 +112,13 @@ fn identify(secret: &str, request: &Request) -> Option<Caller> {
             .find_map(|name| Some(name.trim().strip_prefix("bearer.")?.to_owned()))
     };
     let text = bearer.or_else(offered)?;
-    let key = Identity::verify(secret, &text).filter(|key| !key.has_expired(Date::now().as_millis()))?;
+    let key =
+        Identity::verify(secret, &text).filter(|key| !key.has_expired(Date::now().as_millis()))?;
     // The MAC has matched, so this comparison tells nobody anything new.
-    Some(Caller { key, operator: text == secret })
+    Some(Caller {
+        key,
+        operator: text == secret,
+    })
 }
 
 /// The object that serves `tool` for the project in a URL, if the key may use it.
@@ -111,7 +135,10 @@ pub fn destination(
     if !key.projects.is_empty() && !key.projects.contains(&project) {
         return Err(Outcome::failure(
             Status::Denied,
-            format!("This key is only for {}. Ask an admin for one that covers {project}.", key.projects.join(", ")),
+            format!(
+                "This key is only for {}. Ask an admin for one that covers {project}.",
+                key.projects.join(", ")
+            ),
         ));
     }
     Ok(project)
@@ -126,7 +153,10 @@ async fn enter(
     body: &[u8],
 ) -> Result<Response> {
     let session = header(request, SESSION_HEADER);
-    if session.as_deref().is_some_and(|session| !Identity::is_plain(session)) {
+    if session
+        .as_deref()
+        .is_some_and(|session| !Identity::is_plain(session))
+    {
         return refuse(
             400,
             Status::Invalid,
@@ -136,26 +166,53 @@ async fn enter(
     let (tool, purpose) = match endpoint {
         Endpoint::Socket => {
             if request.method() != Method::Get
-                || !header(request, "upgrade").is_some_and(|value| value.eq_ignore_ascii_case("websocket"))
+                || !header(request, "upgrade")
+                    .is_some_and(|value| value.eq_ignore_ascii_case("websocket"))
             {
                 return refuse(426, Status::Invalid, "This route is a WebSocket.");
             }
             let protocol = header(request, "sec-websocket-protocol")
                 .filter(|offered| offered.contains(BROWSER_PROTOCOL))
                 .map(|_| BROWSER_PROTOCOL.to_owned());
-            let watch_after =
-                header(request, WATCH_HEADER).or_else(|| protocol.clone()).map(|seq| seq.parse().unwrap_or(u64::MAX));
-            (None, Purpose::Socket { watch_after, protocol })
+            let watch_after = header(request, WATCH_HEADER)
+                .or_else(|| protocol.clone())
+                .map(|seq| seq.parse().unwrap_or(u64::MAX));
+            (
+                None,
+                Purpose::Socket {
+                    watch_after,
+                    protocol,
+                },
+            )
         }
         _ if request.method() != Method::Post => return http::wrong_method("POST"),
         Endpoint::Frames => (None, Purpose::Frame),
         Endpoint::Tool(name) => match catalogue::find(&name) {
-            Ok(tool) => (Some(tool), Purpose::Tool { name, request_id: header(request, "idempotency-key") }),
+            Ok(tool) => (
+                Some(tool),
+                Purpose::Tool {
+                    name,
+                    request_id: header(request, "idempotency-key"),
+                },
+            ),
             Err(invalid) => return http::json(404, &Outcome::from(invalid)),
         },
     };
     match destination(&key, project, tool) {
-        Ok(project) => objects::forward(env, &project, &Admission { key, session, purpose }, body, Some(request)).await,
+        Ok(project) => {
+            objects::forward(
+                env,
+                &project,
+                &Admission {
+                    key,
+                    session,
+                    purpose,
+                },
+                body,
+                Some(request),
+            )
+            .await
+        }
         Err(refusal) => http::outcome(&refusal),
     }
 }

@@ -1,8 +1,8 @@
 //! Response bodies, and bounded reading of requests.
 
 use futures_util::StreamExt;
-use leasehold_protocol::outcome::RETRY_AFTER;
-use leasehold_protocol::{Outcome, Status, limits};
+use leasehold_api::outcome::RETRY_AFTER;
+use leasehold_api::{Outcome, Status, limits};
 use serde::Serialize;
 use worker::{Request, Response, ResponseBuilder, Result};
 
@@ -11,8 +11,12 @@ use worker::{Request, Response, ResponseBuilder, Result};
 const DRAINED_BYTES_MAX: usize = 16 * limits::FRAME_BYTES;
 
 pub fn json(code: u16, body: &impl Serialize) -> Result<Response> {
-    let builder = ResponseBuilder::new().with_status(code).with_header("content-type", "application/json")?;
-    let builder = builder.with_header("cache-control", "no-store")?.with_header("x-content-type-options", "nosniff")?;
+    let builder = ResponseBuilder::new()
+        .with_status(code)
+        .with_header("content-type", "application/json")?;
+    let builder = builder
+        .with_header("cache-control", "no-store")?
+        .with_header("x-content-type-options", "nosniff")?;
     let builder = match code {
         401 => builder.with_header("www-authenticate", "Bearer")?,
         503 => builder.with_header("retry-after", "1")?,
@@ -35,7 +39,9 @@ pub fn outcome(outcome: &Outcome) -> Result<Response> {
         Status::Cancelled | Status::Unavailable => 503,
     };
     let response = json(code, outcome)?;
-    retry_after.map_or(Ok(()), |secs| response.headers().set("retry-after", &secs.to_string()))?;
+    retry_after.map_or(Ok(()), |secs| {
+        response.headers().set("retry-after", &secs.to_string())
+    })?;
     Ok(response)
 }
 
@@ -47,12 +53,22 @@ pub fn wrong_method(allowed: &str) -> Result<Response> {
 
 /// Whether an object's response is one that `heartbeat.js` is still writing.
 pub fn is_slow(response: &Response) -> bool {
-    response.headers().get("cache-control").ok().flatten().is_some_and(|value| value.contains("no-transform"))
+    response
+        .headers()
+        .get("cache-control")
+        .ok()
+        .flatten()
+        .is_some_and(|value| value.contains("no-transform"))
 }
 
 /// A blank header counts as missing.
 pub fn header(request: &Request, name: &str) -> Option<String> {
-    request.headers().get(name).ok().flatten().filter(|value| !value.is_empty())
+    request
+        .headers()
+        .get(name)
+        .ok()
+        .flatten()
+        .filter(|value| !value.is_empty())
 }
 
 /// Every refusal has the shape of a tool's result.
@@ -65,9 +81,14 @@ pub async fn read_body(request: &mut Request) -> Result<Option<Vec<u8>>> {
     if request.inner().body().is_none() {
         return Ok(Some(Vec::new()));
     }
-    let declared = request.headers().get("content-length")?.and_then(|length| length.parse::<u64>().ok());
+    let declared = request
+        .headers()
+        .get("content-length")?
+        .and_then(|length| length.parse::<u64>().ok());
     match declared {
-        Some(length) if length <= limits::FRAME_BYTES as u64 => return request.bytes().await.map(Some),
+        Some(length) if length <= limits::FRAME_BYTES as u64 => {
+            return request.bytes().await.map(Some);
+        }
         Some(length) if length > DRAINED_BYTES_MAX as u64 => return Ok(None),
         _ => {}
     }

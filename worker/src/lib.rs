@@ -3,7 +3,13 @@
 //! `entry.js` is the module that the runtime loads. It rebuilds all this after a trap.
 
 // One panic resets every object in the isolate.
-#![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::indexing_slicing, clippy::string_slice)]
+#![deny(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    clippy::indexing_slicing,
+    clippy::string_slice
+)]
 
 mod admin;
 mod batch;

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures_channel::oneshot;
-use leasehold_protocol::Outcome;
-use leasehold_protocol::wire::ServerFrame;
+use leasehold_api::Outcome;
+use leasehold_api::wire::ServerFrame;
 use leasehold_service::Line;
 use serde::{Deserialize, Serialize};
 use worker::WebSocket;
@@ -76,7 +76,14 @@ impl Lines {
     pub fn refuse(&mut self, id: &str, refusal: Outcome) {
         match self.sockets.get(id) {
             Some((_, socket)) => drop(socket.close(Some(1008), Some("refused"))),
-            None => self.send(id, ServerFrame::Result { id: 0, result: refusal, mark: None }),
+            None => self.send(
+                id,
+                ServerFrame::Result {
+                    id: 0,
+                    result: refusal,
+                    mark: None,
+                },
+            ),
         }
         self.remove(id);
     }

@@ -11,10 +11,14 @@ pub fn info(event: &str, fields: Value) {
 }
 
 fn write(level: &str, event: &str, fields: Value) {
-    let at = leasehold_protocol::time::format(worker::Date::now().as_millis());
+    let at = leasehold_api::time::format(worker::Date::now().as_millis());
     let head = [("at", at.as_str()), ("level", level), ("event", event)]
         .map(|(name, text)| (name.to_owned(), Value::from(text)));
-    let line = Value::Object(head.into_iter().chain(fields.as_object().cloned().unwrap_or_default()).collect());
+    let line = Value::Object(
+        head.into_iter()
+            .chain(fields.as_object().cloned().unwrap_or_default())
+            .collect(),
+    );
     // Both go to workerd's stderr.
     match level {
         "error" => worker::console_error!("{line}"),

@@ -23,37 +23,58 @@ pub struct ObjectStorage {
 impl ObjectStorage {
     pub fn new(state: &worker::State) -> Self {
         let storage: Storage = JsValue::from(state.storage().as_raw()).unchecked_into();
-        Self { database: storage.sql(), storage }
+        Self {
+            database: storage.sql(),
+            storage,
+        }
     }
 
     /// A failure counts as yes: a project must never be taken for an empty one.
     pub fn has_data(&self) -> bool {
-        !self.query("SELECT name FROM sqlite_master WHERE name = 'format'", &[]).is_ok_and(|rows| rows.is_empty())
+        !self
+            .query("SELECT name FROM sqlite_master WHERE name = 'format'", &[])
+            .is_ok_and(|rows| rows.is_empty())
     }
 
     pub fn set_alarm(&self, at: u64) -> Result<()> {
-        self.storage.set_alarm(at.max(1) as f64).map(drop).map_err(failed)
+        self.storage
+            .set_alarm(at.max(1) as f64)
+            .map(drop)
+            .map_err(failed)
     }
 
     fn run(&self, statement: &'static str, params: &[Param<'_>]) -> Result<Cursor> {
-        let text =
-            STATEMENTS.with_borrow_mut(|known| known.entry(statement).or_insert_with(|| statement.into()).clone());
+        let text = STATEMENTS.with_borrow_mut(|known| {
+            known
+                .entry(statement)
+                .or_insert_with(|| statement.into())
+                .clone()
+        });
         let bind = |param: &Param<'_>| match *param {
             Param::Number(number) => JsValue::from_f64(number as f64),
             Param::Text(text) => JsValue::from_str(text),
         };
-        self.database.exec(&text, &params.iter().map(bind).collect::<Vec<_>>()).map_err(failed)
+        self.database
+            .exec(&text, &params.iter().map(bind).collect::<Vec<_>>())
+            .map_err(failed)
     }
 }
 
 impl Sql for ObjectStorage {
     fn query(&self, statement: &'static str, params: &[Param<'_>]) -> Result<Vec<Row>> {
-        let rows = self.run(statement, params)?.raw().and_then(|rows| bindings::collect(&rows)).map_err(failed)?;
+        let rows = self
+            .run(statement, params)?
+            .raw()
+            .and_then(|rows| bindings::collect(&rows))
+            .map_err(failed)?;
         let cell = |value: JsValue| match value.as_f64() {
             Some(number) => Cell::Number(number as u64),
             None => value.as_string().map_or(Cell::Null, Cell::Text),
         };
-        Ok(rows.iter().map(|row| Row(row.unchecked_into::<Array>().iter().map(cell).collect())).collect())
+        Ok(rows
+            .iter()
+            .map(|row| Row(row.unchecked_into::<Array>().iter().map(cell).collect()))
+            .collect())
     }
 
     fn execute(&self, statement: &'static str, params: &[Param<'_>]) -> Result<()> {

@@ -15,5 +15,7 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    workspace::run(Command::new(workspace::build_release()?.join("leasehold-bench")).args(&options.arguments))
+    workspace::run(
+        Command::new(workspace::build_release()?.join("leasehold-bench")).args(&options.arguments),
+    )
 }

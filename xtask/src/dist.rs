@@ -6,16 +6,25 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use leasehold_protocol::VERSION;
+use leasehold_api::VERSION;
 use serde_json::json;
 
 use crate::notices;
 use crate::workspace::{self, output};
 
-const TEXTS: [&str; 4] = ["README.md", "ARCHITECTURE.md", "LICENSE-MIT", "LICENSE-APACHE"];
+const TEXTS: [&str; 4] = [
+    "README.md",
+    "ARCHITECTURE.md",
+    "LICENSE-MIT",
+    "LICENSE-APACHE",
+];
 const NOTICES: &str = "THIRD-PARTY-NOTICES.txt";
-const COMPLETIONS: [(&str, &str); 4] =
-    [("bash", "leasehold.bash"), ("zsh", "_leasehold"), ("fish", "leasehold.fish"), ("powershell", "leasehold.ps1")];
+const COMPLETIONS: [(&str, &str); 4] = [
+    ("bash", "leasehold.bash"),
+    ("zsh", "_leasehold"),
+    ("fish", "leasehold.fish"),
+    ("powershell", "leasehold.ps1"),
+];
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -25,7 +34,11 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let others: Vec<PathBuf> = options.others.iter().map(std::path::absolute).collect::<Result<_, _>>()?;
+    let others: Vec<PathBuf> = options
+        .others
+        .iter()
+        .map(std::path::absolute)
+        .collect::<Result<_, _>>()?;
     let binary = workspace::build_release()?.join(format!("leasehold{EXE_SUFFIX}"));
     let out = workspace::target_dir()?.join("dist");
     if out.exists() {
@@ -34,18 +47,29 @@ pub fn run(options: &Options) -> Result<()> {
     let unpacked = out.join("unpacked");
     archive(&binary, &unpacked, &out)?;
     for other in others {
-        workspace::run(Command::new("tar").arg("-xzf").arg(other).arg("-C").arg(&unpacked))?;
+        workspace::run(
+            Command::new("tar")
+                .arg("-xzf")
+                .arg(other)
+                .arg("-C")
+                .arg(&unpacked),
+        )?;
     }
     npm_package(&unpacked, &out)?;
     fs::remove_dir_all(unpacked)?;
-    fs::read_dir(&out)?.flatten().for_each(|file| println!("{}", file.path().display()));
+    fs::read_dir(&out)?
+        .flatten()
+        .for_each(|file| println!("{}", file.path().display()));
     Ok(())
 }
 
 /// As Node.js names it.
 fn platform() -> String {
     let os = OS.replace("macos", "darwin").replace("windows", "win32");
-    format!("{os}-{}", ARCH.replace("x86_64", "x64").replace("aarch64", "arm64"))
+    format!(
+        "{os}-{}",
+        ARCH.replace("x86_64", "x64").replace("aarch64", "arm64")
+    )
 }
 
 fn archive(binary: &Path, unpacked: &Path, out: &Path) -> Result<()> {
@@ -56,17 +80,30 @@ fn archive(binary: &Path, unpacked: &Path, out: &Path) -> Result<()> {
     copy_docs(&folder)?;
     fs::write(folder.join(NOTICES), notices::text()?)?;
     for (shell, file) in COMPLETIONS {
-        fs::write(folder.join("completions").join(file), output(Command::new(binary).args(["completions", shell]))?)?;
+        fs::write(
+            folder.join("completions").join(file),
+            output(Command::new(binary).args(["completions", shell]))?,
+        )?;
     }
     // A relative name, since some tars read a drive letter as a host.
-    output(Command::new("tar").current_dir(out).args(["-czf", &format!("{name}.tar.gz"), "-C", "unpacked", &name]))?;
+    output(Command::new("tar").current_dir(out).args([
+        "-czf",
+        &format!("{name}.tar.gz"),
+        "-C",
+        "unpacked",
+        &name,
+    ]))?;
     Ok(())
 }
 
 fn copy_docs(folder: &Path) -> Result<()> {
     fs::create_dir_all(folder.join("docs"))?;
     let pages = fs::read_dir(workspace::root().join("docs"))?.flatten();
-    for text in TEXTS.iter().map(PathBuf::from).chain(pages.map(|page| Path::new("docs").join(page.file_name()))) {
+    for text in TEXTS
+        .iter()
+        .map(PathBuf::from)
+        .chain(pages.map(|page| Path::new("docs").join(page.file_name())))
+    {
         fs::copy(workspace::root().join(&text), folder.join(text))?;
     }
     Ok(())
@@ -82,7 +119,11 @@ fn npm_package(unpacked: &Path, out: &Path) -> Result<()> {
             .with_context(|| format!("{name} is not of version {VERSION}"))?;
         let (folder, binary) = (
             package.join("bin").join(platform),
-            if platform.starts_with("win32") { "leasehold.exe" } else { "leasehold" },
+            if platform.starts_with("win32") {
+                "leasehold.exe"
+            } else {
+                "leasehold"
+            },
         );
         fs::create_dir_all(&folder)?;
         for file in [binary, NOTICES] {
@@ -90,7 +131,10 @@ fn npm_package(unpacked: &Path, out: &Path) -> Result<()> {
         }
     }
     copy_docs(&package)?;
-    fs::copy(workspace::root().join("npm/leasehold.js"), package.join("leasehold.js"))?;
+    fs::copy(
+        workspace::root().join("xtask/npm/leasehold.js"),
+        package.join("leasehold.js"),
+    )?;
     let manifest = json!({
         "name": "leasehold",
         "version": VERSION,
@@ -99,9 +143,15 @@ fn npm_package(unpacked: &Path, out: &Path) -> Result<()> {
         "type": "module",
         "bin": {"leasehold": "leasehold.js"},
         "engines": {"node": ">=20.11"},
-        "dependencies": {"workerd": include_str!("../../runtime/workerd.version").trim()},
+        "dependencies": {"workerd": include_str!("../../crates/runtime/workerd.version").trim()},
     });
     fs::write(package.join("package.json"), format!("{manifest:#}\n"))?;
     let npm = if cfg!(windows) { "npm.cmd" } else { "npm" };
-    output(Command::new(npm).current_dir(package).args(["pack", "--silent", "--pack-destination"]).arg(out)).map(drop)
+    output(
+        Command::new(npm)
+            .current_dir(package)
+            .args(["pack", "--silent", "--pack-destination"])
+            .arg(out),
+    )
+    .map(drop)
 }

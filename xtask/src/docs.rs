@@ -3,5 +3,8 @@
 use crate::workspace;
 
 pub fn run() -> anyhow::Result<()> {
-    Ok(std::fs::write(workspace::root().join("docs/tools.md"), leasehold_protocol::reference::markdown())?)
+    Ok(std::fs::write(
+        workspace::root().join("docs/tools.md"),
+        leasehold_api::reference::markdown(),
+    )?)
 }

@@ -7,11 +7,14 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 pub fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is a folder of the workspace")
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .expect("xtask is a folder of the workspace")
 }
 
 pub fn target_dir() -> Result<PathBuf> {
-    Ok(env::var_os("CARGO_TARGET_DIR").map_or_else(|| Ok(root().join("target")), std::path::absolute)?)
+    Ok(env::var_os("CARGO_TARGET_DIR")
+        .map_or_else(|| Ok(root().join("target")), std::path::absolute)?)
 }
 
 pub fn cargo() -> Command {
@@ -21,7 +24,10 @@ pub fn cargo() -> Command {
 /// Runs a program in the workspace's root, and fails if it does.
 pub fn run(command: &mut Command) -> Result<()> {
     let program = command.get_program().display().to_string();
-    let status = command.current_dir(root()).status().with_context(|| format!("could not start {program}"))?;
+    let status = command
+        .current_dir(root())
+        .status()
+        .with_context(|| format!("could not start {program}"))?;
     ensure!(status.success(), "{program} failed: {status}");
     Ok(())
 }
@@ -29,13 +35,27 @@ pub fn run(command: &mut Command) -> Result<()> {
 /// Runs a program, and returns what it printed.
 pub fn output(command: &mut Command) -> Result<Vec<u8>> {
     let program = command.get_program().display().to_string();
-    let output = command.output().with_context(|| format!("could not start {program}"))?;
-    ensure!(output.status.success(), "{program} failed: {}", String::from_utf8_lossy(&output.stderr));
+    let output = command
+        .output()
+        .with_context(|| format!("could not start {program}"))?;
+    ensure!(
+        output.status.success(),
+        "{program} failed: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     Ok(output.stdout)
 }
 
 /// Returns the folder of the binaries. What ships and what is measured is one build.
 pub fn build_release() -> Result<PathBuf> {
-    run(cargo().args(["build", "--release", "--locked", "--package", "leasehold", "--package", "leasehold-bench"]))?;
+    run(cargo().args([
+        "build",
+        "--release",
+        "--locked",
+        "--package",
+        "leasehold",
+        "--package",
+        "leasehold-bench",
+    ]))?;
     Ok(target_dir()?.join("release"))
 }

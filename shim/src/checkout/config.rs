@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::Path;
 
+use leasehold_api::Invalid;
+use leasehold_api::outcome::quoted;
 use leasehold_editors::text;
-use leasehold_protocol::Invalid;
-use leasehold_protocol::outcome::quoted;
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Deserializer};
 
@@ -66,31 +66,59 @@ pub enum OnGuard {
 
 /// A choice, in any case.
 fn word<'de, D: Deserializer<'de>, T: Deserialize<'de>>(given: D) -> Result<T, D::Error> {
-    T::deserialize(String::deserialize(given)?.trim().to_lowercase().into_deserializer())
+    T::deserialize(
+        String::deserialize(given)?
+            .trim()
+            .to_lowercase()
+            .into_deserializer(),
+    )
 }
 
 /// A file that cannot be read is an error: carrying on could mean another project or server.
 pub fn read(root: &Path) -> Result<Config, Invalid> {
     let path = root.join(FILE);
-    let unreadable =
-        |cause: &str| Invalid::new(FILE, format!("{} cannot be read ({cause}); correct it", path.display()));
+    let unreadable = |cause: &str| {
+        Invalid::new(
+            FILE,
+            format!("{} cannot be read ({cause}); correct it", path.display()),
+        )
+    };
     let text = match std::fs::read(&path) {
-        Ok(bytes) => text::decode(&bytes).ok_or_else(|| unreadable("it is not UTF-8 text"))?.0,
+        Ok(bytes) => {
+            text::decode(&bytes)
+                .ok_or_else(|| unreadable("it is not UTF-8 text"))?
+                .0
+        }
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Config::default()),
         Err(error) => return Err(unreadable(&error.to_string())),
     };
     let mut config: Config = toml::from_str(&text).map_err(|error| {
-        let line =
-            error.span().map_or(1, |span| text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1);
+        let line = error.span().map_or(1, |span| {
+            text.bytes()
+                .take(span.start)
+                .filter(|byte| *byte == b'\n')
+                .count()
+                + 1
+        });
         unreadable(&format!("line {line}: {}", error.message()))
     })?;
     let is_setting = |name: &str| {
-        ["project", "id", "server", "url", "offline", "stale", "guard"].contains(&name.to_ascii_lowercase().as_str())
+        [
+            "project", "id", "server", "url", "offline", "stale", "guard",
+        ]
+        .contains(&name.to_ascii_lowercase().as_str())
     };
     for (name, value) in &config.unknown {
         // Passing over a misplaced `server` would mean a second authority.
-        if is_setting(name) || value.as_table().is_some_and(|table| table.keys().any(|name| is_setting(name))) {
-            return Err(unreadable(&format!("at {}: settings go in lower case, outside any table", quoted(name))));
+        if is_setting(name)
+            || value
+                .as_table()
+                .is_some_and(|table| table.keys().any(|name| is_setting(name)))
+        {
+            return Err(unreadable(&format!(
+                "at {}: settings go in lower case, outside any table",
+                quoted(name)
+            )));
         }
         // A later version may know more settings, so the others only get a warning.
         eprintln!(
@@ -108,10 +136,17 @@ pub fn read(root: &Path) -> Result<Config, Invalid> {
 /// The policy, also of a file that has a faulty line: a typo must not turn `offline = "block"` off.
 pub fn policy_at(directory: &Path) -> Policy {
     let bytes = std::fs::read(super::root_of(directory).join(FILE)).unwrap_or_default();
-    let text = text::decode(&bytes).map(|(text, _)| text).unwrap_or_default();
-    let lines: Vec<Config> = text.lines().filter_map(|line| toml::from_str(line).ok()).collect();
+    let text = text::decode(&bytes)
+        .map(|(text, _)| text)
+        .unwrap_or_default();
+    let lines: Vec<Config> = text
+        .lines()
+        .filter_map(|line| toml::from_str(line).ok())
+        .collect();
     fn chosen<T: Default + PartialEq>(mut values: impl Iterator<Item = T>) -> T {
-        values.find(|value| *value != T::default()).unwrap_or_default()
+        values
+            .find(|value| *value != T::default())
+            .unwrap_or_default()
     }
     Policy {
         offline: chosen(lines.iter().map(|line| line.offline)),

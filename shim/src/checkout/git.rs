@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use leasehold_protocol::Outcome;
+use leasehold_api::Outcome;
 
 use crate::server::unavailable;
 
@@ -14,7 +14,15 @@ pub fn own_directory(root: &Path) -> Option<PathBuf> {
     if marker.is_dir() {
         return Some(marker);
     }
-    Some(root.join(fs::read_to_string(marker).ok()?.trim().strip_prefix("gitdir:")?.trim()))
+    Some(
+        root.join(
+            fs::read_to_string(marker)
+                .ok()?
+                .trim()
+                .strip_prefix("gitdir:")?
+                .trim(),
+        ),
+    )
 }
 
 /// The folder that all of a repository's worktrees share, if `root` is a checkout.
@@ -25,12 +33,16 @@ pub fn common_directory(root: &Path) -> Option<PathBuf> {
 
 /// [`common_directory`], from a checkout's own folder and with any links left in.
 pub fn shared_with(own: &Path) -> PathBuf {
-    fs::read_to_string(own.join("commondir")).map_or_else(|_| own.to_owned(), |relative| own.join(relative.trim()))
+    fs::read_to_string(own.join("commondir"))
+        .map_or_else(|_| own.to_owned(), |relative| own.join(relative.trim()))
 }
 
 /// The main checkout of a repository, or the repository itself if it is bare.
 pub fn top_folder(repository: &Path) -> &Path {
-    repository.parent().filter(|_| repository.ends_with(".git")).unwrap_or(repository)
+    repository
+        .parent()
+        .filter(|_| repository.ends_with(".git"))
+        .unwrap_or(repository)
 }
 
 /// The URL of `origin`. Without git there is no answer, rather than a wrong project.
@@ -50,9 +62,11 @@ pub fn origin(repository: &Path) -> Result<Option<String>, Outcome> {
         .and_then(|url| url.split_once(':'))
         .is_some_and(|(host, rest)| !host.contains('.') && !rest.starts_with("//"));
     if is_abbreviated {
-        return Ok(
-            git(Command::new("git").arg("--git-dir").arg(repository).args(["remote", "get-url", "origin"]))?.or(url)
-        );
+        return Ok(git(Command::new("git")
+            .arg("--git-dir")
+            .arg(repository)
+            .args(["remote", "get-url", "origin"]))?
+        .or(url));
     }
     Ok(url)
 }
@@ -63,12 +77,21 @@ fn git(command: &mut Command) -> Result<Option<String>, Outcome> {
             "git is needed to tell which project this is ({cause}); mend that, or set LEASEHOLD_PROJECT"
         ))
     };
-    let output = command.stdin(Stdio::null()).output().map_err(|error| failed(&error.to_string()))?;
+    let output = command
+        .stdin(Stdio::null())
+        .output()
+        .map_err(|error| failed(&error.to_string()))?;
     match output.status.code() {
         // 1 means that the setting is missing.
-        Some(0 | 1) => {
-            Ok(Some(String::from_utf8_lossy(&output.stdout).trim().to_owned()).filter(|line| !line.is_empty()))
-        }
-        _ => Err(failed(String::from_utf8_lossy(&output.stderr).lines().next().unwrap_or("it failed"))),
+        Some(0 | 1) => Ok(
+            Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+                .filter(|line| !line.is_empty()),
+        ),
+        _ => Err(failed(
+            String::from_utf8_lossy(&output.stderr)
+                .lines()
+                .next()
+                .unwrap_or("it failed"),
+        )),
     }
 }

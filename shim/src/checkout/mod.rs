@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
+use leasehold_api::{Invalid, Outcome, key, names, paths};
 use leasehold_core::fold;
-use leasehold_protocol::{Invalid, Outcome, key, names, paths};
 use sha2::{Digest, Sha256};
 
 pub use self::config::{OnGuard, OnOffline, OnStale, Policy, policy_at};
@@ -39,7 +39,9 @@ pub struct Checkout {
 impl Checkout {
     /// The repository, if its copies are checked for staleness.
     pub fn tracked(&self) -> Option<&Repository> {
-        self.repository.as_ref().filter(|_| self.policy.stale != OnStale::Off)
+        self.repository
+            .as_ref()
+            .filter(|_| self.policy.stale != OnStale::Off)
     }
 }
 
@@ -63,17 +65,28 @@ impl Checkouts {
 
     /// The checkout that a call's `project` argument selects, else the working directory's.
     pub fn select(&self, argument: Option<&str>) -> Result<Arc<Checkout>, Outcome> {
-        let Some(typed) = argument.map(str::trim) else { return self.containing(&self.directory) };
+        let Some(typed) = argument.map(str::trim) else {
+            return self.containing(&self.directory);
+        };
         let path = self.directory.join(resolve::expand(typed));
         if path.exists() {
             return self.containing(&path);
         }
-        let project = names::project(self.project.as_deref().unwrap_or(&paths::plain_absolute(typed)))?;
+        let project = names::project(
+            self.project
+                .as_deref()
+                .unwrap_or(&paths::plain_absolute(typed)),
+        )?;
         let here = self.containing(&self.directory)?;
         // A model often gives the name of the checkout that it is in.
-        let folder = here.root.as_deref().and_then(Path::file_name).map(|name| fold(&name.to_string_lossy()));
+        let folder = here
+            .root
+            .as_deref()
+            .and_then(Path::file_name)
+            .map(|name| fold(&name.to_string_lossy()));
         if self.project.is_none()
-            && (format!("/{}", here.project).ends_with(&format!("/{project}")) || folder.as_ref() == Some(&project))
+            && (format!("/{}", here.project).ends_with(&format!("/{project}"))
+                || folder.as_ref() == Some(&project))
         {
             return Ok(here);
         }
@@ -90,8 +103,12 @@ impl Checkouts {
 
     fn containing(&self, path: &Path) -> Result<Arc<Checkout>, Outcome> {
         let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_current =
-            |checkout: &&Arc<Checkout>| checkout.sources.iter().all(|(path, changed)| changed_at(path) == *changed);
+        let is_current = |checkout: &&Arc<Checkout>| {
+            checkout
+                .sources
+                .iter()
+                .all(|(path, changed)| changed_at(path) == *changed)
+        };
         if let Some(checkout) = known.get(path).filter(is_current) {
             return Ok(checkout.clone());
         }
@@ -104,13 +121,30 @@ impl Checkouts {
     }
 
     fn discover(&self, path: &Path) -> Result<Checkout, Outcome> {
-        let path = dunce::canonicalize(path)
-            .map_err(|error| Invalid::new("project", format!("{} cannot be read ({error})", path.display())))?;
-        let directory = if path.is_dir() { &path } else { path.parent().unwrap_or(&path) };
+        let path = dunce::canonicalize(path).map_err(|error| {
+            Invalid::new(
+                "project",
+                format!("{} cannot be read ({error})", path.display()),
+            )
+        })?;
+        let directory = if path.is_dir() {
+            &path
+        } else {
+            path.parent().unwrap_or(&path)
+        };
         let root = root_of(directory);
         let repository = git::common_directory(root);
-        let files = [root.join(config::FILE), repository.clone().unwrap_or_else(|| root.join(".git")).join("config")];
-        let sources = files.into_iter().map(|path| (path.clone(), changed_at(&path))).collect();
+        let files = [
+            root.join(config::FILE),
+            repository
+                .clone()
+                .unwrap_or_else(|| root.join(".git"))
+                .join("config"),
+        ];
+        let sources = files
+            .into_iter()
+            .map(|path| (path.clone(), changed_at(&path)))
+            .collect();
         let config = config::read(root)?;
         let project = match (self.project.clone().or(config.project), repository) {
             (Some(named), _) => named,
@@ -122,7 +156,11 @@ impl Checkouts {
             project: names::project(&project)?,
             server: config.server,
             id: digest_here(root, 6),
-            policy: Policy { offline: config.offline, stale: config.stale, guard: config.guard },
+            policy: Policy {
+                offline: config.offline,
+                stale: config.stale,
+                guard: config.guard,
+            },
             repository: Repository::open(root),
             sources,
         })
@@ -132,13 +170,17 @@ impl Checkouts {
 /// The origin's name, following origins that are folders on this machine.
 fn repository_id(mut repository: PathBuf) -> Result<String, Outcome> {
     for _ in 0..HOPS_MAX {
-        let Some(url) = git::origin(&repository)? else { break };
+        let Some(url) = git::origin(&repository)? else {
+            break;
+        };
         match origin::parse(&url) {
             origin::Origin::Hosted(name) => return Ok(name),
             origin::Origin::Folder(folder) => {
                 let folder = git::top_folder(&repository).join(resolve::expand(&folder));
                 let with_suffix = || dunce::canonicalize(folder.with_added_extension("git"));
-                let folder = dunce::canonicalize(&folder).or_else(|_| with_suffix()).unwrap_or(folder);
+                let folder = dunce::canonicalize(&folder)
+                    .or_else(|_| with_suffix())
+                    .unwrap_or(folder);
                 repository = git::common_directory(&folder).unwrap_or(folder);
             }
         }
@@ -158,22 +200,37 @@ pub fn is_set_up(directory: &Path) -> bool {
 
 /// A repository wins over a nearer settings file, so that one file has one name in it.
 pub fn root_of(directory: &Path) -> &Path {
-    let marked = |marker: &str| directory.ancestors().find(|folder| folder.join(marker).exists());
-    marked(".git").or_else(|| marked(config::FILE)).unwrap_or(directory)
+    let marked = |marker: &str| {
+        directory
+            .ancestors()
+            .find(|folder| folder.join(marker).exists())
+    };
+    marked(".git")
+        .or_else(|| marked(config::FILE))
+        .unwrap_or(directory)
 }
 
 /// A readable name for a folder that exists only on this machine.
 fn local_id(folder: &Path) -> String {
-    let name: String =
-        folder.file_name().unwrap_or_default().to_string_lossy().chars().filter(|c| !c.is_control()).take(40).collect();
+    let name: String = folder
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .chars()
+        .filter(|c| !c.is_control())
+        .take(40)
+        .collect();
     format!("local/{name}-{}", digest_here(folder, 6))
 }
 
 /// Tells this folder on this machine from any other, and gives neither away.
 pub fn digest_here(folder: &Path, bytes: usize) -> String {
     let machine = machine_uid::get().ok().filter(|id| !id.trim().is_empty());
-    let machine = machine.unwrap_or_else(|| gethostname::gethostname().to_string_lossy().into_owned());
-    let digest = Sha256::new_with_prefix(machine).chain_update([0]).chain_update(folder.as_os_str().as_encoded_bytes());
+    let machine =
+        machine.unwrap_or_else(|| gethostname::gethostname().to_string_lossy().into_owned());
+    let digest = Sha256::new_with_prefix(machine)
+        .chain_update([0])
+        .chain_update(folder.as_os_str().as_encoded_bytes());
     key::hex(digest.finalize().iter().take(bytes))
 }
 

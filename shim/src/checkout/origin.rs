@@ -14,23 +14,35 @@ pub fn parse(url: &str) -> Origin {
         (Some(("file", _)), _) => return Origin::Folder(url.to_owned()),
         // A password may hold anything, so the host starts after the last `@` before a slash.
         (Some((_, rest)), _) => rest.split_once('/').unwrap_or((rest, "")),
-        (None, Some((host, path))) if !host.contains(['/', '\\']) && !is_absolute(host) && host.len() > 1 => {
+        (None, Some((host, path)))
+            if !host.contains(['/', '\\']) && !is_absolute(host) && host.len() > 1 =>
+        {
             (host, path)
         }
         _ => return Origin::Folder(url.to_owned()),
     };
-    let host = authority.rsplit('@').next().unwrap_or(authority).to_lowercase();
+    let host = authority
+        .rsplit('@')
+        .next()
+        .unwrap_or(authority)
+        .to_lowercase();
     let host = host
         .rsplit_once(':')
         .filter(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit()))
         .map_or(&*host, |(name, _)| name);
     // Forges offer ssh on port 443 under these names.
-    let host = ["ssh.", "altssh.", "www."].iter().find_map(|prefix| host.strip_prefix(prefix)).unwrap_or(host);
+    let host = ["ssh.", "altssh.", "www."]
+        .iter()
+        .find_map(|prefix| host.strip_prefix(prefix))
+        .unwrap_or(host);
     let path = path.split(['?', '#']).next().unwrap_or(path).to_lowercase();
     let path = path.trim_matches('/');
     let path = path.strip_suffix(".git").unwrap_or(path);
     let path = match host {
-        "dev.azure.com" => path.strip_prefix("v3/").unwrap_or(path).replace("/_git/", "/"),
+        "dev.azure.com" => path
+            .strip_prefix("v3/")
+            .unwrap_or(path)
+            .replace("/_git/", "/"),
         _ => path.to_owned(),
     };
     Origin::Hosted(format!("{host}/{path}"))
@@ -51,7 +63,11 @@ mod tests {
             "https://me:p@ss@github.com:443/acme/shop.git?token=1",
             "git://github.com/acme/shop.git",
         ] {
-            assert_eq!(parse(url), Origin::Hosted("github.com/acme/shop".to_owned()), "{url}");
+            assert_eq!(
+                parse(url),
+                Origin::Hosted("github.com/acme/shop".to_owned()),
+                "{url}"
+            );
         }
         assert_eq!(
             parse("git@ssh.dev.azure.com:v3/acme/web/shop"),
@@ -61,7 +77,14 @@ mod tests {
 
     #[test]
     fn paths_are_folders() {
-        for url in ["/srv/shop.git", "../shop", "file:///srv/shop", r"C:\repos\shop", "d:/shop", "./a:b"] {
+        for url in [
+            "/srv/shop.git",
+            "../shop",
+            "file:///srv/shop",
+            r"C:\repos\shop",
+            "d:/shop",
+            "./a:b",
+        ] {
             assert_eq!(parse(url), Origin::Folder(url.to_owned()));
         }
     }

@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
+use leasehold_api::paths;
 use leasehold_core::{Resource, has_extension, is_absolute, limits};
-use leasehold_protocol::paths;
 
 use super::{Checkout, Checkouts};
 
@@ -15,8 +15,14 @@ const LINKS_MAX: usize = 40;
 /// Expands `~` and `file:` URLs.
 pub fn expand(typed: &str) -> PathBuf {
     let plain = paths::plain_absolute(typed);
-    let in_home = plain.strip_prefix('~').filter(|_| is_absolute(&plain)).zip(dirs::home_dir());
-    in_home.map_or_else(|| PathBuf::from(&plain), |(rest, home)| home.join(rest.trim_start_matches(['/', '\\'])))
+    let in_home = plain
+        .strip_prefix('~')
+        .filter(|_| is_absolute(&plain))
+        .zip(dirs::home_dir());
+    in_home.map_or_else(
+        || PathBuf::from(&plain),
+        |(rest, home)| home.join(rest.trim_start_matches(['/', '\\'])),
+    )
 }
 
 impl Checkouts {
@@ -24,16 +30,24 @@ impl Checkouts {
     /// leaves it as typed, to be refused if it is outside the project.
     pub fn resolve(&self, checkout: &Checkout, typed: &str) -> Option<String> {
         let root = checkout.root.as_deref()?;
-        let typed = typed.trim_start_matches('\u{feff}').trim().replace('\\', "/");
+        let typed = typed
+            .trim_start_matches('\u{feff}')
+            .trim()
+            .replace('\\', "/");
         if typed.is_empty() || typed.len() > limits::PATH_BYTES + root.as_os_str().len() {
             return None;
         }
         // The root's own name may hold a `#` or a `:`, which must not be read as an anchor or a line.
-        let within =
-            typed.strip_prefix(&root.to_string_lossy().replace('\\', "/")).filter(|rest| rest.starts_with('/'));
+        let within = typed
+            .strip_prefix(&root.to_string_lossy().replace('\\', "/"))
+            .filter(|rest| rest.starts_with('/'));
         let is_rooted = within.is_some();
         let typed = within.map_or_else(|| typed.clone(), |rest| format!(".{rest}"));
-        let start = if self.paths_from_directory && !is_rooted { &self.directory } else { root };
+        let start = if self.paths_from_directory && !is_rooted {
+            &self.directory
+        } else {
+            root
+        };
         let typed = plain_reading(start, &typed);
         let (file, anchor) = Resource::split_typed(&typed);
         let given = expand(file);
@@ -43,24 +57,42 @@ impl Checkouts {
         let written = without_dots(&start.join(given));
         let real = through_links(root, &written);
         // A link that leads out of the project still has its own name in it.
-        let relative = self.inside(checkout, &real).or_else(|| self.inside(checkout, &written))?;
-        let slash = if anchor.is_none() && (file.ends_with('/') || real.is_dir()) { "/" } else { "" };
-        Some(format!("./{relative}{slash}{}", anchor.map(|symbol| format!("#{symbol}")).unwrap_or_default()))
+        let relative = self
+            .inside(checkout, &real)
+            .or_else(|| self.inside(checkout, &written))?;
+        let slash = if anchor.is_none() && (file.ends_with('/') || real.is_dir()) {
+            "/"
+        } else {
+            ""
+        };
+        Some(format!(
+            "./{relative}{slash}{}",
+            anchor
+                .map(|symbol| format!("#{symbol}"))
+                .unwrap_or_default()
+        ))
     }
 
     /// The checkout that an absolute path lies in: `checkout`, or another of the same project.
     pub fn holding(&self, checkout: &Arc<Checkout>, typed: &str) -> Arc<Checkout> {
         let path = Some(expand(typed.trim())).filter(|path| path.has_root());
-        let real = path.zip(checkout.root.as_deref()).map(|(path, root)| through_links(root, &path));
+        let real = path
+            .zip(checkout.root.as_deref())
+            .map(|(path, root)| through_links(root, &path));
         let root = real.and_then(|real| Some(self.root_of(checkout, &real)?.to_owned()));
-        let other =
-            root.filter(|root| Some(root) != checkout.root.as_ref()).and_then(|root| self.containing(&root).ok());
+        let other = root
+            .filter(|root| Some(root) != checkout.root.as_ref())
+            .and_then(|root| self.containing(&root).ok());
         other.unwrap_or_else(|| checkout.clone())
     }
 
     fn inside(&self, checkout: &Checkout, path: &Path) -> Option<String> {
-        let parts: Option<Vec<&str>> =
-            path.strip_prefix(self.root_of(checkout, path)?).ok()?.iter().map(|part| part.to_str()).collect();
+        let parts: Option<Vec<&str>> = path
+            .strip_prefix(self.root_of(checkout, path)?)
+            .ok()?
+            .iter()
+            .map(|part| part.to_str())
+            .collect();
         Some(parts?.join("/"))
     }
 
@@ -68,12 +100,22 @@ impl Checkouts {
     fn root_of<'a>(&self, checkout: &'a Checkout, path: &'a Path) -> Option<&'a Path> {
         let root = checkout.root.as_deref()?;
         let is_twin = |folder: &&Path| {
-            let same_project = |other: &Checkout| other.project == checkout.project && self.project.is_none();
-            let same_repository = || super::git::common_directory(folder) == super::git::common_directory(root);
+            let same_project =
+                |other: &Checkout| other.project == checkout.project && self.project.is_none();
+            let same_repository =
+                || super::git::common_directory(folder) == super::git::common_directory(root);
             folder.join(".git").exists()
-                && (same_repository() || self.containing(folder).is_ok_and(|other| same_project(&other)))
+                && (same_repository()
+                    || self
+                        .containing(folder)
+                        .is_ok_and(|other| same_project(&other)))
         };
-        Some(path.ancestors().take_while(|folder| *folder != root).find(is_twin).unwrap_or(root))
+        Some(
+            path.ancestors()
+                .take_while(|folder| *folder != root)
+                .find(is_twin)
+                .unwrap_or(root),
+        )
     }
 }
 
@@ -84,13 +126,22 @@ fn plain_reading(start: &Path, typed: &str) -> String {
     if !typed.contains(['"', '\'', '`', '@', ':', '#']) || exists(typed) {
         return typed.to_owned();
     }
-    let unquoted =
-        ['"', '\'', '`'].iter().find_map(|quote| typed.strip_prefix(*quote)?.strip_suffix(*quote)).unwrap_or(typed);
-    let bare = unquoted.strip_prefix('@').filter(|rest| exists(rest)).unwrap_or(unquoted);
+    let unquoted = ['"', '\'', '`']
+        .iter()
+        .find_map(|quote| typed.strip_prefix(*quote)?.strip_suffix(*quote))
+        .unwrap_or(typed);
+    let bare = unquoted
+        .strip_prefix('@')
+        .filter(|rest| exists(rest))
+        .unwrap_or(unquoted);
     let is_file = |path: &str| has_extension(path.rsplit('/').next().unwrap_or(path));
     match bare.split_once("::") {
         Some((file, symbol)) if is_file(file) && !file.contains('#') => format!("{file}#{symbol}"),
-        _ => bare.strip_suffix('#').filter(|file| is_file(file) && exists(file)).unwrap_or(bare).to_owned(),
+        _ => bare
+            .strip_suffix('#')
+            .filter(|file| is_file(file) && exists(file))
+            .unwrap_or(bare)
+            .to_owned(),
     }
 }
 
@@ -110,7 +161,9 @@ fn without_dots(path: &Path) -> PathBuf {
 /// `root` is known to have no link in it.
 fn through_links(root: &Path, path: &Path) -> PathBuf {
     let parts = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
-    let (mut real, beyond) = path.strip_prefix(root).map_or((PathBuf::new(), path), |within| (root.to_owned(), within));
+    let (mut real, beyond) = path
+        .strip_prefix(root)
+        .map_or((PathBuf::new(), path), |within| (root.to_owned(), within));
     let (mut rest, mut links, mut exists) = (parts(beyond), 0, true);
     while let Some(part) = rest.pop() {
         if part == ".." {
@@ -120,8 +173,9 @@ fn through_links(root: &Path, path: &Path) -> PathBuf {
         real.push(part);
         let meta = exists.then(|| real.symlink_metadata().ok()).flatten();
         exists = meta.is_some();
-        if let Some(target) =
-            meta.filter(|meta| meta.is_symlink() && links < LINKS_MAX).and_then(|_| real.read_link().ok())
+        if let Some(target) = meta
+            .filter(|meta| meta.is_symlink() && links < LINKS_MAX)
+            .and_then(|_| real.read_link().ok())
         {
             links += 1;
             real.pop();

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
-use leasehold_protocol::catalogue::Selection;
+use leasehold_api::catalogue::Selection;
 use serde_json::{Value, json};
 
 const EXIT_CODES: &str = "\
@@ -279,10 +279,14 @@ pub struct Page {
 impl Page {
     /// A listing's arguments, for this page.
     pub fn of(self, arguments: Value) -> Value {
-        super::with(arguments, json!({"limit": self.limit, "before": self.before}))
+        super::with(
+            arguments,
+            json!({"limit": self.limit, "before": self.before}),
+        )
     }
 }
 
 fn selection(list: &str) -> Result<Selection, String> {
-    list.parse().map_err(|invalid: leasehold_protocol::Invalid| invalid.problem)
+    list.parse()
+        .map_err(|invalid: leasehold_api::Invalid| invalid.problem)
 }

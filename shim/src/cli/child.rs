@@ -33,7 +33,10 @@ impl Child {
             command.process_group(0);
         }
         let process = command.spawn()?;
-        Ok(Self { group: process.id().filter(|_| has_group), process })
+        Ok(Self {
+            group: process.id().filter(|_| has_group),
+            process,
+        })
     }
 
     /// Whether a Ctrl-C reaches the command by itself.
@@ -47,14 +50,20 @@ impl Child {
         let pid = |id: u32| Pid::from_raw(i32::try_from(id).ok()?);
         let (group, leader) = (self.group, self.process.id());
         let signal = |family: Vec<u32>, signal| {
-            let _ = group.and_then(pid).map(|group| kill_process_group(group, signal));
+            let _ = group
+                .and_then(pid)
+                .map(|group| kill_process_group(group, signal));
             for member in family.into_iter().filter_map(pid) {
                 let _ = kill_process(member, signal);
             }
         };
         // Each gets the signal once: the group's members through the group.
         let outside = |family: Vec<(u32, u32)>| {
-            family.into_iter().filter(|(_, of)| Some(*of) != group).map(|(id, _)| id).collect()
+            family
+                .into_iter()
+                .filter(|(_, of)| Some(*of) != group)
+                .map(|(id, _)| id)
+                .collect()
         };
         signal(outside(family(leader, group, spared)), Signal::TERM);
         let all_gone = async {
@@ -64,7 +73,10 @@ impl Child {
             }
         };
         if timeout(grace, all_gone).await.is_err() {
-            signal(outside(family(self.process.id(), group, spared)), Signal::KILL);
+            signal(
+                outside(family(self.process.id(), group, spared)),
+                Signal::KILL,
+            );
         }
         self.wait().await
     }
@@ -82,8 +94,13 @@ impl Child {
 
     pub async fn stop(&mut self, grace: Duration, _spared: Option<u32>) -> i32 {
         if let Some(pid) = self.process.id() {
-            let _ =
-                timeout(grace, Command::new("taskkill").args(["/F", "/T", "/PID", &pid.to_string()]).output()).await;
+            let _ = timeout(
+                grace,
+                Command::new("taskkill")
+                    .args(["/F", "/T", "/PID", &pid.to_string()])
+                    .output(),
+            )
+            .await;
         }
         let _ = self.process.start_kill();
         self.wait().await
@@ -96,11 +113,16 @@ impl Child {
 fn family(leader: Option<u32>, group: Option<u32>, spared: Option<u32>) -> Vec<(u32, u32)> {
     let mut ps = std::process::Command::new("ps");
     let ps = ps
-        .args(["-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid=", "-o", "stat="])
+        .args([
+            "-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid=", "-o", "stat=",
+        ])
         .stdout(std::process::Stdio::piped())
         .spawn();
     let Ok((lister, Ok(listing))) = ps.map(|ps| (ps.id(), ps.wait_with_output())) else {
-        return leader.map(|id| (id, group.unwrap_or(0))).into_iter().collect();
+        return leader
+            .map(|id| (id, group.unwrap_or(0)))
+            .into_iter()
+            .collect();
     };
     let read = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
         [id, parent, of, state] if !state.starts_with('Z') => {
@@ -108,11 +130,16 @@ fn family(leader: Option<u32>, group: Option<u32>, spared: Option<u32>) -> Vec<(
         }
         _ => None,
     };
-    let mut others: Vec<(u32, u32, u32)> = String::from_utf8_lossy(&listing.stdout).lines().filter_map(read).collect();
+    let mut others: Vec<(u32, u32, u32)> = String::from_utf8_lossy(&listing.stdout)
+        .lines()
+        .filter_map(read)
+        .collect();
     others.retain(|(id, _, of)| *id != lister && Some(*of) != spared);
     let mut family: Vec<(u32, u32)> = Vec::new();
     let is_kin = |family: &[(u32, u32)], (_, parent, of): &(u32, u32, u32)| {
-        *parent == std::process::id() || Some(*of) == group || family.iter().any(|(id, _)| id == parent)
+        *parent == std::process::id()
+            || Some(*of) == group
+            || family.iter().any(|(id, _)| id == parent)
     };
     while let Some(at) = others.iter().position(|other| is_kin(&family, other)) {
         let (id, _, of) = others.swap_remove(at);

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use leasehold_protocol::{Outcome, Status, catalogue, text};
+use leasehold_api::{Outcome, Status, catalogue, text};
 use leasehold_relay::simulate::{self, Kind};
 use leasehold_relay::{Config, Relay};
 use serde_json::{Value, json};
@@ -25,7 +25,10 @@ struct Agent {
 
 pub async fn run(settings: Settings, output: Output) -> Result<i32, Outcome> {
     let interrupted = signals::interrupted();
-    let scratch = tempfile::Builder::new().prefix("leasehold-demo-").tempdir().map_err(unavailable)?;
+    let scratch = tempfile::Builder::new()
+        .prefix("leasehold-demo-")
+        .tempdir()
+        .map_err(unavailable)?;
     let local = settings.local.in_folder(&scratch.path().join("server"));
     let settings = Settings {
         home: scratch.path().to_owned(),
@@ -36,8 +39,10 @@ pub async fn run(settings: Settings, output: Output) -> Result<i32, Outcome> {
         transport: Transport::Auto,
         ..settings
     };
-    let (ada, bo) =
-        (Agent::new("ada", &settings, scratch.path(), output)?, Agent::new("bo", &settings, scratch.path(), output)?);
+    let (ada, bo) = (
+        Agent::new("ada", &settings, scratch.path(), output)?,
+        Agent::new("bo", &settings, scratch.path(), output)?,
+    );
     let (running, local) = blocking(move || Ok((local.ensure()?, local))).await?;
     say(
         output,
@@ -54,17 +59,41 @@ pub async fn run(settings: Settings, output: Output) -> Result<i32, Outcome> {
         .await;
     tokio::join!(ada.client.close(), bo.client.close());
     blocking(move || local.stop()).await?;
-    played.unwrap_or_else(|| Err(Outcome::failure(Status::Cancelled, "The demo was interrupted.")))?;
-    say(output, "\nThe scratch server is gone. To use Leasehold, give your editor the MCP command `leasehold mcp`.");
+    played.unwrap_or_else(|| {
+        Err(Outcome::failure(
+            Status::Cancelled,
+            "The demo was interrupted.",
+        ))
+    })?;
+    say(
+        output,
+        "\nThe scratch server is gone. To use Leasehold, give your editor the MCP command `leasehold mcp`.",
+    );
     Ok(0)
 }
 
 async fn story(ada: &Agent, bo: &Agent, output: Output) -> Result<(), Outcome> {
-    say(output, "\n1. They collide. A claim is all or nothing, so bo does not get the README either.");
-    ada.call("claim", json!({"paths": ["src/cart.rs"], "reason": "add discounts"}), Status::Ok).await?;
-    bo.call("claim", json!({"paths": ["README.md", "src"], "reason": "rename Cart"}), Status::Conflict).await?;
+    say(
+        output,
+        "\n1. They collide. A claim is all or nothing, so bo does not get the README either.",
+    );
+    ada.call(
+        "claim",
+        json!({"paths": ["src/cart.rs"], "reason": "add discounts"}),
+        Status::Ok,
+    )
+    .await?;
+    bo.call(
+        "claim",
+        json!({"paths": ["README.md", "src"], "reason": "rename Cart"}),
+        Status::Conflict,
+    )
+    .await?;
 
-    say(output, "\n2. bo waits. ada is told, and releases, and bo is granted at once.");
+    say(
+        output,
+        "\n2. bo waits. ada is told, and releases, and bo is granted at once.",
+    );
     let control = Control::default();
     let waiting = json!({"paths": ["README.md", "src"], "reason": "rename Cart", "wait_secs": 30, "ttl_secs": 2});
     bo.announce("claim", &waiting);
@@ -74,15 +103,35 @@ async fn story(ada: &Agent, bo: &Agent, output: Output) -> Result<(), Outcome> {
         ada.call("release", json!({}), Status::Ok).await
     };
     let granted = async {
-        let outcome = bo.client.call_with("claim", waiting.as_object().cloned().unwrap_or_default(), &control).await;
-        if outcome.status() == Status::Ok { Ok(outcome) } else { Err(outcome) }
+        let outcome = bo
+            .client
+            .call_with(
+                "claim",
+                waiting.as_object().cloned().unwrap_or_default(),
+                &control,
+            )
+            .await;
+        if outcome.status() == Status::Ok {
+            Ok(outcome)
+        } else {
+            Err(outcome)
+        }
     };
     let (granted, ()) = tokio::try_join!(granted, releasing)?;
     bo.report("claim", &granted, Status::Ok)?;
 
-    say(output, "\n3. bo goes silent. Its 2 s lease expires, ada gets the file with a warning, and bo is told.");
-    ada.call("claim", json!({"paths": ["src/cart.rs"], "reason": "fix rounding", "wait_secs": 30}), Status::Ok).await?;
-    bo.call("claims_list", json!({"all": true}), Status::Ok).await
+    say(
+        output,
+        "\n3. bo goes silent. Its 2 s lease expires, ada gets the file with a warning, and bo is told.",
+    );
+    ada.call(
+        "claim",
+        json!({"paths": ["src/cart.rs"], "reason": "fix rounding", "wait_secs": 30}),
+        Status::Ok,
+    )
+    .await?;
+    bo.call("claims_list", json!({"all": true}), Status::Ok)
+        .await
 }
 
 async fn device_story(
@@ -92,19 +141,46 @@ async fn device_story(
     bo: &Agent,
     output: Output,
 ) -> Result<(), Outcome> {
-    say(output, "\n4. Hardware works the same way. A relay connects a simulated light, and ada's call leases it.");
-    let light = simulate::start(simulate::Options::new(Kind::Light, "lamp")).await.map_err(unavailable)?;
-    let config = Config { devices: vec![light.url()], ..Config::new(scratch.join("relay.json")) };
+    say(
+        output,
+        "\n4. Hardware works the same way. A relay connects a simulated light, and ada's call leases it.",
+    );
+    let light = simulate::start(simulate::Options::new(Kind::Light, "lamp"))
+        .await
+        .map_err(unavailable)?;
+    let config = Config {
+        devices: vec![light.url()],
+        ..Config::new(scratch.join("relay.json"))
+    };
     let relay = Relay::start(config).await.map_err(unavailable)?;
-    let server = relay::server_for(&Settings { directory: scratch.join(ada.name), ..settings.clone() })?;
+    let server = relay::server_for(&Settings {
+        directory: scratch.join(ada.name),
+        ..settings.clone()
+    })?;
     let calls = async {
-        while ada.client.call("bmahs_devices", json!({})).await.get("count") == 0 {
+        while ada
+            .client
+            .call("bmahs_devices", json!({}))
+            .await
+            .get("count")
+            == 0
+        {
             sleep(Duration::from_millis(50)).await;
         }
-        ada.call("bmahs_call", json!({"device": "lamp", "action": "brightness", "args": {"level": 40}}), Status::Ok)
-            .await?;
-        bo.call("bmahs_call", json!({"device": "lamp", "action": "off"}), Status::Conflict).await?;
-        ada.call("bmahs_release", json!({"device": "lamp"}), Status::Ok).await
+        ada.call(
+            "bmahs_call",
+            json!({"device": "lamp", "action": "brightness", "args": {"level": 40}}),
+            Status::Ok,
+        )
+        .await?;
+        bo.call(
+            "bmahs_call",
+            json!({"device": "lamp", "action": "off"}),
+            Status::Conflict,
+        )
+        .await?;
+        ada.call("bmahs_release", json!({"device": "lamp"}), Status::Ok)
+            .await
     };
     let played = tokio::select! {
         played = calls => played,
@@ -115,15 +191,30 @@ async fn device_story(
 }
 
 impl Agent {
-    fn new(name: &'static str, settings: &Settings, scratch: &Path, output: Output) -> Result<Self, Outcome> {
+    fn new(
+        name: &'static str,
+        settings: &Settings,
+        scratch: &Path,
+        output: Output,
+    ) -> Result<Self, Outcome> {
         let directory = scratch.join(name);
         // The `.git` marks the root, in case the scratch folder lies inside a repository.
         fs::create_dir_all(directory.join(".git")).map_err(unavailable)?;
         // It is empty, so git could not look for changes in it.
-        fs::write(directory.join(".leasehold.toml"), "project = \"demo\"\nstale = \"off\"\n").map_err(unavailable)?;
+        fs::write(
+            directory.join(".leasehold.toml"),
+            "project = \"demo\"\nstale = \"off\"\n",
+        )
+        .map_err(unavailable)?;
         Ok(Self {
             name,
-            client: Client::connected(Settings { directory, ..settings.clone() }, Name::Lasting(name.to_owned())),
+            client: Client::connected(
+                Settings {
+                    directory,
+                    ..settings.clone()
+                },
+                Name::Lasting(name.to_owned()),
+            ),
             output,
         })
     }
@@ -134,18 +225,25 @@ impl Agent {
     }
 
     fn announce(&self, tool: &str, arguments: &Value) {
-        say(self.output, &format!("{:>5} > {tool} {arguments}", self.name));
+        say(
+            self.output,
+            &format!("{:>5} > {tool} {arguments}", self.name),
+        );
     }
 
     fn report(&self, tool: &str, outcome: &Outcome, expected: Status) -> Result<(), Outcome> {
-        let prose = text::render(catalogue::find(tool).ok().map(|tool| tool.id), outcome).replace('\n', "\n        ");
-        self.output.show(&json!({"agent": self.name, "tool": tool, "result": outcome}), || {
-            format!("{:>5} < {prose}", self.name)
-        });
+        let prose = text::render(catalogue::find(tool).ok().map(|tool| tool.id), outcome)
+            .replace('\n', "\n        ");
+        self.output.show(
+            &json!({"agent": self.name, "tool": tool, "result": outcome}),
+            || format!("{:>5} < {prose}", self.name),
+        );
         if outcome.status() == expected {
             Ok(())
         } else {
-            Err(unavailable(format!("the demo expected {expected:?} from `{tool}`")))
+            Err(unavailable(format!(
+                "the demo expected {expected:?} from `{tool}`"
+            )))
         }
     }
 }

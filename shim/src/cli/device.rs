@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use base64::Engine;
 use clap::{Args, Subcommand, ValueEnum};
-use leasehold_protocol::devices::{Occupancy, results};
-use leasehold_protocol::{Invalid, Outcome};
+use leasehold_api::devices::{Occupancy, results};
+use leasehold_api::{Invalid, Outcome};
 use leasehold_relay::simulate::{self, Confirm, Kind, Protocol};
 use serde_json::{Value, json};
 
@@ -109,13 +109,25 @@ pub async fn run(settings: Settings, command: Command, output: Output) -> Result
     let mut file = None;
     let (tool, arguments): (&str, Value) = match command {
         Command::Simulate(simulation) => return run_simulation(simulation, output).await,
-        Command::Call { device, action, args, wait } => {
-            ("bmahs_call", json!({"device": device, "action": action, "args": read_json(&args)?, "wait_secs": wait}))
-        }
+        Command::Call {
+            device,
+            action,
+            args,
+            wait,
+        } => (
+            "bmahs_call",
+            json!({"device": device, "action": action, "args": read_json(&args)?, "wait_secs": wait}),
+        ),
         Command::Describe { device } => ("bmahs_describe", json!({"device": device})),
-        Command::Occupy { devices, kind, ttl, wait } => {
-            ("bmahs_occupy", json!({"devices": devices, "type": kind, "ttl": ttl, "wait_secs": wait}))
-        }
+        Command::Occupy {
+            devices,
+            kind,
+            ttl,
+            wait,
+        } => (
+            "bmahs_occupy",
+            json!({"devices": devices, "type": kind, "ttl": ttl, "wait_secs": wait}),
+        ),
         Command::Release { device } => ("bmahs_release", json!({"device": device})),
         Command::Screenshot { device, file: path } => {
             file = Some(path);
@@ -124,27 +136,47 @@ pub async fn run(settings: Settings, command: Command, output: Output) -> Result
     };
     let mut outcome = call_once(settings, tool, arguments).await?;
     if let Some((path, Value::String(image))) = file.zip(outcome.0.shift_remove(results::IMAGE)) {
-        let bytes = base64::engine::general_purpose::STANDARD.decode(image).map_err(unavailable)?;
-        std::fs::write(&path, bytes)
-            .map_err(|error| Invalid::new("FILE", format!("{} cannot be written ({error})", path.display())))?;
+        let bytes = base64::engine::general_purpose::STANDARD
+            .decode(image)
+            .map_err(unavailable)?;
+        std::fs::write(&path, bytes).map_err(|error| {
+            Invalid::new(
+                "FILE",
+                format!("{} cannot be written ({error})", path.display()),
+            )
+        })?;
         outcome = outcome.with("saved_to", path.display().to_string());
     }
     Ok(output.result(tool, &outcome))
 }
 
 /// Every page of the list, as one result.
-pub async fn list(settings: Settings, kind: Option<String>, refresh: bool) -> Result<Outcome, Outcome> {
+pub async fn list(
+    settings: Settings,
+    kind: Option<String>,
+    refresh: bool,
+) -> Result<Outcome, Outcome> {
     if refresh {
         call_once(settings.clone(), "bmahs_refresh", json!({})).await?;
     }
     let (mut devices, mut after) = (Vec::new(), Value::Null);
     loop {
-        let page = call_once(settings.clone(), "bmahs_devices", json!({"type": kind, "after": after})).await?;
-        let Some(rows) = page.get("devices").as_array() else { return Ok(page) };
+        let page = call_once(
+            settings.clone(),
+            "bmahs_devices",
+            json!({"type": kind, "after": after}),
+        )
+        .await?;
+        let Some(rows) = page.get("devices").as_array() else {
+            return Ok(page);
+        };
         devices.extend(rows.iter().cloned());
         after = page.get("next_after").clone();
         if after.is_null() {
-            return Ok(page.with("count", devices.len()).with("total", devices.len()).with("devices", devices));
+            return Ok(page
+                .with("count", devices.len())
+                .with("total", devices.len())
+                .with("devices", devices));
         }
     }
 }
@@ -159,7 +191,11 @@ async fn run_simulation(simulation: Simulation, output: Output) -> Result<i32, O
     let base = simulation.id.as_deref().unwrap_or(default_id);
     let mut running = Vec::new();
     for number in 1..=simulation.count {
-        let id = if simulation.count == 1 { base.to_owned() } else { format!("{base}-{number}") };
+        let id = if simulation.count == 1 {
+            base.to_owned()
+        } else {
+            format!("{base}-{number}")
+        };
         let options = simulate::Options {
             name: simulation.name.clone().unwrap_or_else(|| id.clone()),
             listen: simulation.listen,
@@ -168,18 +204,32 @@ async fn run_simulation(simulation: Simulation, output: Output) -> Result<i32, O
                 "1.1" => Protocol::V1_1,
                 _ => Protocol::V1_2,
             },
-            occupancy: if simulation.last_wins { Occupancy::LastWins } else { Occupancy::Exclusive },
+            occupancy: if simulation.last_wins {
+                Occupancy::LastWins
+            } else {
+                Occupancy::Exclusive
+            },
             announce: simulation.announce,
-            confirm: if simulation.deny { Confirm::Deny } else { Confirm::After(Duration::from_secs(1)) },
+            confirm: if simulation.deny {
+                Confirm::Deny
+            } else {
+                Confirm::After(Duration::from_secs(1))
+            },
             ..simulate::Options::new(kind, &id)
         };
-        let device = simulate::start(options)
-            .await
-            .map_err(|error| unavailable(format!("{id} cannot listen on {} ({error})", simulation.listen)))?;
+        let device = simulate::start(options).await.map_err(|error| {
+            unavailable(format!(
+                "{id} cannot listen on {} ({error})",
+                simulation.listen
+            ))
+        })?;
         let url = format!("tcp://{}", device.address());
-        output.show(&Outcome::ok().with("id", id.as_str()).with("url", url.as_str()), || {
-            format!("{id} listens at {url}")
-        });
+        output.show(
+            &Outcome::ok()
+                .with("id", id.as_str())
+                .with("url", url.as_str()),
+            || format!("{id} listens at {url}"),
+        );
         running.push(device);
     }
     interrupted.cancelled().await;

@@ -3,8 +3,8 @@
 use std::net::IpAddr;
 use std::path::Path;
 
-use leasehold_protocol::text::Row;
-use leasehold_protocol::{Invalid, Outcome, VERSION};
+use leasehold_api::text::Row;
+use leasehold_api::{Invalid, Outcome, VERSION};
 use leasehold_runtime::{Local, bundle};
 
 use super::output::Output;
@@ -39,28 +39,57 @@ pub async fn info(settings: &Settings, agent: &str, output: Output) -> Result<i3
                 .as_deref()
                 .map(shown),
         )
-        .with("log_file", local.as_ref().map(|(local, _)| shown(&local.log_file())))
+        .with(
+            "log_file",
+            local.as_ref().map(|(local, _)| shown(&local.log_file())),
+        )
         .with("runtime_pid", local.as_ref().map(|(_, pid)| *pid))
         .with("version", VERSION);
     let row = Row::from(&info);
-    let fields = info.0.keys().filter(|field| *field != "status" && row.has(field));
-    output.show(&info, || table::align(fields.map(|field| [field.clone(), row.text(field)]).collect()));
+    let fields = info
+        .0
+        .keys()
+        .filter(|field| *field != "status" && row.has(field));
+    output.show(&info, || {
+        table::align(
+            fields
+                .map(|field| [field.clone(), row.text(field)])
+                .collect(),
+        )
+    });
     Ok(0)
 }
 
-pub async fn serve(local: Local, host: IpAddr, port: Option<u16>, output: Output) -> Result<i32, Outcome> {
+pub async fn serve(
+    local: Local,
+    host: IpAddr,
+    port: Option<u16>,
+    output: Output,
+) -> Result<i32, Outcome> {
     let interrupted = signals::interrupted();
-    let ((running, mut child), local) = blocking(move || Ok((local.serve(host, port)?, local))).await?;
+    let ((running, mut child), local) =
+        blocking(move || Ok((local.serve(host, port)?, local))).await?;
     let key_file = local.key_file().display().to_string();
-    let started =
-        Outcome::ok().with("url", running.url()).with("key_file", key_file.as_str()).with("runtime_pid", running.pid);
-    output.show(&started, || format!("Serving at {}. The agent key is in {key_file}. Ctrl-C stops it.", running.url()));
+    let started = Outcome::ok()
+        .with("url", running.url())
+        .with("key_file", key_file.as_str())
+        .with("runtime_pid", running.pid);
+    output.show(&started, || {
+        format!(
+            "Serving at {}. The agent key is in {key_file}. Ctrl-C stops it.",
+            running.url()
+        )
+    });
     if !host.is_loopback() {
         eprintln!(
             "leasehold: listening on {host} with plain http, which shows keys to the network; put TLS in front of it"
         );
     }
-    if interrupted.run_until_cancelled(tokio::task::spawn_blocking(move || child.wait())).await.is_some() {
+    if interrupted
+        .run_until_cancelled(tokio::task::spawn_blocking(move || child.wait()))
+        .await
+        .is_some()
+    {
         return Err(unavailable(format!(
             "workerd was stopped or has crashed; it logs to {}",
             local.log_file().display()
@@ -71,16 +100,23 @@ pub async fn serve(local: Local, host: IpAddr, port: Option<u16>, output: Output
 
 pub async fn stop(local: Local, output: Output) -> Result<i32, Outcome> {
     let stopped = blocking(move || local.stop()).await?.is_some();
-    let prose =
-        if stopped { "Stopped the local server. Its leases stay stored." } else { "No local server is running." };
+    let prose = if stopped {
+        "Stopped the local server. Its leases stay stored."
+    } else {
+        "No local server is running."
+    };
     output.show(&Outcome::ok().with("stopped", stopped), || prose.to_owned());
     Ok(0)
 }
 
 pub fn bundle(folder: &Path, output: Output) -> Result<i32, Outcome> {
     bundle::write_deployable(folder).map_err(|error| Invalid::new("DIR", error.to_string()))?;
-    let written = Outcome::ok().with("dir", folder.display().to_string()).with("digest", bundle::digest());
-    output.show(&written, || format!("Wrote the Worker to {}.", folder.display()));
+    let written = Outcome::ok()
+        .with("dir", folder.display().to_string())
+        .with("digest", bundle::digest());
+    output.show(&written, || {
+        format!("Wrote the Worker to {}.", folder.display())
+    });
     Ok(0)
 }
 
@@ -93,6 +129,8 @@ pub fn completions(shell: clap_complete::Shell, output: Output) -> i32 {
         &mut script,
     );
     let script = String::from_utf8_lossy(&script);
-    output.show(&Outcome::ok().with("script", &*script), || script.trim_end().to_owned());
+    output.show(&Outcome::ok().with("script", &*script), || {
+        script.trim_end().to_owned()
+    });
     0
 }

@@ -2,8 +2,8 @@
 
 use std::io::Write;
 
-use leasehold_protocol::catalogue::{self, BoardTool, DeviceTool, ToolId};
-use leasehold_protocol::{Outcome, Status, text};
+use leasehold_api::catalogue::{self, BoardTool, DeviceTool, ToolId};
+use leasehold_api::{Outcome, Status, text};
 
 use super::table;
 
@@ -34,18 +34,24 @@ impl Output {
 
     /// Returns whether anyone still reads stdout.
     pub fn show(self, json: &impl serde::Serialize, prose: impl FnOnce() -> String) -> bool {
-        let line = if self.json { serde_json::to_string(json).unwrap_or_default() } else { prose() };
+        let line = if self.json {
+            serde_json::to_string(json).unwrap_or_default()
+        } else {
+            prose()
+        };
         writeln!(std::io::stdout(), "{line}").is_ok()
     }
 }
 
 /// A refusal's advice names a tool's argument; in a shell that is a flag.
 pub fn for_shell(prose: &str) -> String {
-    prose.replacen("call `claim` with `wait_secs` to queue", "queue with --wait", 1).replacen(
-        "give `wait_secs` to queue",
-        "queue with --wait",
-        1,
-    )
+    prose
+        .replacen(
+            "call `claim` with `wait_secs` to queue",
+            "queue with --wait",
+            1,
+        )
+        .replacen("give `wait_secs` to queue", "queue with --wait", 1)
 }
 
 pub fn exit_code(status: Status) -> i32 {

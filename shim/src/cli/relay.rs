@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use clap::Args;
-use leasehold_protocol::devices::limits;
-use leasehold_protocol::key::{Identity, Role};
-use leasehold_protocol::text::printable;
-use leasehold_protocol::wire::{ClientFrame, FLEET, SESSION_HEADER, ServerFrame};
-use leasehold_protocol::{Invalid, Outcome, Status};
+use leasehold_api::devices::limits;
+use leasehold_api::key::{Identity, Role};
+use leasehold_api::text::printable;
+use leasehold_api::wire::{ClientFrame, FLEET, SESSION_HEADER, ServerFrame};
+use leasehold_api::{Invalid, Outcome, Status};
 use leasehold_relay::{Config, Relay};
 use tokio::time::sleep;
 
@@ -65,13 +65,17 @@ impl Options {
             );
             given
         };
-        let from_variable = variable("BMAHS_MAX_LEASE")
-            .map(|secs| secs.parse().map_err(|_| Invalid::new("BMAHS_MAX_LEASE", "must be a number of seconds")));
+        let from_variable = variable("BMAHS_MAX_LEASE").map(|secs| {
+            secs.parse()
+                .map_err(|_| Invalid::new("BMAHS_MAX_LEASE", "must be a number of seconds"))
+        });
         if self.state.is_none() {
             leasehold_runtime::create_private_dir(&settings.home).map_err(unavailable)?;
         }
         Ok(Config {
-            state_file: self.state.unwrap_or_else(|| settings.home.join("relay.json")),
+            state_file: self
+                .state
+                .unwrap_or_else(|| settings.home.join("relay.json")),
             devices: with_variable(self.devices, "BMAHS_STATIC_DEVICES"),
             discovery: !self.no_discovery,
             networks: self.networks,
@@ -91,17 +95,31 @@ impl Options {
 pub async fn run(settings: Settings, options: Options, output: Output) -> Result<i32, Outcome> {
     let interrupted = signals::interrupted();
     let server = server_for(&settings)?;
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .init();
     raise_file_limit();
     let relay = Relay::start(options.into_config(&settings)?)
         .await
-        .map_err(|error| Outcome::failure(Status::Invalid, format!("The relay did not start: {error}.")))?;
+        .map_err(|error| {
+            Outcome::failure(
+                Status::Invalid,
+                format!("The relay did not start: {error}."),
+            )
+        })?;
     let report = |address: &Address| {
-        let connected =
-            Outcome::ok().with("event", "connected").with("relay", relay.id()).with("url", address.url.as_str());
-        output.show(&connected, || format!("Relay {} is connected to {}.", relay.id(), address.url));
+        let connected = Outcome::ok()
+            .with("event", "connected")
+            .with("relay", relay.id())
+            .with("url", address.url.as_str());
+        output.show(&connected, || {
+            format!("Relay {} is connected to {}.", relay.id(), address.url)
+        });
     };
-    let refusal = interrupted.run_until_cancelled(stay_connected(&relay, &server, report)).await;
+    let refusal = interrupted
+        .run_until_cancelled(stay_connected(&relay, &server, report))
+        .await;
     relay.shutdown().await;
     refusal.map_or(Ok(0), Err)
 }
@@ -113,8 +131,13 @@ pub fn raise_file_limit() {
         use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
         let limit = getrlimit(Resource::Nofile);
         let wanted = limit.maximum.unwrap_or(u64::MAX).min(10_240);
-        let _ =
-            setrlimit(Resource::Nofile, Rlimit { current: limit.current.map(|current| current.max(wanted)), ..limit });
+        let _ = setrlimit(
+            Resource::Nofile,
+            Rlimit {
+                current: limit.current.map(|current| current.max(wanted)),
+                ..limit
+            },
+        );
     }
 }
 
@@ -123,8 +146,12 @@ pub fn server_for(settings: &Settings) -> Result<Server, Outcome> {
     let checkout = Checkouts::new(settings).select(None)?;
     match Server::choose(settings, checkout.server.as_deref())? {
         Server::Local { local, key: None } => {
-            let key = Identity::named("relay", Role::Relay).sign(&local.root_secret().map_err(unavailable)?);
-            Ok(Server::Local { local, key: Some(key) })
+            let key = Identity::named("relay", Role::Relay)
+                .sign(&local.root_secret().map_err(unavailable)?);
+            Ok(Server::Local {
+                local,
+                key: Some(key),
+            })
         }
         server => Ok(server),
     }
@@ -138,16 +165,18 @@ pub async fn stay_connected(relay: &Relay, server: &Server, report: impl Fn(&Add
         let started = Instant::now();
         let fault = match server.address().await {
             Err(outcome) => Fault::Final(outcome),
-            Ok(address) => match Stream::open(&address, FLEET, Some((SESSION_HEADER, relay.id()))).await {
-                Err(fault) => fault,
-                Ok(stream) => {
-                    let synced = || {
-                        (has_served, last_cause) = (true, String::new());
-                        report(&address);
-                    };
-                    carry(relay, stream, synced).await
+            Ok(address) => {
+                match Stream::open(&address, FLEET, Some((SESSION_HEADER, relay.id()))).await {
+                    Err(fault) => fault,
+                    Ok(stream) => {
+                        let synced = || {
+                            (has_served, last_cause) = (true, String::new());
+                            report(&address);
+                        };
+                        carry(relay, stream, synced).await
+                    }
                 }
-            },
+            }
         };
         let cause = match fault {
             Fault::Final(outcome) if !has_served => return outcome,
@@ -160,9 +189,14 @@ pub async fn stay_connected(relay: &Relay, server: &Server, report: impl Fn(&Add
                 printable(&cause)
             );
         }
-        pause = if started.elapsed() > PAUSE_MAX { PAUSE_MIN } else { (pause * 2).min(PAUSE_MAX) };
+        pause = if started.elapsed() > PAUSE_MAX {
+            PAUSE_MIN
+        } else {
+            (pause * 2).min(PAUSE_MAX)
+        };
         // Jitter, so that a restart of the server does not bring every relay back at once.
-        sleep(pause.mul_f64(0.5 + f64::from(started.elapsed().subsec_nanos() % 1_000) / 2_000.0)).await;
+        sleep(pause.mul_f64(0.5 + f64::from(started.elapsed().subsec_nanos() % 1_000) / 2_000.0))
+            .await;
     }
 }
 
@@ -185,7 +219,7 @@ async fn carry(relay: &Relay, mut stream: Stream, mut synced: impl FnMut()) -> F
             }
             frame = stream.next(true), if unread.is_none() => match frame {
                 Some(ServerFrame::Relay(message)) => {
-                    if matches!(message, leasehold_protocol::devices::uplink::ToRelay::Sync { .. }) {
+                    if matches!(message, leasehold_api::devices::uplink::ToRelay::Sync { .. }) {
                         synced();
                     }
                     unread = Some(message);

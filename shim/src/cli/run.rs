@@ -5,8 +5,8 @@ use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::time::{Duration, Instant, SystemTime};
 
-use leasehold_protocol::text::{self, Row};
-use leasehold_protocol::{Invalid, Outcome, Status};
+use leasehold_api::text::{self, Row};
+use leasehold_api::{Invalid, Outcome, Status};
 use leasehold_runtime::{Local, random_hex};
 use serde_json::{Value, json};
 use tokio::process::Command;
@@ -79,43 +79,72 @@ pub async fn run(
     output: Output,
 ) -> Result<i32, Outcome> {
     // Each run is an agent of its own, or two under one name would both get the lease.
-    let name = format!("{}-run-{}", own_name(&settings)?.chars().take(50).collect::<String>(), random_hex(4));
+    let name = format!(
+        "{}-run-{}",
+        own_name(&settings)?.chars().take(50).collect::<String>(),
+        random_hex(4)
+    );
     let (interrupted, local) = (signals::interrupted(), settings.local.clone());
     let (client, grant, renewal, variable) = match &wanted {
         Wanted::Claim(claim) => {
             let ttl_secs = claim["ttl_secs"].as_u64().unwrap_or(TTL_SECS_DEFAULT);
             if ttl_secs < TTL_SECS_MIN {
-                return Err(Invalid::new("--ttl", format!("must be at least {TTL_SECS_MIN}")).into());
+                return Err(
+                    Invalid::new("--ttl", format!("must be at least {TTL_SECS_MIN}")).into(),
+                );
             }
             // Only the program's name: its arguments may hold secrets.
-            let reason = claim["reason"]
-                .as_str()
-                .map_or_else(|| format!("running {}", command[0].to_string_lossy()), str::to_owned);
+            let reason = claim["reason"].as_str().map_or_else(
+                || format!("running {}", command[0].to_string_lossy()),
+                str::to_owned,
+            );
             let client = Client::connected(settings, Name::MadeUp(name));
             let grant = wait::claim(
                 &client,
-                with(claim.clone(), json!({"ttl_secs": ttl_secs, "reason": reason, "inbox": false})),
+                with(
+                    claim.clone(),
+                    json!({"ttl_secs": ttl_secs, "reason": reason, "inbox": false}),
+                ),
                 wait,
                 &interrupted,
             )
             .await;
             let id = Row::from(&grant).text("claim_id");
-            (client, grant, ("renew", json!({"inbox": false})), ("LEASEHOLD_CLAIM_ID", id))
+            (
+                client,
+                grant,
+                ("renew", json!({"inbox": false})),
+                ("LEASEHOLD_CLAIM_ID", id),
+            )
         }
         Wanted::Devices { devices, ttl_secs } => {
             // Bound to no connection, so that the command can use the devices under the same name.
             let client = Client::brief(settings, name.clone());
             let occupy = json!({"devices": devices, "ttl": ttl_secs.unwrap_or(TTL_SECS_DEFAULT)});
             let grant = wait::occupy(&client, &occupy, wait, &interrupted).await;
-            (client, grant, ("bmahs_occupy", occupy), ("LEASEHOLD_AGENT", name))
+            (
+                client,
+                grant,
+                ("bmahs_occupy", occupy),
+                ("LEASEHOLD_AGENT", name),
+            )
         }
     };
     let fence = Row::from(&grant).number("fence");
-    let lease =
-        Lease { client, local, renewal, fence, variables: vec![variable, ("LEASEHOLD_FENCE", fence.to_string())] };
+    let lease = Lease {
+        client,
+        local,
+        renewal,
+        fence,
+        variables: vec![variable, ("LEASEHOLD_FENCE", fence.to_string())],
+    };
     // The claim may have been sent long ago, so a renewal starts the count.
     let sent = Sent::now();
-    let confirmed = if grant.status() == Status::Ok { lease.renew().await } else { grant.clone() };
+    let confirmed = if grant.status() == Status::Ok {
+        lease.renew().await
+    } else {
+        grant.clone()
+    };
     let code = match confirmed.status() {
         Status::Ok => {
             supervise(
@@ -140,9 +169,14 @@ pub async fn run(
 impl Lease {
     /// Occupying a device that was lost meanwhile succeeds, but under another fence.
     async fn renew(&self) -> Outcome {
-        let outcome = self.client.call(self.renewal.0, self.renewal.1.clone()).await;
+        let outcome = self
+            .client
+            .call(self.renewal.0, self.renewal.1.clone())
+            .await;
         match outcome.get("fence").as_u64() {
-            Some(fence) if fence != self.fence => Outcome::failure(Status::NotFound, "The lease had ended."),
+            Some(fence) if fence != self.fence => {
+                Outcome::failure(Status::NotFound, "The lease had ended.")
+            }
             _ => outcome,
         }
     }
@@ -163,22 +197,38 @@ async fn supervise(
     // The command is gone a tenth of the length, or a second, before the lease can be.
     let safe_for = ttl - grace - (ttl / 10).min(Duration::from_secs(1));
     if sent.elapsed() >= safe_for {
-        eprintln!("leasehold: the server answers too slowly for a lease of this length; raise --ttl");
+        eprintln!(
+            "leasehold: the server answers too slowly for a lease of this length; raise --ttl"
+        );
         return NOT_GRANTED;
     }
     let mut process = Command::new(&command[0]);
-    process.args(&command[1..]).envs(lease.variables.iter().cloned());
+    process
+        .args(&command[1..])
+        .envs(lease.variables.iter().cloned());
     let mut child = match Child::spawn(&mut process) {
         Ok(child) => child,
         Err(error) => {
-            eprintln!("leasehold: cannot run {}: {error}", text::printable(&command[0].to_string_lossy()));
-            return if error.kind() == ErrorKind::NotFound { 127 } else { 126 };
+            eprintln!(
+                "leasehold: cannot run {}: {error}",
+                text::printable(&command[0].to_string_lossy())
+            );
+            return if error.kind() == ErrorKind::NotFound {
+                127
+            } else {
+                126
+            };
         }
     };
     let confirmed = Cell::new(sent);
     let unconfirmed = async {
         while confirmed.get().elapsed() < safe_for {
-            sleep(safe_for.saturating_sub(confirmed.get().elapsed()).min(Duration::from_millis(250))).await;
+            sleep(
+                safe_for
+                    .saturating_sub(confirmed.get().elapsed())
+                    .min(Duration::from_millis(250)),
+            )
+            .await;
         }
     };
     let work = async {
@@ -208,13 +258,21 @@ async fn supervise(
 async fn keep_renewing(lease: &Lease, ttl: Duration, confirmed: &Cell<Sent>) -> String {
     let every = (ttl / 4).min(RENEW_EVERY_MAX);
     loop {
-        sleep(every.saturating_sub(confirmed.get().elapsed()).max(Duration::from_millis(100))).await;
+        sleep(
+            every
+                .saturating_sub(confirmed.get().elapsed())
+                .max(Duration::from_millis(100)),
+        )
+        .await;
         let sent = Sent::now();
         let outcome = lease.renew().await;
         match outcome.status() {
             Status::Ok => confirmed.set(sent),
             Status::NotFound | Status::Conflict => {
-                return text::details(&outcome).into_iter().next().unwrap_or_else(|| "the lease has ended".to_owned());
+                return text::details(&outcome)
+                    .into_iter()
+                    .next()
+                    .unwrap_or_else(|| "the lease has ended".to_owned());
             }
             _ => {}
         }

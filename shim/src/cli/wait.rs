@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use leasehold_protocol::text::{self, Row};
-use leasehold_protocol::{Outcome, Status};
+use leasehold_api::text::{self, Row};
+use leasehold_api::{Outcome, Status};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
@@ -15,13 +15,24 @@ use crate::conversation::Speaker;
 const ROUND: Duration = Duration::from_secs(10);
 
 /// Reports each new position on stderr.
-pub async fn claim(client: &Client, arguments: Value, limit: Option<Duration>, cancel: &CancellationToken) -> Outcome {
+pub async fn claim(
+    client: &Client,
+    arguments: Value,
+    limit: Option<Duration>,
+    cancel: &CancellationToken,
+) -> Outcome {
     let started = Instant::now();
     let mut shown = None;
     loop {
-        let left = limit.map_or(Duration::MAX, |limit| limit.saturating_sub(started.elapsed()));
+        let left = limit.map_or(Duration::MAX, |limit| {
+            limit.saturating_sub(started.elapsed())
+        });
         // The first round only takes a place, so that there is something to show at once.
-        let wait = if shown.is_some() { left.min(ROUND) } else { Duration::ZERO };
+        let wait = if shown.is_some() {
+            left.min(ROUND)
+        } else {
+            Duration::ZERO
+        };
         let more = json!({"wait_secs": wait.as_secs_f64().ceil(), "keep_place": left > wait});
         let outcome = round(client, "claim", &arguments, more, cancel).await;
         let result = Row::from(&outcome);
@@ -31,7 +42,9 @@ pub async fn claim(client: &Client, arguments: Value, limit: Option<Duration>, c
         let position = result.number("position");
         if shown.replace(position) != Some(position) || result.has("lost") || result.has("inbox") {
             eprintln!("Waiting, number {position} in the queue.");
-            text::details(&outcome).iter().for_each(|line| eprintln!("{line}"));
+            text::details(&outcome)
+                .iter()
+                .for_each(|line| eprintln!("{line}"));
         }
     }
 }
@@ -45,11 +58,22 @@ pub async fn occupy(
 ) -> Outcome {
     let started = Instant::now();
     loop {
-        let left = limit.map_or(Duration::MAX, |limit| limit.saturating_sub(started.elapsed()));
-        let wait = left.min(Duration::from_secs(leasehold_protocol::limits::WAIT_SECS));
-        let outcome =
-            round(client, "bmahs_occupy", arguments, json!({"wait_secs": wait.as_secs_f64().ceil()}), cancel).await;
-        if outcome.status() != Status::Conflict || left <= wait || Row::from(&outcome).has("deadlock") {
+        let left = limit.map_or(Duration::MAX, |limit| {
+            limit.saturating_sub(started.elapsed())
+        });
+        let wait = left.min(Duration::from_secs(leasehold_api::limits::WAIT_SECS));
+        let outcome = round(
+            client,
+            "bmahs_occupy",
+            arguments,
+            json!({"wait_secs": wait.as_secs_f64().ceil()}),
+            cancel,
+        )
+        .await;
+        if outcome.status() != Status::Conflict
+            || left <= wait
+            || Row::from(&outcome).has("deadlock")
+        {
             return outcome;
         }
         eprintln!("Still waiting. {}", text::printable(outcome.message()));
@@ -57,13 +81,26 @@ pub async fn occupy(
     }
 }
 
-async fn round(client: &Client, tool: &str, arguments: &Value, more: Value, cancel: &CancellationToken) -> Outcome {
-    let arguments = with(arguments.clone(), more).as_object().cloned().unwrap_or_default();
+async fn round(
+    client: &Client,
+    tool: &str,
+    arguments: &Value,
+    more: Value,
+    cancel: &CancellationToken,
+) -> Outcome {
+    let arguments = with(arguments.clone(), more)
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
     client
         .call_with(
             tool,
             arguments,
-            &Control { cancel: cancel.clone(), speaker: Speaker::of_environment(), ..Control::default() },
+            &Control {
+                cancel: cancel.clone(),
+                speaker: Speaker::of_environment(),
+                ..Control::default()
+            },
         )
         .await
 }

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use leasehold_api::protection::{CHANGES, Origin, Request};
+use leasehold_api::{Outcome, Status};
 use leasehold_core::{Mode, Resource, ResourceKind};
-use leasehold_protocol::protection::{CHANGES, Origin, Request};
-use leasehold_protocol::{Outcome, Status};
 use serde_json::json;
 
 use super::{Client, Control, Project, locked};
@@ -21,7 +21,10 @@ pub(super) fn origin_of(checkout: &Checkout, control: &Control) -> Origin {
     let speaker = control.speaker.clone().unwrap_or_default();
     Origin {
         checkout: checkout.id.clone(),
-        branch: checkout.tracked().map(|repository| repository.branch()).unwrap_or_default(),
+        branch: checkout
+            .tracked()
+            .map(|repository| repository.branch())
+            .unwrap_or_default(),
         conversation: speaker.conversation,
         subagent: speaker.subagent,
         hook: control.hook.clone(),
@@ -36,7 +39,10 @@ fn owner(agent: &str, control: &Control) -> String {
 }
 
 fn listed(outcome: &Outcome, field: &str, resource: &Resource) -> bool {
-    outcome.get(field).as_array().is_some_and(|names| names.iter().any(|name| name == resource.as_str()))
+    outcome
+        .get(field)
+        .as_array()
+        .is_some_and(|names| names.iter().any(|name| name == resource.as_str()))
 }
 
 impl Client {
@@ -51,7 +57,9 @@ impl Client {
         mut grant: Outcome,
     ) -> Outcome {
         let changes = grant.0.shift_remove(CHANGES);
-        let Some(repository) = checkout.tracked() else { return grant };
+        let Some(repository) = checkout.tracked() else {
+            return grant;
+        };
         let is_renewed = |resource: &Resource| {
             listed(&grant, "renewed_paths", resource) || listed(&grant, "renewed_locks", resource)
         };
@@ -62,13 +70,25 @@ impl Client {
         let granted: Vec<Resource> = resources.iter().filter(is_granted).cloned().collect();
         let mut stale = Vec::new();
         if changes.is_some() {
-            stale = Box::pin(project.stale(repository, &origin_of(checkout, control), &granted, changes))
-                .await
-                .unwrap_or_default();
+            stale = Box::pin(project.stale(
+                repository,
+                &origin_of(checkout, control),
+                &granted,
+                changes,
+            ))
+            .await
+            .unwrap_or_default();
         }
-        let new: Vec<&Resource> = granted.iter().filter(|resource| !is_renewed(resource)).collect();
+        let new: Vec<&Resource> = granted
+            .iter()
+            .filter(|resource| !is_renewed(resource))
+            .collect();
         let is_in_the_way = |stale: &Stale| {
-            stale.is_decided() && new.iter().filter_map(|new| new.without_anchor()).any(|new| stale.overlaps(&new))
+            stale.is_decided()
+                && new
+                    .iter()
+                    .filter_map(|new| new.without_anchor())
+                    .any(|new| stale.overlaps(&new))
         };
         if checkout.policy.stale == OnStale::Refuse && stale.iter().any(is_in_the_way) {
             let (locks, paths): (Vec<&Resource>, Vec<&Resource>) =
@@ -78,21 +98,35 @@ impl Client {
             Box::pin(self.release(project, agent, json!({"paths": paths, "locks": locks}))).await;
             let message = "Nothing was claimed: your copy is out of date, and this project refuses to edit such a copy. \
                 Get the change, then claim again.";
-            let mut refusal = Outcome::failure(Status::Conflict, message).with("conflicts", json!([]));
+            let mut refusal =
+                Outcome::failure(Status::Conflict, message).with("conflicts", json!([]));
             // Reports that rode on the grant count as shown.
             let reports = ["lost", "lost_more", "inbox", "inbox_more", "expiring"];
-            refusal.0.extend(grant.0.into_iter().filter(|(field, _)| reports.contains(&field.as_str())));
+            refusal.0.extend(
+                grant
+                    .0
+                    .into_iter()
+                    .filter(|(field, _)| reports.contains(&field.as_str())),
+            );
             return refusal.with_aside("stale", stale.len(), stale.iter().map(Stale::row));
         }
 
         let (now, commit) = (SystemTime::now(), repository.head().commit);
-        let until = now + grant.get("expires_in_secs").as_u64().map_or(COVERED_WATCH, Duration::from_secs);
+        let until = now
+            + grant
+                .get("expires_in_secs")
+                .as_u64()
+                .map_or(COVERED_WATCH, Duration::from_secs);
         let owner = owner(agent, control);
         // Also the files that a hook found covered: that lease may be shared, or watched in another checkout.
-        for resource in
-            resources.iter().filter(|resource| resource.kind() != ResourceKind::Lock && mode == Mode::Exclusive)
+        for resource in resources
+            .iter()
+            .filter(|resource| resource.kind() != ResourceKind::Lock && mode == Mode::Exclusive)
         {
-            let (root, existed) = (repository.root.clone(), repository.root.join(resource.split_anchor().0).exists());
+            let (root, existed) = (
+                repository.root.clone(),
+                repository.root.join(resource.split_anchor().0).exists(),
+            );
             let watch = Watch {
                 agent: agent.to_owned(),
                 root,
@@ -125,19 +159,32 @@ impl Client {
             entries.extend(project.ledger.watches(&speaker.id(), None));
         }
         let is_reported = project.report_changes(&entries).await;
-        entries.into_iter().take(if is_reported { own } else { 0 }).map(|(entry, _)| entry).collect()
+        entries
+            .into_iter()
+            .take(if is_reported { own } else { 0 })
+            .map(|(entry, _)| entry)
+            .collect()
     }
 
     /// Releases a conversation's hook leases.
-    pub async fn finish_turn(&self, control: &Control, subagents: bool) -> Result<Outcome, Outcome> {
+    pub async fn finish_turn(
+        &self,
+        control: &Control,
+        subagents: bool,
+    ) -> Result<Outcome, Outcome> {
         let (checkout, project) = self.here()?;
         let agent = self.name.as_str().to_owned();
         if !project.link.is_up().await {
             return Ok(Outcome::ok());
         }
         let entries = self.before_release(&project, &agent, None, control).await;
-        let outcome =
-            project.request(Request::Finish { agent, origin: origin_of(&checkout, control), subagents }).await;
+        let outcome = project
+            .request(Request::Finish {
+                agent,
+                origin: origin_of(&checkout, control),
+                subagents,
+            })
+            .await;
         if outcome.status() == Status::Ok {
             entries.iter().for_each(|entry| Ledger::end(entry));
             project.sweep().await;
@@ -148,9 +195,14 @@ impl Client {
     /// Keeps a conversation's hook leases alive, and reports any commit or push that it has made.
     pub async fn note_work(&self, control: &Control) -> Result<(), Outcome> {
         let (checkout, project) = self.here()?;
-        let holds = checkout.tracked().is_none() || !project.ledger.watches(&owner("", control), None).is_empty();
+        let holds = checkout.tracked().is_none()
+            || !project.ledger.watches(&owner("", control), None).is_empty();
         if (holds || !project.ledger.pending().is_empty()) && project.link.is_up().await {
-            project.request(Request::Work { agent: self.name.as_str().to_owned() }).await;
+            project
+                .request(Request::Work {
+                    agent: self.name.as_str().to_owned(),
+                })
+                .await;
             project.report_changes(&[]).await;
         }
         Ok(())
@@ -165,8 +217,19 @@ impl Client {
                 "This is no git checkout, or its project has `stale = \"off\"`.",
             ));
         };
-        let stale = project.stale(repository, &origin_of(&checkout, &Control::default()), paths, None).await?;
-        Ok(Outcome::ok().with("count", stale.len()).with_list("stale", stale.len(), stale.iter().map(Stale::row)))
+        let stale = project
+            .stale(
+                repository,
+                &origin_of(&checkout, &Control::default()),
+                paths,
+                None,
+            )
+            .await?;
+        Ok(Outcome::ok().with("count", stale.len()).with_list(
+            "stale",
+            stale.len(),
+            stale.iter().map(Stale::row),
+        ))
     }
 
     /// Sends a request about the working directory's project.
@@ -179,7 +242,9 @@ impl Client {
 
     /// Notes a name under which a conversation calls tools, for its hook to know.
     pub(super) fn link_name(&self, agent: &str, control: &Control) {
-        let Some(speaker) = control.speaker.as_ref().filter(|_| self.session.is_some()) else { return };
+        let Some(speaker) = control.speaker.as_ref().filter(|_| self.session.is_some()) else {
+            return;
+        };
         if locked(&self.linked).insert((speaker.id(), agent.to_owned())) {
             speaker.goes_by(&self.settings.home, agent);
         }

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
-use leasehold_protocol::devices::{Ticket, Work, code, results};
-use leasehold_protocol::{Outcome, Status};
+use leasehold_api::devices::{Ticket, Work, code, results};
+use leasehold_api::{Outcome, Status};
 use leasehold_relay::direct;
 
 use super::locked;
@@ -22,7 +22,10 @@ pub struct Direct {
 
 impl Direct {
     pub fn new() -> Self {
-        Self { client: direct::Client::new(), tickets: Mutex::default() }
+        Self {
+            client: direct::Client::new(),
+            tickets: Mutex::default(),
+        }
     }
 
     /// `None` if the work was certainly not run, and should go through the server.
@@ -33,7 +36,11 @@ impl Direct {
             Ok(Err(failure)) if failure.code == code::STALE_FENCE && !failure.from_device => {
                 drop(locked(&self.tickets).remove(&key))
             }
-            Ok(answer) => return Some(results::of_answer(&ticket.device, work.name(), answer).with("via", "direct")),
+            Ok(answer) => {
+                return Some(
+                    results::of_answer(&ticket.device, work.name(), answer).with("via", "direct"),
+                );
+            }
             // The ticket stays, for a relay that is only restarting.
             Err(_) => {}
         }
@@ -53,14 +60,22 @@ impl Direct {
         }
         let device = outcome.get("device").as_str();
         let is_over = |ticket: &Ticket| {
-            let is_unleased = outcome.status() == Status::Ok && device == Some(&ticket.device) && given.is_empty();
+            let is_unleased = outcome.status() == Status::Ok
+                && device == Some(&ticket.device)
+                && given.is_empty();
             is_unleased
-                || outcome.get("released").as_array().is_some_and(|all| all.contains(&ticket.device.as_str().into()))
+                || outcome
+                    .get("released")
+                    .as_array()
+                    .is_some_and(|all| all.contains(&ticket.device.as_str().into()))
         };
         tickets.retain(|(holder, _), ticket| holder != agent || !is_over(ticket));
         for ticket in &given {
             // A call for several devices does not say which of them `typed` meant.
-            for name in [ticket.device.as_str()].into_iter().chain(typed.filter(|_| device == Some(&ticket.device))) {
+            for name in [ticket.device.as_str()]
+                .into_iter()
+                .chain(typed.filter(|_| device == Some(&ticket.device)))
+            {
                 tickets.insert((agent.to_owned(), name.to_lowercase()), ticket.clone());
             }
         }
@@ -75,24 +90,53 @@ mod tests {
 
     /// The names that have a ticket after this result.
     fn learn(direct: &Direct, typed: &str, result: Value) -> Vec<String> {
-        direct.learn("a", Some(typed), &mut Outcome(result.as_object().unwrap().clone()));
-        let mut names: Vec<String> = locked(&direct.tickets).keys().map(|(_, name)| name.clone()).collect();
+        direct.learn(
+            "a",
+            Some(typed),
+            &mut Outcome(result.as_object().unwrap().clone()),
+        );
+        let mut names: Vec<String> = locked(&direct.tickets)
+            .keys()
+            .map(|(_, name)| name.clone())
+            .collect();
         names.sort();
         names
     }
 
     #[test]
     fn a_name_leads_only_to_its_own_devices_ticket_and_only_while_it_is_leased() {
-        let (direct, tickets) = (Direct::new(), json!([{"addresses": [], "device": "fan", "fence": 1, "secret": "s"}]));
+        let (direct, tickets) = (
+            Direct::new(),
+            json!([{"addresses": [], "device": "fan", "fence": 1, "secret": "s"}]),
+        );
         assert_eq!(
-            learn(&direct, "lamp", json!({"status": "ok", "occupied": ["lamp", "fan"], "tickets": tickets})),
+            learn(
+                &direct,
+                "lamp",
+                json!({"status": "ok", "occupied": ["lamp", "fan"], "tickets": tickets})
+            ),
             ["fan"]
         );
         assert_eq!(
-            learn(&direct, "Attic", json!({"status": "ok", "device": "fan", "tickets": tickets})),
+            learn(
+                &direct,
+                "Attic",
+                json!({"status": "ok", "device": "fan", "tickets": tickets})
+            ),
             ["attic", "fan"]
         );
-        assert_eq!(learn(&direct, "fan", json!({"status": "unavailable", "device": "fan"})).len(), 2);
-        assert_eq!(learn(&direct, "fan", json!({"status": "ok", "device": "fan"})).len(), 0);
+        assert_eq!(
+            learn(
+                &direct,
+                "fan",
+                json!({"status": "unavailable", "device": "fan"})
+            )
+            .len(),
+            2
+        );
+        assert_eq!(
+            learn(&direct, "fan", json!({"status": "ok", "device": "fan"})).len(),
+            0
+        );
     }
 }

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use leasehold_api::protection::{CHANGES, Origin, PATHS, Recorded, Request};
+use leasehold_api::{Outcome, Status};
 use leasehold_core::Resource;
-use leasehold_protocol::protection::{CHANGES, Origin, PATHS, Recorded, Request};
-use leasehold_protocol::{Outcome, Status};
 use serde_json::Value;
 use tokio::task::spawn_blocking;
 
@@ -28,16 +28,28 @@ impl Project {
     async fn report(&self, observed: Vec<Observed>) -> bool {
         let mut by_agent: BTreeMap<String, Vec<Observed>> = BTreeMap::new();
         for one in observed {
-            by_agent.entry(one.pending.watch.agent.clone()).or_default().push(one);
+            by_agent
+                .entry(one.pending.watch.agent.clone())
+                .or_default()
+                .push(one);
         }
         for (agent, observed) in by_agent {
             for observed in observed.chunks(PATHS / 5) {
-                let changes = observed.iter().map(|one| one.pending.change.clone()).collect();
-                let report = Request::Report { agent: agent.clone(), changes, watched: Vec::new() };
+                let changes = observed
+                    .iter()
+                    .map(|one| one.pending.change.clone())
+                    .collect();
+                let report = Request::Report {
+                    agent: agent.clone(),
+                    changes,
+                    watched: Vec::new(),
+                };
                 if self.request(report).await.status() != Status::Ok {
                     return false;
                 }
-                observed.iter().for_each(|one| self.ledger.note(&one.pending, one.is_final));
+                observed
+                    .iter()
+                    .for_each(|one| self.ledger.note(&one.pending, one.is_final));
             }
         }
         true
@@ -47,16 +59,22 @@ impl Project {
     pub(super) async fn report_changes(&self, entries: &[(PathBuf, Watch)]) -> bool {
         let mut heads: BTreeMap<&PathBuf, Option<Head>> = BTreeMap::new();
         let watches = entries.iter().map(|(_, watch)| watch).filter(|watch| {
-            let head =
-                heads.entry(&watch.root).or_insert_with(|| Repository::open(&watch.root).map(|repo| repo.head()));
-            head.as_ref().is_some_and(|head| watch.may_have_changed(head))
+            let head = heads
+                .entry(&watch.root)
+                .or_insert_with(|| Repository::open(&watch.root).map(|repo| repo.head()));
+            head.as_ref()
+                .is_some_and(|head| watch.may_have_changed(head))
         });
-        let (watches, earlier): (Vec<Watch>, _) = (watches.cloned().collect(), self.ledger.pending());
+        let (watches, earlier): (Vec<Watch>, _) =
+            (watches.cloned().collect(), self.ledger.pending());
         if watches.is_empty() && earlier.is_empty() {
             return true;
         }
-        let looked = spawn_blocking(move || (copies::refresh(earlier), copies::observe(&watches))).await;
-        let Ok((news, changes)) = looked else { return false };
+        let looked =
+            spawn_blocking(move || (copies::refresh(earlier), copies::observe(&watches))).await;
+        let Ok((news, changes)) = looked else {
+            return false;
+        };
         let mut all = Vec::new();
         for found in [news, changes] {
             match found {
@@ -73,7 +91,9 @@ impl Project {
     /// have. Returns when the next one is due.
     pub(super) async fn sweep(&self) -> Option<SystemTime> {
         let ledger = self.ledger.clone();
-        let (due, next) = spawn_blocking(move || ledger.due(SystemTime::now() + LEAD)).await.ok()?;
+        let (due, next) = spawn_blocking(move || ledger.due(SystemTime::now() + LEAD))
+            .await
+            .ok()?;
         let mut next = next.map(|until| until - LEAD);
         if (due.is_empty() && self.ledger.pending().is_empty())
             || !self.link.is_up().await
@@ -85,12 +105,25 @@ impl Project {
         for entry in &due {
             by_agent.entry(&entry.1.agent).or_default().push(entry);
         }
-        let parts = by_agent.iter().flat_map(|(agent, all)| all.chunks(PATHS / 5).map(move |some| (*agent, some)));
+        let parts = by_agent
+            .iter()
+            .flat_map(|(agent, all)| all.chunks(PATHS / 5).map(move |some| (*agent, some)));
         for (agent, entries) in parts.collect::<Vec<_>>() {
-            let watched =
-                entries.iter().map(|(_, watch)| (watch.checkout.clone(), watch.resource.to_typed())).collect();
-            let answer = self.request(Request::Report { agent: agent.clone(), changes: Vec::new(), watched }).await;
-            for ((entry, _), left_ms) in entries.iter().zip(answer.get("left_ms").as_array().into_iter().flatten()) {
+            let watched = entries
+                .iter()
+                .map(|(_, watch)| (watch.checkout.clone(), watch.resource.to_typed()))
+                .collect();
+            let answer = self
+                .request(Request::Report {
+                    agent: agent.clone(),
+                    changes: Vec::new(),
+                    watched,
+                })
+                .await;
+            for ((entry, _), left_ms) in entries
+                .iter()
+                .zip(answer.get("left_ms").as_array().into_iter().flatten())
+            {
                 let Some(left) = left_ms.as_u64().map(Duration::from_millis) else {
                     Ledger::end(entry);
                     continue;
@@ -116,17 +149,27 @@ impl Project {
     async fn keep_sweeping(self: Arc<Self>) {
         let mut due = self.next_sweep.subscribe();
         loop {
-            let left = due.borrow_and_update().and_then(|at| at.duration_since(SystemTime::now()).ok());
-            if tokio::time::timeout(left.unwrap_or_default(), due.changed()).await.is_err() {
+            let left = due
+                .borrow_and_update()
+                .and_then(|at| at.duration_since(SystemTime::now()).ok());
+            if tokio::time::timeout(left.unwrap_or_default(), due.changed())
+                .await
+                .is_err()
+            {
                 let latest = SystemTime::now() + SWEEP_EVERY;
                 self.next_sweep.send_replace(Some(latest));
-                self.sweep().await.into_iter().for_each(|at| self.sweep_by(at));
+                self.sweep()
+                    .await
+                    .into_iter()
+                    .for_each(|at| self.sweep_by(at));
             }
         }
     }
 
     fn sweep_by(&self, at: SystemTime) {
-        self.next_sweep.send_if_modified(|next| next.is_none_or(|next| at < next) && next.replace(at) != Some(at));
+        self.next_sweep.send_if_modified(|next| {
+            next.is_none_or(|next| at < next) && next.replace(at) != Some(at)
+        });
     }
 
     /// The changes to these paths that this checkout lacks. `known` is what a grant has brought.
@@ -143,12 +186,26 @@ impl Project {
             // The copy whose lease lapsed may be on this machine, with its process gone.
             known => {
                 self.sweep().await;
-                let files = paths.iter().filter_map(Resource::without_anchor).map(|file| file.to_typed());
-                let answer = self.request(Request::Changes { origin: origin.clone(), paths: files.collect() }).await;
-                if answer.status() == Status::Ok { read(answer.get(CHANGES).clone()) } else { known.ok_or(answer)? }
+                let files = paths
+                    .iter()
+                    .filter_map(Resource::without_anchor)
+                    .map(|file| file.to_typed());
+                let answer = self
+                    .request(Request::Changes {
+                        origin: origin.clone(),
+                        paths: files.collect(),
+                    })
+                    .await;
+                if answer.status() == Status::Ok {
+                    read(answer.get(CHANGES).clone())
+                } else {
+                    known.ok_or(answer)?
+                }
             }
         };
         let repository = repository.clone();
-        Ok(spawn_blocking(move || copies::judge(&repository, records)).await.unwrap_or_default())
+        Ok(spawn_blocking(move || copies::judge(&repository, records))
+            .await
+            .unwrap_or_default())
     }
 }

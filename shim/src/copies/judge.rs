@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::io;
 
+use leasehold_api::protection::{Change, Recorded};
 use leasehold_core::Resource;
-use leasehold_protocol::protection::{Change, Recorded};
 use serde_json::{Value, json};
 
 use super::Repository;
@@ -43,28 +43,50 @@ impl Stale {
     }
 
     pub fn row(&self) -> Value {
-        let Recorded { change, changed_by, .. } = &self.record;
+        let Recorded {
+            change, changed_by, ..
+        } = &self.record;
         // Only a checked object id goes into the command, never a name that another agent chose.
-        let merge = format!("git merge {}", change.commit.as_deref().and_then(|id| id.get(..12)).unwrap_or_default());
+        let merge = format!(
+            "git merge {}",
+            change
+                .commit
+                .as_deref()
+                .and_then(|id| id.get(..12))
+                .unwrap_or_default()
+        );
         let fetch = format!("git fetch origin && {merge}");
         let abandoned = "If it was abandoned, `leasehold stale --dismiss PATH` clears this.";
         let (state, command, advice) = match self.state {
-            State::Fetched => ("fetched", Some(&merge), format!("Before editing, run `{merge}`. {abandoned}")),
-            State::Pushed => ("pushed", Some(&fetch), format!("Before editing, run `{fetch}`. {abandoned}")),
+            State::Fetched => (
+                "fetched",
+                Some(&merge),
+                format!("Before editing, run `{merge}`. {abandoned}"),
+            ),
+            State::Pushed => (
+                "pushed",
+                Some(&fetch),
+                format!("Before editing, run `{fetch}`. {abandoned}"),
+            ),
             State::Unpushed => (
                 "unpushed",
                 None,
-                format!("It is not pushed yet. Once it is, run `{fetch}` before editing. {abandoned}"),
+                format!(
+                    "It is not pushed yet. Once it is, run `{fetch}` before editing. {abandoned}"
+                ),
             ),
             State::Uncommitted => (
                 "uncommitted",
                 None,
-                format!("It is not committed yet. Ask for it, or edit other files first. {abandoned}"),
+                format!(
+                    "It is not committed yet. Ask for it, or edit other files first. {abandoned}"
+                ),
             ),
             State::Unknown => (
                 "unknown",
                 None,
-                "Your copy could not be checked against it. Fetch, or ask, before editing.".to_owned(),
+                "Your copy could not be checked against it. Fetch, or ask, before editing."
+                    .to_owned(),
             ),
         };
         json!({
@@ -77,18 +99,32 @@ impl Stale {
 /// The changes that this copy lacks, or may lack.
 pub fn judge(repository: &Repository, mut records: Vec<Recorded>) -> Vec<Stale> {
     // The server's word is not taken for what goes into git's arguments.
-    records.retain(|record| record.change.is_well_formed() && Resource::path(&record.change.path).is_ok());
+    records.retain(|record| {
+        record.change.is_well_formed() && Resource::path(&record.change.path).is_ok()
+    });
     let (lapsed, known): (Vec<_>, Vec<_>) = records.into_iter().partition(|record| record.lapsed);
-    let unknown = |record| Stale { record, state: State::Unknown };
-    let mut stale = lacking(repository, &known).unwrap_or_else(|_| known.into_iter().map(unknown).collect());
+    let unknown = |record| Stale {
+        record,
+        state: State::Unknown,
+    };
+    let mut stale =
+        lacking(repository, &known).unwrap_or_else(|_| known.into_iter().map(unknown).collect());
     for record in lapsed {
-        let Ok(held) = Resource::path(&record.change.path) else { continue };
-        if !stale.iter().any(|known| known.record.change.checkout == record.change.checkout && known.overlaps(&held)) {
+        let Ok(held) = Resource::path(&record.change.path) else {
+            continue;
+        };
+        if !stale.iter().any(|known| {
+            known.record.change.checkout == record.change.checkout && known.overlaps(&held)
+        }) {
             stale.push(unknown(record));
         }
     }
     // A worktree, or a clone that has fetched, may know more than the copy last reported.
-    for entry in stale.iter_mut().filter(|entry| entry.record.change.commit.is_none()).take(LOOKED_UP_MAX) {
+    for entry in stale
+        .iter_mut()
+        .filter(|entry| entry.record.change.commit.is_none())
+        .take(LOOKED_UP_MAX)
+    {
         if let Some(commit) = on_its_branch(repository, &entry.record) {
             (entry.record.change.commit, entry.state) = (Some(commit), State::Fetched);
         }
@@ -98,8 +134,14 @@ pub fn judge(repository: &Repository, mut records: Vec<Recorded>) -> Vec<Stale> 
 
 fn lacking(repository: &Repository, records: &[Recorded]) -> io::Result<Vec<Stale>> {
     let head = repository.head().commit;
-    let present = repository.present(records.iter().filter_map(|record| record.change.commit.as_ref()))?;
-    let mut unmerged = head.as_ref().map_or(Ok(present.clone()), |head| repository.not_in(head, present.iter()))?;
+    let present = repository.present(
+        records
+            .iter()
+            .filter_map(|record| record.change.commit.as_ref()),
+    )?;
+    let mut unmerged = head.as_ref().map_or(Ok(present.clone()), |head| {
+        repository.not_in(head, present.iter())
+    })?;
     // A merge that has stopped at a conflict can only be finished by editing the file.
     if !unmerged.is_empty()
         && let Some(theirs) = repository.line(&["rev-parse", "--verify", "--quiet", "MERGE_HEAD"])
@@ -108,46 +150,93 @@ fn lacking(repository: &Repository, records: &[Recorded]) -> io::Result<Vec<Stal
         unmerged.retain(|commit| beyond.contains(commit));
     }
     let is_merged = |commit: &String| present.contains(commit) && !unmerged.contains(commit);
-    let mut open: Vec<&Recorded> =
-        records.iter().filter(|record| !record.change.commit.as_ref().is_some_and(is_merged)).collect();
+    let mut open: Vec<&Recorded> = records
+        .iter()
+        .filter(|record| !record.change.commit.as_ref().is_some_and(is_merged))
+        .collect();
 
     let on_disk = repository.blobs_on_disk(open.iter().map(|record| file(&record.change)))?;
     open.retain(|record| on_disk.get(file(&record.change)) != record.change.blob.as_ref());
 
     if let Some(head) = head.filter(|_| !open.is_empty()) {
-        let paths: Vec<&str> =
-            open.iter().map(|record| file(&record.change)).collect::<BTreeSet<_>>().into_iter().collect();
+        let paths: Vec<&str> = open
+            .iter()
+            .map(|record| file(&record.change))
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect();
         // So can a squash or a cherry-pick.
         let in_conflict = repository.run_on(&["ls-files", "--unmerged"], &paths, "")?;
         let commits = repository.run(&["rev-list", HISTORY_MAX, &head], "")?;
-        let history =
-            repository.differences(&["diff-tree", "--stdin", "--root", "--no-commit-id"], &paths, &commits)?;
+        let history = repository.differences(
+            &["diff-tree", "--stdin", "--root", "--no-commit-id"],
+            &paths,
+            &commits,
+        )?;
         open.retain(|Recorded { change, .. }| {
             // Newest first. Content from before the change's own start is no sign of it: it may be a revert.
-            let versions = history.iter().filter(|version| version.path == file(change)).map(|version| &version.after);
-            !versions.take_while(|blob| **blob != change.base).any(|blob| *blob == change.blob)
-                && !change.blob.as_ref().is_some_and(|blob| in_conflict.contains(blob))
+            let versions = history
+                .iter()
+                .filter(|version| version.path == file(change))
+                .map(|version| &version.after);
+            !versions
+                .take_while(|blob| **blob != change.base)
+                .any(|blob| *blob == change.blob)
+                && !change
+                    .blob
+                    .as_ref()
+                    .is_some_and(|blob| in_conflict.contains(blob))
         });
     }
     let state = |change: &Change| match &change.commit {
         None => State::Uncommitted,
         Some(commit) if present.contains(commit) => State::Fetched,
         // The commit may lie beyond the end of a shallow history.
-        Some(_) if change.pushed && repository.is_shallow() && on_disk.get(file(change)) != change.base.as_ref() => {
+        Some(_)
+            if change.pushed
+                && repository.is_shallow()
+                && on_disk.get(file(change)) != change.base.as_ref() =>
+        {
             State::Unknown
         }
         Some(_) if change.pushed => State::Pushed,
         Some(_) => State::Unpushed,
     };
-    Ok(open.into_iter().map(|record| Stale { state: state(&record.change), record: record.clone() }).collect())
+    Ok(open
+        .into_iter()
+        .map(|record| Stale {
+            state: state(&record.change),
+            record: record.clone(),
+        })
+        .collect())
 }
 
 /// The commit that holds this change on its branch, if this repository has it and has not merged it.
-fn on_its_branch(repository: &Repository, Recorded { change, lapsed, .. }: &Recorded) -> Option<String> {
-    ["refs/heads", "refs/remotes/origin"].iter().find_map(|refs| {
-        let tip = format!("{refs}/{}", change.branch);
-        let commit = repository.line(&["--literal-pathspecs", "rev-list", "-1", &tip, "^HEAD", "--", file(change)])?;
-        let blob = || repository.line(&["rev-parse", "--verify", "--quiet", &format!("{commit}:{}", file(change))]);
-        (*lapsed || blob() == change.blob).then_some(commit)
-    })
+fn on_its_branch(
+    repository: &Repository,
+    Recorded { change, lapsed, .. }: &Recorded,
+) -> Option<String> {
+    ["refs/heads", "refs/remotes/origin"]
+        .iter()
+        .find_map(|refs| {
+            let tip = format!("{refs}/{}", change.branch);
+            let commit = repository.line(&[
+                "--literal-pathspecs",
+                "rev-list",
+                "-1",
+                &tip,
+                "^HEAD",
+                "--",
+                file(change),
+            ])?;
+            let blob = || {
+                repository.line(&[
+                    "rev-parse",
+                    "--verify",
+                    "--quiet",
+                    &format!("{commit}:{}", file(change)),
+                ])
+            };
+            (*lapsed || blob() == change.blob).then_some(commit)
+        })
 }

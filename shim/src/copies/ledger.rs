@@ -8,8 +8,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use leasehold_api::protection::Change;
 use leasehold_core::Resource;
-use leasehold_protocol::protection::Change;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -67,14 +67,25 @@ impl Ledger {
     }
 
     pub fn postpone(entry: &Path, until: SystemTime) {
-        let _ = File::options().write(true).open(entry).and_then(|file| file.set_modified(until));
+        let _ = File::options()
+            .write(true)
+            .open(entry)
+            .and_then(|file| file.set_modified(until));
     }
 
     /// An owner's entries for these resources, or all of them.
     pub fn watches(&self, owner: &str, resources: Option<&[Resource]>) -> Vec<(PathBuf, Watch)> {
-        let named = resources.map(|resources| resources.iter().map(|resource| self.file(owner, resource)).collect());
+        let named = resources.map(|resources| {
+            resources
+                .iter()
+                .map(|resource| self.file(owner, resource))
+                .collect()
+        });
         let entries: Vec<PathBuf> = named.unwrap_or_else(|| files(&self.folder(owner)).collect());
-        entries.into_iter().filter_map(|entry| read(&entry).map(|watch| (entry, watch))).collect()
+        entries
+            .into_iter()
+            .filter_map(|entry| read(&entry).map(|watch| (entry, watch)))
+            .collect()
     }
 
     /// Anyone's entries whose leases may end by `limit`, and the first deadline after that.
@@ -83,7 +94,9 @@ impl Ledger {
         for folder in files(&self.0.join("held")) {
             for entry in files(&folder) {
                 match modified(&entry) {
-                    Some(until) if until > limit => next = Some(next.map_or(until, |next| next.min(until))),
+                    Some(until) if until > limit => {
+                        next = Some(next.map_or(until, |next| next.min(until)))
+                    }
                     _ => due.extend(read(&entry).map(|watch| (entry, watch))),
                 }
             }
@@ -98,22 +111,40 @@ impl Ledger {
     }
 
     pub fn pending(&self) -> Vec<Pending> {
-        let is_old = |entry: &Path| modified(entry).and_then(|at| at.elapsed().ok()) > Some(PENDING_KEPT);
+        let is_old =
+            |entry: &Path| modified(entry).and_then(|at| at.elapsed().ok()) > Some(PENDING_KEPT);
         let entries = files(&self.0.join("pending"));
         entries
-            .filter_map(|entry| if is_old(&entry) { fs::remove_file(entry).ok().and(None) } else { read(&entry) })
+            .filter_map(|entry| {
+                if is_old(&entry) {
+                    fs::remove_file(entry).ok().and(None)
+                } else {
+                    read(&entry)
+                }
+            })
             .collect()
     }
 
     /// Keeps a change that has been reported, until there is no more to say of it.
     pub fn note(&self, pending: &Pending, is_final: bool) {
-        let entry = self.0.join("pending").join(digest::of(&pending.change.slot()));
-        if is_final { Self::end(&entry) } else { drop(write(&entry, pending)) }
+        let entry = self
+            .0
+            .join("pending")
+            .join(digest::of(&pending.change.slot()));
+        if is_final {
+            Self::end(&entry)
+        } else {
+            drop(write(&entry, pending))
+        }
     }
 }
 
 fn files(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
 }
 
 fn modified(path: &Path) -> Option<SystemTime> {
@@ -125,7 +156,10 @@ fn read<T: DeserializeOwned>(path: &Path) -> Option<T> {
 }
 
 fn write(path: &Path, entry: &impl Serialize) -> Option<File> {
-    let in_new_folder = |_| fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| File::create(path));
+    let in_new_folder =
+        |_| fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| File::create(path));
     let mut file = File::create(path).or_else(in_new_folder).ok()?;
-    file.write_all(&serde_json::to_vec(entry).ok()?).ok().map(|()| file)
+    file.write_all(&serde_json::to_vec(entry).ok()?)
+        .ok()
+        .map(|()| file)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use leasehold_protocol::protection::Change;
+use leasehold_api::protection::Change;
 
 use super::{CHANGES_MAX, Head, Repository};
 
@@ -22,8 +22,18 @@ pub struct Reflog {
 
 fn makes_a_commit(action: &str) -> bool {
     let (verb, rest) = action.split_once(": ").unwrap_or((action, ""));
-    let only_moves = ["checkout", "reset", "clone", "branch", "Branch", "initial pull"].contains(&verb)
-        || ["(start)", "(finish)", "(abort)"].iter().any(|step| verb.ends_with(step))
+    let only_moves = [
+        "checkout",
+        "reset",
+        "clone",
+        "branch",
+        "Branch",
+        "initial pull",
+    ]
+    .contains(&verb)
+        || ["(start)", "(finish)", "(abort)"]
+            .iter()
+            .any(|step| verb.ends_with(step))
         || rest.starts_with("Fast-forward");
     verb.starts_with("commit") || !(only_moves || action.is_empty())
 }
@@ -32,9 +42,15 @@ impl Reflog {
     pub fn read(repository: &Repository) -> io::Result<Self> {
         let format = ["--no-show-signature", "--date=unix", "--format=%H %gd %gs"];
         let log = match repository.head().commit {
-            Some(_) => {
-                repository.run(&[&["log", "--walk-reflogs", "-1000"], &format[..], &["HEAD", "--"]].concat(), "")?
-            }
+            Some(_) => repository.run(
+                &[
+                    &["log", "--walk-reflogs", "-1000"],
+                    &format[..],
+                    &["HEAD", "--"],
+                ]
+                .concat(),
+                "",
+            )?,
             None => String::new(),
         };
         let (mut own, mut left) = (BTreeSet::new(), Vec::new());
@@ -42,22 +58,54 @@ impl Reflog {
             let mut fields = line.splitn(3, ' ');
             let [commit, time, action] = std::array::from_fn(|_| fields.next().unwrap_or_default());
             own.extend(makes_a_commit(action).then(|| commit.to_owned()));
-            let branch = action.strip_prefix("checkout: moving from ").and_then(|names| names.split(' ').next());
-            left.extend(branch.map(str::to_owned).zip(time.trim_matches(|c: char| !c.is_ascii_digit()).parse().ok()));
+            let branch = action
+                .strip_prefix("checkout: moving from ")
+                .and_then(|names| names.split(' ').next());
+            left.extend(
+                branch.map(str::to_owned).zip(
+                    time.trim_matches(|c: char| !c.is_ascii_digit())
+                        .parse()
+                        .ok(),
+                ),
+            );
         }
-        Ok(Self { own: (!log.is_empty()).then_some(own), left })
+        Ok(Self {
+            own: (!log.is_empty()).then_some(own),
+            left,
+        })
     }
 
     /// The branches that this checkout has been on since then, but for the present one.
-    pub fn branches_left(&self, repository: &Repository, since: SystemTime, present: &Head) -> Vec<Head> {
-        let since = since.duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs());
-        let names: BTreeSet<&String> =
-            self.left.iter().filter(|(_, at)| *at >= since).take(LEFT_MAX).map(|(name, _)| name).collect();
+    pub fn branches_left(
+        &self,
+        repository: &Repository,
+        since: SystemTime,
+        present: &Head,
+    ) -> Vec<Head> {
+        let since = since
+            .duration_since(UNIX_EPOCH)
+            .map_or(0, |time| time.as_secs());
+        let names: BTreeSet<&String> = self
+            .left
+            .iter()
+            .filter(|(_, at)| *at >= since)
+            .take(LEFT_MAX)
+            .map(|(name, _)| name)
+            .collect();
         let tip = |name: &String| {
-            let commit = repository.line(&["rev-parse", "--verify", "--quiet", &format!("refs/heads/{name}")])?;
+            let commit = repository.line(&[
+                "rev-parse",
+                "--verify",
+                "--quiet",
+                &format!("refs/heads/{name}"),
+            ])?;
             Some(Head::new(name, Some(commit)))
         };
-        names.into_iter().filter_map(tip).filter(|tip| tip.branch != present.branch).collect()
+        names
+            .into_iter()
+            .filter_map(tip)
+            .filter(|tip| tip.branch != present.branch)
+            .collect()
     }
 
     /// What this checkout's own commits have made of the wanted files, from `start` to `tip`.
@@ -69,25 +117,51 @@ impl Reflog {
         paths: &[&str],
         is_wanted: impl Fn(&str) -> bool,
     ) -> io::Result<Vec<Change>> {
-        let Some(end) = tip.commit.as_deref().filter(|end| Some(*end) != start) else { return Ok(Vec::new()) };
-        let mut differences = repository.differences(&["diff-tree", &repository.tree(start)?, end], paths, "")?;
+        let Some(end) = tip.commit.as_deref().filter(|end| Some(*end) != start) else {
+            return Ok(Vec::new());
+        };
+        let mut differences =
+            repository.differences(&["diff-tree", &repository.tree(start)?, end], paths, "")?;
         differences.retain(|difference| is_wanted(&difference.path));
         let touched = match &self.own {
-            Some(own) if differences.len() > TRACED_MAX => Some(touched_by(repository, own, start, paths)?),
+            Some(own) if differences.len() > TRACED_MAX => {
+                Some(touched_by(repository, own, start, paths)?)
+            }
             _ => None,
         };
         let mut changes = Vec::new();
         for difference in differences.into_iter().take(CHANGES_MAX) {
             let commit = match &touched {
-                Some(touched) => tip.commit.clone().filter(|_| touched.contains(&difference.path)),
+                Some(touched) => tip
+                    .commit
+                    .clone()
+                    .filter(|_| touched.contains(&difference.path)),
                 None => repository
-                    .line(&["--literal-pathspecs", "rev-list", "-1", end, "--", &difference.path])
+                    .line(&[
+                        "--literal-pathspecs",
+                        "rev-list",
+                        "-1",
+                        end,
+                        "--",
+                        &difference.path,
+                    ])
                     .filter(|commit| self.own.as_ref().is_none_or(|own| own.contains(commit))),
             };
             if commit.is_some() {
-                let (path, branch, base, blob) =
-                    (difference.path, tip.branch.clone(), difference.before, difference.after);
-                changes.push(Change { path, branch, base, blob, commit, ..Change::default() });
+                let (path, branch, base, blob) = (
+                    difference.path,
+                    tip.branch.clone(),
+                    difference.before,
+                    difference.after,
+                );
+                changes.push(Change {
+                    path,
+                    branch,
+                    base,
+                    blob,
+                    commit,
+                    ..Change::default()
+                });
             }
         }
         Ok(changes)
@@ -101,12 +175,21 @@ fn touched_by(
     start: Option<&str>,
     paths: &[&str],
 ) -> io::Result<BTreeSet<String>> {
-    let since = start.map(|start| repository.not_in(start, commits.iter())).transpose()?;
+    let since = start
+        .map(|start| repository.not_in(start, commits.iter()))
+        .transpose()?;
     let input: String = commits
         .iter()
         .filter(|id| since.as_ref().is_none_or(|new| new.contains(*id)))
         .map(|id| format!("{id}\n"))
         .collect();
-    let differences = repository.differences(&["diff-tree", "--stdin", "--root", "--no-commit-id"], paths, &input)?;
-    Ok(differences.into_iter().map(|difference| difference.path).collect())
+    let differences = repository.differences(
+        &["diff-tree", "--stdin", "--root", "--no-commit-id"],
+        paths,
+        &input,
+    )?;
+    Ok(differences
+        .into_iter()
+        .map(|difference| difference.path)
+        .collect())
 }

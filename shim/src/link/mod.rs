@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
-use leasehold_protocol::wire::{Call, ClientFrame, ServerFrame};
-use leasehold_protocol::{Outcome, Status, limits, protection};
+use leasehold_api::wire::{Call, ClientFrame, ServerFrame};
+use leasehold_api::{Outcome, Status, limits, protection};
 use tokio::sync::{Mutex, OnceCell, watch};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
@@ -36,23 +36,33 @@ pub enum Fault {
 impl Fault {
     pub fn into_outcome(self) -> Outcome {
         match self {
-            Self::Passing(cause) => unavailable(format!("the server could not be reached ({cause})")),
+            Self::Passing(cause) => {
+                unavailable(format!("the server could not be reached ({cause})"))
+            }
             Self::Final(outcome) => outcome,
         }
     }
 
     /// Reads a refusal that came as an HTTP status.
     fn of_response(code: u16, body: &[u8]) -> Self {
-        match serde_json::from_slice::<Outcome>(body).ok().filter(|outcome| !outcome.message().is_empty()) {
+        match serde_json::from_slice::<Outcome>(body)
+            .ok()
+            .filter(|outcome| !outcome.message().is_empty())
+        {
             _ if code == 401 => Self::Final(Outcome::failure(
                 Status::Denied,
                 "The server refused the key: it is wrong, revoked or expired. Check LEASEHOLD_KEY, or run `leasehold login` again.",
             )),
-            Some(outcome) if matches!(outcome.status(), Status::Denied | Status::Invalid) && code != 426 => {
+            Some(outcome)
+                if matches!(outcome.status(), Status::Denied | Status::Invalid) && code != 426 =>
+            {
                 Self::Final(outcome)
             }
             Some(outcome) if code == 429 => Self::Final(outcome),
-            Some(outcome) if code == 404 => Self::Final(unavailable(format!("the server said: {}", outcome.message()))),
+            Some(outcome) if code == 404 => Self::Final(unavailable(format!(
+                "the server said: {}",
+                outcome.message()
+            ))),
             Some(outcome) => Self::Passing(outcome.message().trim_end_matches('.').to_owned()),
             None => Self::Passing(format!("it answered HTTP {code}")),
         }
@@ -81,7 +91,12 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn new(server: Server, project: String, session: Option<String>, settings: &Settings) -> Self {
+    pub fn new(
+        server: Server,
+        project: String,
+        session: Option<String>,
+        settings: &Settings,
+    ) -> Self {
         Self {
             server,
             project,
@@ -99,7 +114,10 @@ impl Link {
 
     /// Does the one slow thing that a first call may need, so that it does not count against [`PATIENCE`].
     pub async fn prepare(&self) -> Result<(), Outcome> {
-        self.prepared.get_or_try_init(|| Box::pin(self.server.prepare())).await.map(drop)
+        self.prepared
+            .get_or_try_init(|| Box::pin(self.server.prepare()))
+            .await
+            .map(drop)
     }
 
     /// Sends a call until it is answered, and returns the result with its mark. The call's
@@ -110,11 +128,18 @@ impl Link {
         wait: Duration,
         position: &watch::Sender<Option<usize>>,
     ) -> (Outcome, Option<u64>) {
-        self.ask(|id| ClientFrame::Call(Call { id, ..call }), wait, position).await
+        self.ask(|id| ClientFrame::Call(Call { id, ..call }), wait, position)
+            .await
     }
 
     pub async fn protect(&self, request: protection::Request) -> Outcome {
-        self.ask(|id| ClientFrame::Protect { id, request }, Duration::ZERO, &watch::Sender::new(None)).await.0
+        self.ask(
+            |id| ClientFrame::Protect { id, request },
+            Duration::ZERO,
+            &watch::Sender::new(None),
+        )
+        .await
+        .0
     }
 
     async fn ask(
@@ -126,7 +151,7 @@ impl Link {
         let id = self.last_id.fetch_add(1, Ordering::Relaxed) + 1;
         let frame = encode(&frame(id));
         if frame.len() > limits::FRAME_BYTES {
-            return (leasehold_protocol::args::too_large().into(), None);
+            return (leasehold_api::args::too_large().into(), None);
         }
         let answer_by = Instant::now() + wait + PATIENCE;
         let mut reach_by = Instant::now() + self.patience;
@@ -138,7 +163,9 @@ impl Link {
                 Ok(connection) => {
                     let started = Instant::now();
                     sent = true;
-                    let Ok(answer) = timeout_at(answer_by, connection.exchange(id, &frame, position)).await else {
+                    let Ok(answer) =
+                        timeout_at(answer_by, connection.exchange(id, &frame, position)).await
+                    else {
                         // Closing it takes the call out of the queue.
                         connection.abandon();
                         cause = "it did not answer".to_owned();
@@ -171,10 +198,15 @@ impl Link {
             pause = (pause * 2).min(Duration::from_secs(1));
         }
         let next = match sent {
-            true => "The call may still have taken effect: assume that you hold nothing new, and try again",
+            true => {
+                "The call may still have taken effect: assume that you hold nothing new, and try again"
+            }
             false => "Nothing was changed; try again before you edit",
         };
-        let failure = unavailable(format!("{} could not serve the call ({cause}). {next}", self.describe()));
+        let failure = unavailable(format!(
+            "{} could not serve the call ({cause}). {next}",
+            self.describe()
+        ));
         (failure.with_some(MAY_HAVE_RUN, sent.then_some(true)), None)
     }
 
@@ -227,7 +259,9 @@ impl Link {
 
     /// Whether the server can be reached without starting it.
     pub async fn is_up(&self) -> bool {
-        timeout(CONNECT_LIMIT, self.connect_if_running()).await.is_ok_and(|connection| connection.is_some())
+        timeout(CONNECT_LIMIT, self.connect_if_running())
+            .await
+            .is_ok_and(|connection| connection.is_some())
     }
 
     pub async fn close(&self, acks: Vec<(String, u64)>) {
@@ -239,18 +273,24 @@ impl Link {
 
     fn describe(&self) -> String {
         match &self.server {
-            Server::Local { local, .. } => format!("the local server, which logs to {},", local.log_file().display()),
+            Server::Local { local, .. } => format!(
+                "the local server, which logs to {},",
+                local.log_file().display()
+            ),
             Server::Remote(address) => address.url.clone(),
         }
     }
 
     async fn connect(&self) -> Result<Connection, Fault> {
-        self.connect_to(async { Box::pin(self.server.address()).await.map_err(Fault::Final) }).await
+        self.connect_to(async { Box::pin(self.server.address()).await.map_err(Fault::Final) })
+            .await
     }
 
     async fn connect_if_running(&self) -> Option<Connection> {
         let stopped = || Fault::Passing("the local server is stopped".to_owned());
-        self.connect_to(async { self.server.running_address().await.ok_or_else(stopped) }).await.ok()
+        self.connect_to(async { self.server.running_address().await.ok_or_else(stopped) })
+            .await
+            .ok()
     }
 
     async fn connect_to(
@@ -260,7 +300,9 @@ impl Link {
         let mut current = self.connection.lock().await;
         let is_usable = |connection: &&Connection| match connection {
             Connection::Socket(socket) => socket.is_open(),
-            Connection::Http(_, since) => self.transport == Transport::Http || since.elapsed() < FALLBACK_SPAN,
+            Connection::Http(_, since) => {
+                self.transport == Transport::Http || since.elapsed() < FALLBACK_SPAN
+            }
         };
         if let Some(connection) = current.as_ref().filter(is_usable) {
             return Ok(connection.clone());
@@ -285,7 +327,9 @@ impl Link {
                     let http = http()?;
                     http.check_health().await?;
                     // The server may only have come back just now, so the socket gets a second try.
-                    socket().await.unwrap_or(Connection::Http(http, Instant::now()))
+                    socket()
+                        .await
+                        .unwrap_or(Connection::Http(http, Instant::now()))
                 }
                 other => other?,
             },
@@ -294,7 +338,10 @@ impl Link {
 
     /// The next call looks for the server again; a local one may need starting.
     async fn forget_http(&self) {
-        self.connection.lock().await.take_if(|connection| matches!(connection, Connection::Http(..)));
+        self.connection
+            .lock()
+            .await
+            .take_if(|connection| matches!(connection, Connection::Http(..)));
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
 use futures_util::{SinkExt, StreamExt};
-use leasehold_protocol::wire::{Endpoint, PING, SESSION_HEADER, ServerFrame};
+use leasehold_api::wire::{Endpoint, PING, SESSION_HEADER, ServerFrame};
 use tokio::net::TcpStream;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, MissedTickBehavior, interval, timeout, timeout_at};
@@ -36,31 +36,48 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub async fn open(address: &Address, project: &str, header: Option<(&str, &str)>) -> Result<Self, Fault> {
+    pub async fn open(
+        address: &Address,
+        project: &str,
+        header: Option<(&str, &str)>,
+    ) -> Result<Self, Fault> {
         let url = address.url.replacen("http", "ws", 1) + &Endpoint::Socket.path(project);
-        let request = ClientRequestBuilder::new(url.parse().map_err(|error| Fault::Final(unavailable(error)))?);
+        let request = ClientRequestBuilder::new(
+            url.parse()
+                .map_err(|error| Fault::Final(unavailable(error)))?,
+        );
         let request = request.with_header("authorization", format!("Bearer {}", address.key));
-        let request = header.into_iter().fold(request, |request, (name, value)| request.with_header(name, value));
+        let request = header.into_iter().fold(request, |request, (name, value)| {
+            request.with_header(name, value)
+        });
         // The whole buffer is zeroed for each read, and the default is 128 KiB.
         let config = WebSocketConfig::default().read_buffer_size(4 * 1024);
-        let socket =
-            match timeout(CONNECT_LIMIT, tokio_tungstenite::connect_async_with_config(request, Some(config), true))
-                .await
-            {
-                Ok(Ok((socket, _))) => socket,
-                Ok(Err(Error::Http(response))) => {
-                    return Err(Fault::of_response(
-                        response.status().as_u16(),
-                        response.body().as_deref().unwrap_or_default(),
-                    ));
-                }
-                Ok(Err(error)) => return Err(Fault::Passing(error.to_string())),
-                Err(_) => return Err(Fault::Passing("connecting timed out".to_owned())),
-            };
+        let socket = match timeout(
+            CONNECT_LIMIT,
+            tokio_tungstenite::connect_async_with_config(request, Some(config), true),
+        )
+        .await
+        {
+            Ok(Ok((socket, _))) => socket,
+            Ok(Err(Error::Http(response))) => {
+                return Err(Fault::of_response(
+                    response.status().as_u16(),
+                    response.body().as_deref().unwrap_or_default(),
+                ));
+            }
+            Ok(Err(error)) => return Err(Fault::Passing(error.to_string())),
+            Err(_) => return Err(Fault::Passing("connecting timed out".to_owned())),
+        };
         let mut beat = interval(BEAT);
         beat.set_missed_tick_behavior(MissedTickBehavior::Delay);
         beat.reset();
-        Ok(Self { socket, beat, silent_beats: 0, pinged_at: None, sending_until: Instant::now() })
+        Ok(Self {
+            socket,
+            beat,
+            silent_beats: 0,
+            pinged_at: None,
+            sending_until: Instant::now(),
+        })
     }
 
     /// The next frame, or `None` once the socket is closed or dead. Safe to cancel.
@@ -92,7 +109,13 @@ impl Stream {
     pub async fn send(&mut self, text: String) -> Option<()> {
         let transit = Duration::from_secs(text.len() as u64 / BYTES_PER_SEC);
         self.sending_until = self.sending_until.max(Instant::now() + transit);
-        timeout_at(self.sending_until + BEAT * DEAD_BEATS, self.socket.send(Message::text(text))).await.ok()?.ok()
+        timeout_at(
+            self.sending_until + BEAT * DEAD_BEATS,
+            self.socket.send(Message::text(text)),
+        )
+        .await
+        .ok()?
+        .ok()
     }
 }
 
@@ -117,11 +140,23 @@ impl Socket {
         session: Option<&str>,
         changes: watch::Sender<()>,
     ) -> Result<Self, Fault> {
-        let stream = Stream::open(address, project, session.map(|session| (SESSION_HEADER, session))).await?;
+        let stream = Stream::open(
+            address,
+            project,
+            session.map(|session| (SESSION_HEADER, session)),
+        )
+        .await?;
         let (outgoing, queue) = mpsc::unbounded_channel();
         let abandoned = CancellationToken::new();
-        tokio::spawn(abandoned.clone().run_until_cancelled_owned(pump(stream, queue, changes)));
-        Ok(Self { outgoing, abandoned })
+        tokio::spawn(
+            abandoned
+                .clone()
+                .run_until_cancelled_owned(pump(stream, queue, changes)),
+        );
+        Ok(Self {
+            outgoing,
+            abandoned,
+        })
     }
 
     pub fn is_open(&self) -> bool {
@@ -143,10 +178,14 @@ impl Socket {
         position: &watch::Sender<Option<usize>>,
     ) -> Result<ServerFrame, Fault> {
         let (answers, mut received) = mpsc::unbounded_channel();
-        let _ = self.outgoing.send((frame.to_owned(), Outgoing::Call { id, answers }));
+        let _ = self
+            .outgoing
+            .send((frame.to_owned(), Outgoing::Call { id, answers }));
         loop {
             match received.recv().await {
-                Some(ServerFrame::Queued { position: place, .. }) => drop(position.send_replace(Some(place))),
+                Some(ServerFrame::Queued {
+                    position: place, ..
+                }) => drop(position.send_replace(Some(place))),
                 Some(frame) => return Ok(frame),
                 None => return Err(Fault::Passing("the connection was lost".to_owned())),
             }
@@ -213,16 +252,30 @@ mod tests {
     #[tokio::test]
     async fn a_silent_peer_is_given_time_to_receive_a_large_frame() {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let address =
-            Address { url: format!("http://{}", listener.local_addr().unwrap()), key: "k".to_owned(), loopback: true };
-        let accept = async { tokio_tungstenite::accept_async(listener.accept().await.unwrap().0).await };
+        let address = Address {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            key: "k".to_owned(),
+            loopback: true,
+        };
+        let accept =
+            async { tokio_tungstenite::accept_async(listener.accept().await.unwrap().0).await };
         let (stream, _peer) = tokio::join!(Stream::open(&address, "p", None), accept);
-        let Ok(mut stream) = stream else { panic!("no connection") };
+        let Ok(mut stream) = stream else {
+            panic!("no connection")
+        };
         tokio::time::pause();
         let started = Instant::now();
-        if stream.send("x".repeat(30 * BYTES_PER_SEC as usize)).await.is_some() {
+        if stream
+            .send("x".repeat(30 * BYTES_PER_SEC as usize))
+            .await
+            .is_some()
+        {
             assert!(stream.next(true).await.is_none());
         }
-        assert!((30..=40).contains(&started.elapsed().as_secs()), "{:?}", started.elapsed());
+        assert!(
+            (30..=40).contains(&started.elapsed().as_secs()),
+            "{:?}",
+            started.elapsed()
+        );
     }
 }

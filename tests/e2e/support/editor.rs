@@ -17,25 +17,47 @@ impl Sandbox {
     pub fn hook(&self, editor: &str, payload: &Value) -> Finished {
         let file = tempfile::NamedTempFile::new_in(&self.base).unwrap();
         serde_json::to_writer(&file, payload).unwrap();
-        Finished::of(self.command(&["hook", editor]).stdin(File::open(file.path()).unwrap())).exits(0)
+        Finished::of(
+            self.command(&["hook", editor])
+                .stdin(File::open(file.path()).unwrap()),
+        )
+        .exits(0)
     }
 
     pub fn conversation<'a>(&'a self, cwd: &Path, id: &'a str) -> Conversation<'a> {
-        Conversation { sandbox: self, cwd: cwd.to_owned(), id, subagent: None }
+        Conversation {
+            sandbox: self,
+            cwd: cwd.to_owned(),
+            id,
+            subagent: None,
+        }
     }
 
     /// A clone of the checkout's `origin`, which is made on first use.
     pub fn clone_as(&self, name: &str) -> PathBuf {
         if !self.base.join("origin.git").exists() {
             super::git(&self.base, &["clone", "-q", "--bare", "shop", "origin.git"]);
-            super::git(&self.base.join("origin.git"), &["remote", "remove", "origin"]);
+            super::git(
+                &self.base.join("origin.git"),
+                &["remote", "remove", "origin"],
+            );
         }
         super::git(&self.base, &["clone", "-q", "origin.git", name]);
         self.base.join(name)
     }
 
     pub fn worktree(&self, branch: &str) -> PathBuf {
-        super::git(&self.checkout, &["worktree", "add", "-q", "-b", branch, &format!("../{branch}")]);
+        super::git(
+            &self.checkout,
+            &[
+                "worktree",
+                "add",
+                "-q",
+                "-b",
+                branch,
+                &format!("../{branch}"),
+            ],
+        );
         self.base.join(branch)
     }
 
@@ -46,7 +68,10 @@ impl Sandbox {
 
 impl<'a> Conversation<'a> {
     pub fn subagent(&self, id: &'a str) -> Self {
-        Self { subagent: Some(id), ..self.clone() }
+        Self {
+            subagent: Some(id),
+            ..self.clone()
+        }
     }
 
     /// The hook's JSON answer; null if it printed nothing.
@@ -59,7 +84,11 @@ impl<'a> Conversation<'a> {
     }
 
     pub fn edit(&self, file: &str) -> Value {
-        self.send("PreToolUse", "Edit", json!({"file_path": self.cwd.join(file)}))
+        self.send(
+            "PreToolUse",
+            "Edit",
+            json!({"file_path": self.cwd.join(file)}),
+        )
     }
 
     #[track_caller]
@@ -72,17 +101,35 @@ impl<'a> Conversation<'a> {
     pub fn is_stopped(&self, file: &str) -> String {
         let answer = self.edit(file)["hookSpecificOutput"].clone();
         assert_eq!(answer["permissionDecision"], "deny", "{answer}");
-        answer["permissionDecisionReason"].as_str().unwrap().to_owned()
+        answer["permissionDecisionReason"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
     /// An MCP call, after the hook that announces it.
     pub fn call(&self, shim: &mut Shim, tool: &str, arguments: Value) -> Value {
-        assert_eq!(self.send("PreToolUse", &format!("mcp__leasehold__{tool}"), arguments.clone()), Value::Null);
+        assert_eq!(
+            self.send(
+                "PreToolUse",
+                &format!("mcp__leasehold__{tool}"),
+                arguments.clone()
+            ),
+            Value::Null
+        );
         shim.call(tool, arguments)
     }
 
     pub fn end_turn(&self) {
-        self.send(if self.subagent.is_some() { "SubagentStop" } else { "Stop" }, "", Value::Null);
+        self.send(
+            if self.subagent.is_some() {
+                "SubagentStop"
+            } else {
+                "Stop"
+            },
+            "",
+            Value::Null,
+        );
     }
 }
 

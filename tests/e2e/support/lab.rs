@@ -15,7 +15,11 @@ pub struct Daemon {
 
 impl Daemon {
     pub fn start(command: &mut Command) -> Self {
-        let mut process = command.arg("--json").stdout(Stdio::piped()).spawn().unwrap();
+        let mut process = command
+            .arg("--json")
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
         let first = serde_json::from_str(&lines.next().unwrap().unwrap()).unwrap();
         std::thread::spawn(move || lines.count());
@@ -30,14 +34,22 @@ impl Daemon {
     pub fn ask(&self, method: &str, mut params: Value) -> Value {
         let mut stream = TcpStream::connect(self.url().trim_start_matches("tcp://")).unwrap();
         params["agent"] = "outsider".into();
-        writeln!(stream, "{}", json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})).unwrap();
-        let mut replies =
-            BufReader::new(stream).lines().map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+        writeln!(
+            stream,
+            "{}",
+            json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+        )
+        .unwrap();
+        let mut replies = BufReader::new(stream)
+            .lines()
+            .map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
         replies.find(|reply| reply["id"] == 1).unwrap()["result"].clone()
     }
 
     pub fn is_busy(&self) -> bool {
-        self.ask("who", json!({}))["holder"].as_str().is_some_and(|holder| !holder.is_empty())
+        self.ask("who", json!({}))["holder"]
+            .as_str()
+            .is_some_and(|holder| !holder.is_empty())
     }
 }
 
@@ -50,12 +62,17 @@ impl Drop for Daemon {
 
 impl Sandbox {
     pub fn device(&self, model: &str, id: &str, more: &[&str]) -> Daemon {
-        Daemon::start(self.command(&["device", "simulate", model, "--id", id]).args(more))
+        Daemon::start(
+            self.command(&["device", "simulate", model, "--id", id])
+                .args(more),
+        )
     }
 
     pub fn relay_command(&self, state: &str, devices: &[&Daemon]) -> Command {
         let mut command = self.command(&["relay", "--no-discovery", "--state"]);
-        command.arg(self.base.join(state)).args(devices.iter().flat_map(|device| ["--device", device.url()]));
+        command
+            .arg(self.base.join(state))
+            .args(devices.iter().flat_map(|device| ["--device", device.url()]));
         command
     }
 
@@ -67,13 +84,20 @@ impl Sandbox {
     }
 
     pub fn devices(&self) -> Vec<Value> {
-        self.call("bmahs_devices", json!({"agent": "observer"}))["devices"].as_array().cloned().unwrap_or_default()
+        self.call("bmahs_devices", json!({"agent": "observer"}))["devices"]
+            .as_array()
+            .cloned()
+            .unwrap_or_default()
     }
 
     #[track_caller]
     pub fn await_online(&self, count: usize) {
         eventually(&format!("{count} devices are online"), || {
-            self.devices().iter().filter(|device| device["online"] == true).count() == count
+            self.devices()
+                .iter()
+                .filter(|device| device["online"] == true)
+                .count()
+                == count
         });
     }
 }

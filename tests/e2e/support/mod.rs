@@ -30,11 +30,18 @@ pub fn matches(actual: &Value, expected: &Value) -> bool {
     match (actual, expected) {
         (_, Value::String(any)) if any == "*" => true,
         (Value::Object(actual), Value::Object(expected)) => {
-            expected.iter().all(|(key, expected)| actual.get(key).is_some_and(|actual| matches(actual, expected)))
+            expected.iter().all(|(key, expected)| {
+                actual
+                    .get(key)
+                    .is_some_and(|actual| matches(actual, expected))
+            })
         }
         (Value::Array(actual), Value::Array(expected)) => {
             actual.len() == expected.len()
-                && actual.iter().zip(expected).all(|(actual, expected)| matches(actual, expected))
+                && actual
+                    .iter()
+                    .zip(expected)
+                    .all(|(actual, expected)| matches(actual, expected))
         }
         _ => actual == expected,
     }
@@ -57,7 +64,10 @@ pub trait Expect: Sized {
 impl Expect for Value {
     #[track_caller]
     fn is(self, expected: Value) -> Value {
-        assert!(matches(&self, &expected), "\nexpected {expected}\n     got {self}\n");
+        assert!(
+            matches(&self, &expected),
+            "\nexpected {expected}\n     got {self}\n"
+        );
         self
     }
 }
@@ -66,13 +76,16 @@ impl Expect for Value {
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let started = Instant::now();
     while !holds() {
-        assert!(started.elapsed() < PATIENCE, "it never happened that {what}");
+        assert!(
+            started.elapsed() < PATIENCE,
+            "it never happened that {what}"
+        );
         sleep(Duration::from_millis(20));
     }
 }
 
 pub fn millis(time: &Value) -> u64 {
-    leasehold_protocol::time::parse(time.as_str().unwrap()).unwrap()
+    leasehold_api::time::parse(time.as_str().unwrap()).unwrap()
 }
 
 pub fn signal(pid: u32, signal: Signal) {
@@ -80,16 +93,38 @@ pub fn signal(pid: u32, signal: Signal) {
 }
 
 pub fn is_alive(pid: u32) -> bool {
-    let state = Command::new("ps").args(["-o", "stat=", "-p", &pid.to_string()]).output().unwrap().stdout;
-    state.trim_ascii().first().is_some_and(|state| *state != b'Z')
+    let state = Command::new("ps")
+        .args(["-o", "stat=", "-p", &pid.to_string()])
+        .output()
+        .unwrap()
+        .stdout;
+    state
+        .trim_ascii()
+        .first()
+        .is_some_and(|state| *state != b'Z')
 }
 
 pub fn git(directory: &Path, arguments: &[&str]) -> String {
     let mut git = Command::new("git");
-    git.current_dir(directory).env("GIT_CONFIG_GLOBAL", "/dev/null").env_remove("GIT_DIR").env_remove("GIT_INDEX_FILE");
-    let output =
-        git.args(["-c", "user.name=test", "-c", "user.email=test@example.invalid"]).args(arguments).output().unwrap();
-    assert!(output.status.success(), "git {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+    git.current_dir(directory)
+        .env("GIT_CONFIG_GLOBAL", "/dev/null")
+        .env_remove("GIT_DIR")
+        .env_remove("GIT_INDEX_FILE");
+    let output = git
+        .args([
+            "-c",
+            "user.name=test",
+            "-c",
+            "user.email=test@example.invalid",
+        ])
+        .args(arguments)
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "git {arguments:?}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }
 
@@ -123,9 +158,14 @@ pub fn workerd() -> &'static Path {
 pub fn node_modules() {
     static DONE: OnceLock<()> = OnceLock::new();
     DONE.get_or_init(|| {
-        if !repository_root().join("node_modules/@modelcontextprotocol/sdk").exists() {
-            let status =
-                Command::new("npm").current_dir(repository_root()).args(["ci", "--no-audit", "--no-fund"]).status();
+        if !repository_root()
+            .join("node_modules/@modelcontextprotocol/sdk")
+            .exists()
+        {
+            let status = Command::new("npm")
+                .current_dir(repository_root())
+                .args(["ci", "--no-audit", "--no-fund"])
+                .status();
             assert!(status.unwrap().success(), "npm ci failed");
         }
     });

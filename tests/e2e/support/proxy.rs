@@ -37,10 +37,20 @@ impl Proxy {
         proxy.follow(sandbox);
         let state = proxy.state.clone();
         thread::spawn(move || {
-            for client in listener.incoming().flatten().take_while(|_| !state.stopped.load(SeqCst)) {
-                let Ok(server) = TcpStream::connect(&*state.target.lock().unwrap()) else { continue };
+            for client in listener
+                .incoming()
+                .flatten()
+                .take_while(|_| !state.stopped.load(SeqCst))
+            {
+                let Ok(server) = TcpStream::connect(&*state.target.lock().unwrap()) else {
+                    continue;
+                };
                 for (from, to) in [(&client, &server), (&server, &client)] {
-                    let (from, to, state) = (from.try_clone().unwrap(), to.try_clone().unwrap(), state.clone());
+                    let (from, to, state) = (
+                        from.try_clone().unwrap(),
+                        to.try_clone().unwrap(),
+                        state.clone(),
+                    );
                     let _ = to.set_nodelay(true);
                     thread::spawn(move || state.copy(from, to));
                 }
@@ -81,7 +91,10 @@ impl State {
                 break;
             }
             let is_lost = text.contains(r#"{"result""#)
-                && self.results_to_lose.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1)).is_ok();
+                && self
+                    .results_to_lose
+                    .fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1))
+                    .is_ok();
             if is_lost || (!self.silent.load(SeqCst) && to.write_all(&buffer[..length]).is_err()) {
                 break;
             }

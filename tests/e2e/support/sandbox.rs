@@ -5,7 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use leasehold_protocol::key::{Identity, Role};
+use leasehold_api::key::{Identity, Role};
 use leasehold_runtime::Local;
 use rustix::process::Signal;
 use tempfile::TempDir;
@@ -29,12 +29,20 @@ impl Finished {
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Self {
+            code: output.status.code().unwrap_or(-1),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
-        assert_eq!(self.code, code, "\nstdout: {}\nstderr: {}", self.stdout, self.stderr);
+        assert_eq!(
+            self.code, code,
+            "\nstdout: {}\nstderr: {}",
+            self.stdout, self.stderr
+        );
         self
     }
 
@@ -49,7 +57,12 @@ impl Sandbox {
     pub fn new() -> Self {
         let folder = TempDir::new().unwrap();
         let base = folder.path().canonicalize().unwrap();
-        let sandbox = Self { home: base.join("home"), checkout: base.join("shop"), base, _folder: folder };
+        let sandbox = Self {
+            home: base.join("home"),
+            checkout: base.join("shop"),
+            base,
+            _folder: folder,
+        };
         sandbox.repository("shop");
         sandbox
     }
@@ -58,8 +71,13 @@ impl Sandbox {
     pub fn with_faults() -> Self {
         let sandbox = Self::new();
         workerd();
-        let wrapper = fs::read_to_string(repository_root().join("tests/fixtures/faults.js")).unwrap();
-        sandbox.local().wrapped_in("faults.js", &wrapper).ensure().unwrap();
+        let wrapper =
+            fs::read_to_string(repository_root().join("tests/fixtures/faults.js")).unwrap();
+        sandbox
+            .local()
+            .wrapped_in("faults.js", &wrapper)
+            .ensure()
+            .unwrap();
         sandbox
     }
 
@@ -84,7 +102,9 @@ impl Sandbox {
     pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         for (name, _) in std::env::vars().filter(|(name, _)| {
-            ["LEASEHOLD_", "BRIDGE_", "CLAUDE_", "CODEX_", "GEMINI_"].iter().any(|prefix| name.starts_with(prefix))
+            ["LEASEHOLD_", "BRIDGE_", "CLAUDE_", "CODEX_", "GEMINI_"]
+                .iter()
+                .any(|prefix| name.starts_with(prefix))
         }) {
             command.env_remove(name);
         }
@@ -130,10 +150,10 @@ impl Sandbox {
     }
 
     pub fn url(&self) -> String {
-        self.local()
-            .find()
-            .unwrap()
-            .map_or_else(|| self.info()["url"].as_str().unwrap().to_owned(), |running| running.url())
+        self.local().find().unwrap().map_or_else(
+            || self.info()["url"].as_str().unwrap().to_owned(),
+            |running| running.url(),
+        )
     }
 
     pub fn agent_key(&self) -> String {
@@ -149,26 +169,53 @@ impl Sandbox {
     /// Runs `leasehold admin` with the root secret.
     #[track_caller]
     pub fn admin(&self, arguments: &[&str]) -> Value {
-        self.cli(&[&["admin"], arguments, &["--json"]].concat()).exits(0).json()
+        self.cli(&[&["admin"], arguments, &["--json"]].concat())
+            .exits(0)
+            .json()
     }
 
     /// A stored key: its id, and its text.
     pub fn key(&self, tenant: &str, name: &str, role: &str, more: &[&str]) -> (String, String) {
-        let made = self.admin(&[&["key", "create", "--tenant", tenant, "--name", name, "--role", role], more].concat());
-        (made["id"].as_str().unwrap().to_owned(), made["key"].as_str().unwrap().to_owned())
+        let made = self.admin(
+            &[
+                &[
+                    "key", "create", "--tenant", tenant, "--name", name, "--role", role,
+                ],
+                more,
+            ]
+            .concat(),
+        );
+        (
+            made["id"].as_str().unwrap().to_owned(),
+            made["key"].as_str().unwrap().to_owned(),
+        )
     }
 
     pub fn with_key(&self, key: &str, method: &str, path: &str, body: &Value) -> (u16, Value) {
-        let body = if body.is_null() { String::new() } else { body.to_string() };
-        self.request(method, path, &[("authorization", &format!("Bearer {key}"))], body.as_bytes())
+        let body = if body.is_null() {
+            String::new()
+        } else {
+            body.to_string()
+        };
+        self.request(
+            method,
+            path,
+            &[("authorization", &format!("Bearer {key}"))],
+            body.as_bytes(),
+        )
     }
 
     /// Everything that the objects of one class have on disk.
     pub fn stored(&self, class: &str) -> Vec<String> {
-        let files = fs::read_dir(self.home.join("local/data").join(class)).into_iter().flatten().flatten();
+        let files = fs::read_dir(self.home.join("local/data").join(class))
+            .into_iter()
+            .flatten()
+            .flatten();
         files
             .filter(|file| file.file_name().len() > 60)
-            .map(|file| String::from_utf8_lossy(&fs::read(file.path()).unwrap_or_default()).into_owned())
+            .map(|file| {
+                String::from_utf8_lossy(&fs::read(file.path()).unwrap_or_default()).into_owned()
+            })
             .collect()
     }
 
@@ -176,11 +223,19 @@ impl Sandbox {
     pub fn kill_server(&self) {
         let pid = self.info()["runtime_pid"].as_u64().unwrap() as u32;
         signal(pid, Signal::KILL);
-        eventually("the server is gone", || self.local().find().unwrap().is_none_or(|running| running.pid != pid));
+        eventually("the server is gone", || {
+            self.local()
+                .find()
+                .unwrap()
+                .is_none_or(|running| running.pid != pid)
+        });
     }
 
     pub fn waiters(&self) -> Vec<Value> {
-        self.call("claims_list", json!({"agent": "observer", "all": true, "limit": 200}))["waiters"]
+        self.call(
+            "claims_list",
+            json!({"agent": "observer", "all": true, "limit": 200}),
+        )["waiters"]
             .as_array()
             .cloned()
             .unwrap_or_default()
@@ -189,20 +244,44 @@ impl Sandbox {
     #[track_caller]
     pub fn await_waiters(&self, count: usize) {
         eventually(&format!("{count} claims wait"), || {
-            self.waiters().iter().filter(|waiter| waiter["kept"] != true).count() == count
+            self.waiters()
+                .iter()
+                .filter(|waiter| waiter["kept"] != true)
+                .count()
+                == count
         });
     }
 
     /// The HTTP status, and the body as JSON.
-    pub fn request(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &[u8]) -> (u16, Value) {
-        let agent: ureq::Agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into();
-        let request = ureq::http::Request::builder().method(method).uri(self.url() + path);
-        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-        let mut response =
-            if method == "GET" { agent.run(request.body(()).unwrap()) } else { agent.run(request.body(body).unwrap()) }
-                .unwrap();
+    pub fn request(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &[u8],
+    ) -> (u16, Value) {
+        let agent: ureq::Agent = ureq::Agent::config_builder()
+            .http_status_as_error(false)
+            .proxy(None)
+            .build()
+            .into();
+        let request = ureq::http::Request::builder()
+            .method(method)
+            .uri(self.url() + path);
+        let request = headers.iter().fold(request, |request, (name, value)| {
+            request.header(*name, *value)
+        });
+        let mut response = if method == "GET" {
+            agent.run(request.body(()).unwrap())
+        } else {
+            agent.run(request.body(body).unwrap())
+        }
+        .unwrap();
         let text = response.body_mut().read_to_string().unwrap();
-        (response.status().as_u16(), serde_json::from_str(&text).unwrap_or(Value::String(text)))
+        (
+            response.status().as_u16(),
+            serde_json::from_str(&text).unwrap_or(Value::String(text)),
+        )
     }
 
     pub fn post(&self, path: &str, headers: &[(&str, &str)], body: &[u8]) -> (u16, Value) {

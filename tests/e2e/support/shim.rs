@@ -18,15 +18,27 @@ pub struct Shim {
 
 impl Shim {
     pub fn spawn(command: &mut Command) -> Self {
-        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut process = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let (sender, incoming) = mpsc::channel();
-        let lines = BufReader::new(process.stdout.take().unwrap()).lines().map_while(Result::ok);
+        let lines = BufReader::new(process.stdout.take().unwrap())
+            .lines()
+            .map_while(Result::ok);
         thread::spawn(move || {
             lines
                 .map(|line| serde_json::from_str(&line).expect("stdout holds only JSON"))
                 .try_for_each(|message| sender.send(message))
         });
-        Self { stdin: process.stdin.take(), process, incoming, unread: Vec::new(), last_id: 0 }
+        Self {
+            stdin: process.stdin.take(),
+            process,
+            incoming,
+            unread: Vec::new(),
+            last_id: 0,
+        }
     }
 
     pub fn start(command: &mut Command) -> Self {
@@ -43,7 +55,11 @@ impl Shim {
     }
 
     pub fn write(&mut self, message: &impl std::fmt::Display) {
-        self.stdin.as_mut().unwrap().write_all(format!("{message}\n").as_bytes()).unwrap();
+        self.stdin
+            .as_mut()
+            .unwrap()
+            .write_all(format!("{message}\n").as_bytes())
+            .unwrap();
     }
 
     pub fn notify(&mut self, method: &str, params: Value) {
@@ -52,7 +68,9 @@ impl Shim {
 
     pub fn send(&mut self, method: &str, params: Value) -> u64 {
         self.last_id += 1;
-        self.write(&json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}));
+        self.write(
+            &json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}),
+        );
         self.last_id
     }
 
@@ -62,7 +80,11 @@ impl Shim {
             if let Some(at) = self.unread.iter().position(&wanted) {
                 return self.unread.remove(at);
             }
-            self.unread.push(self.incoming.recv_timeout(PATIENCE).expect("the shim answers"));
+            self.unread.push(
+                self.incoming
+                    .recv_timeout(PATIENCE)
+                    .expect("the shim answers"),
+            );
         }
     }
 
@@ -81,7 +103,10 @@ impl Shim {
     #[track_caller]
     pub fn finish(&mut self, id: u64) -> Value {
         let reply = self.next_where(|message| message["id"] == id);
-        reply["result"].get("structuredContent").unwrap_or_else(|| panic!("no result: {reply}")).clone()
+        reply["result"]
+            .get("structuredContent")
+            .unwrap_or_else(|| panic!("no result: {reply}"))
+            .clone()
     }
 
     #[track_caller]
@@ -92,11 +117,17 @@ impl Shim {
 
     #[track_caller]
     pub fn claim(&mut self, agent: &str, path: &str) -> Value {
-        self.call("claim", json!({"agent": agent, "paths": [path], "reason": "edit"}))
+        self.call(
+            "claim",
+            json!({"agent": agent, "paths": [path], "reason": "edit"}),
+        )
     }
 
     pub fn begin_wait(&mut self, agent: &str, path: &str) -> u64 {
-        self.begin("claim", json!({"agent": agent, "paths": [path], "wait_secs": 80}))
+        self.begin(
+            "claim",
+            json!({"agent": agent, "paths": [path], "wait_secs": 80}),
+        )
     }
 
     #[track_caller]
@@ -111,7 +142,9 @@ impl Shim {
     /// Closes stdin, and returns the exit code.
     pub fn close(&mut self) -> Option<i32> {
         self.stdin = None;
-        eventually("the shim exits", || self.process.try_wait().unwrap().is_some());
+        eventually("the shim exits", || {
+            self.process.try_wait().unwrap().is_some()
+        });
         self.process.wait().unwrap().code()
     }
 }

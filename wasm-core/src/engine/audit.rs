@@ -44,9 +44,14 @@ impl Engine {
     /// One agent's leases may overlap even across clients, since a client can come back.
     fn check_exclusion(&self) -> Result<(), SnapshotError> {
         for lease in self.holdings.leases() {
-            let overlapping = lease.resources.iter().flat_map(|held| self.holdings.index().against(held, lease.mode));
+            let overlapping = lease
+                .resources
+                .iter()
+                .flat_map(|held| self.holdings.index().against(held, lease.mode));
             let mut others = overlapping.filter_map(|(_, id)| self.holdings.get(id));
-            if let Some((rival, _)) = others.find(|(other, _)| other.holder.agent != lease.holder.agent) {
+            if let Some((rival, _)) =
+                others.find(|(other, _)| other.holder.agent != lease.holder.agent)
+            {
                 return Err(SnapshotError::Overlap(lease.id, rival.id));
             }
         }
@@ -55,23 +60,52 @@ impl Engine {
 }
 
 fn check_size(snapshot: &Snapshot) -> Result<(), SnapshotError> {
-    let held = snapshot.leases.iter().map(|lease| Usage::of(&lease.resources, &lease.reason));
-    let queued: usize = snapshot.waiters.iter().map(|waiter| waiter.claim.resources.len()).sum();
+    let held = snapshot
+        .leases
+        .iter()
+        .map(|lease| Usage::of(&lease.resources, &lease.reason));
+    let queued: usize = snapshot
+        .waiters
+        .iter()
+        .map(|waiter| waiter.claim.resources.len())
+        .sum();
     let fits = held.sum::<Usage>().fits(Usage::LIVE_LIMIT)
         && snapshot.waiters.len() <= limits::WAITERS
         && queued <= limits::QUEUED_RESOURCES;
-    if fits { Ok(()) } else { Err(SnapshotError::TooLarge) }
+    if fits {
+        Ok(())
+    } else {
+        Err(SnapshotError::TooLarge)
+    }
 }
 
 fn check_ids(snapshot: &Snapshot) -> Result<(), SnapshotError> {
     let tables = [
-        ("lease ids", all_differ(snapshot.leases.iter().map(|lease| lease.id))),
-        ("fences", all_differ(snapshot.leases.iter().map(|lease| lease.fence))),
-        ("seat ids", all_differ(snapshot.seats.iter().map(|seat| seat.id))),
-        ("waiter ids", all_differ(snapshot.waiters.iter().map(|waiter| waiter.id))),
-        ("session ids", all_differ(snapshot.sessions.iter().map(|session| &session.id))),
+        (
+            "lease ids",
+            all_differ(snapshot.leases.iter().map(|lease| lease.id)),
+        ),
+        (
+            "fences",
+            all_differ(snapshot.leases.iter().map(|lease| lease.fence)),
+        ),
+        (
+            "seat ids",
+            all_differ(snapshot.seats.iter().map(|seat| seat.id)),
+        ),
+        (
+            "waiter ids",
+            all_differ(snapshot.waiters.iter().map(|waiter| waiter.id)),
+        ),
+        (
+            "session ids",
+            all_differ(snapshot.sessions.iter().map(|session| &session.id)),
+        ),
     ];
-    tables.iter().find(|(_, differ)| !differ).map_or(Ok(()), |(what, _)| Err(SnapshotError::Repeated(what)))
+    tables
+        .iter()
+        .find(|(_, differ)| !differ)
+        .map_or(Ok(()), |(what, _)| Err(SnapshotError::Repeated(what)))
 }
 
 fn check_lease(lease: &Lease, last_fence: u64) -> Result<(), SnapshotError> {
@@ -93,15 +127,30 @@ fn check_lease(lease: &Lease, last_fence: u64) -> Result<(), SnapshotError> {
 
 /// A stored seat may have moved to another client of its agent. Any other is as its leases say.
 fn check_seats(snapshot: &Snapshot) -> Result<(), SnapshotError> {
-    let stored: BTreeMap<_, _> = snapshot.seats.iter().map(|seat| (seat.id, &seat.holder)).collect();
+    let stored: BTreeMap<_, _> = snapshot
+        .seats
+        .iter()
+        .map(|seat| (seat.id, &seat.holder))
+        .collect();
     let mut used = BTreeMap::new();
     for lease in &snapshot.leases {
         let first = *used.entry(lease.seat).or_insert(&lease.holder);
-        if !stored.get(&lease.seat).map_or(*first == lease.holder, |holder| holder.agent == lease.holder.agent) {
-            return Err(SnapshotError::Lease(lease.id, "is in another holder's seat"));
+        if !stored
+            .get(&lease.seat)
+            .map_or(*first == lease.holder, |holder| {
+                holder.agent == lease.holder.agent
+            })
+        {
+            return Err(SnapshotError::Lease(
+                lease.id,
+                "is in another holder's seat",
+            ));
         }
     }
-    stored.keys().find(|id| !used.contains_key(id)).map_or(Ok(()), |id| Err(SnapshotError::EmptySeat(*id)))
+    stored
+        .keys()
+        .find(|id| !used.contains_key(id))
+        .map_or(Ok(()), |id| Err(SnapshotError::EmptySeat(*id)))
 }
 
 fn is_sound(waiter: &Waiter) -> bool {
@@ -109,7 +158,8 @@ fn is_sound(waiter: &Waiter) -> bool {
 }
 
 fn are_sound(resources: &[Resource]) -> bool {
-    resources.iter().all(Resource::is_well_formed) && all_differ(resources.iter().map(Resource::key))
+    resources.iter().all(Resource::is_well_formed)
+        && all_differ(resources.iter().map(Resource::key))
 }
 
 fn all_differ<T: Ord>(mut items: impl Iterator<Item = T>) -> bool {

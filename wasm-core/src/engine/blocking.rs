@@ -7,7 +7,9 @@ use std::sync::Arc;
 use super::Engine;
 use super::dependants::Dependants;
 use super::holdings::SeatState;
-use crate::{Claim, Conflict, Lease, Mode, Party, Refusal, Resource, Waiter, WaiterId, WaitsFor, limits};
+use crate::{
+    Claim, Conflict, Lease, Mode, Party, Refusal, Resource, Waiter, WaiterId, WaitsFor, limits,
+};
 
 /// Entries of the common index to look at before asking each other holder's own index instead.
 /// That keeps a claim on a directory cheap however much its caller, or one rival, holds in it.
@@ -23,7 +25,11 @@ pub(super) struct Request<'a> {
 
 impl<'a> From<&'a Arc<Waiter>> for Request<'a> {
     fn from(waiter: &'a Arc<Waiter>) -> Self {
-        Self { party: &waiter.party, claim: &waiter.claim, place: waiter.id }
+        Self {
+            party: &waiter.party,
+            claim: &waiter.claim,
+            place: waiter.id,
+        }
     }
 }
 
@@ -37,16 +43,28 @@ struct Obstacle<'a> {
 
 impl Engine {
     pub(super) fn is_grantable(&self, request: Request<'_>) -> bool {
-        let held = self.visit_obstacles(request.party, &request.claim.resources, request.claim.mode, 1, |_| {
-            ControlFlow::Break(())
-        });
+        let held = self.visit_obstacles(
+            request.party,
+            &request.claim.resources,
+            request.claim.mode,
+            1,
+            |_| ControlFlow::Break(()),
+        );
         let mut dependants = Dependants::of(self, request);
-        held.is_continue() && self.earlier_rivals(request).all(|waiter| dependants.include(&waiter.party))
+        held.is_continue()
+            && self
+                .earlier_rivals(request)
+                .all(|waiter| dependants.include(&waiter.party))
     }
 
     /// Says why a claim cannot be granted now.
     pub(super) fn explain(&self, request: Request<'_>) -> Refusal {
-        let mut refusal = self.conflicts(request.party, &request.claim.resources, request.claim.mode, None);
+        let mut refusal = self.conflicts(
+            request.party,
+            &request.claim.resources,
+            request.claim.mode,
+            None,
+        );
         refusal.queued_behind = self.waiters_ahead(request);
         refusal.truncated |= refusal.queued_behind.len() > limits::CONFLICTS_LISTED;
         refusal.queued_behind.truncate(limits::CONFLICTS_LISTED);
@@ -63,24 +81,34 @@ impl Engine {
     ) -> Refusal {
         let mut conflicts = Vec::new();
         let skipped = except.map_or(0, |lease| lease.resources.len());
-        let flow = self.visit_obstacles(party, resources, mode, limits::CONFLICTS_LISTED + 1 + skipped, |obstacle| {
-            if except.is_some_and(|lease| lease.id == obstacle.lease.id) {
-                return ControlFlow::Continue(());
-            }
-            if conflicts.len() == limits::CONFLICTS_LISTED {
-                return ControlFlow::Break(());
-            }
-            conflicts.push(Conflict {
-                requested: obstacle.requested.clone(),
-                held: obstacle.held.clone(),
-                lease: obstacle.lease.clone(),
-                holder: obstacle.state.seat.holder.clone(),
-                expires_at: obstacle.state.deadline(obstacle.lease),
-                last_seen: obstacle.state.last_seen(obstacle.lease),
-            });
-            ControlFlow::Continue(())
-        });
-        Refusal { conflicts, truncated: flow.is_break(), ..Refusal::default() }
+        let flow = self.visit_obstacles(
+            party,
+            resources,
+            mode,
+            limits::CONFLICTS_LISTED + 1 + skipped,
+            |obstacle| {
+                if except.is_some_and(|lease| lease.id == obstacle.lease.id) {
+                    return ControlFlow::Continue(());
+                }
+                if conflicts.len() == limits::CONFLICTS_LISTED {
+                    return ControlFlow::Break(());
+                }
+                conflicts.push(Conflict {
+                    requested: obstacle.requested.clone(),
+                    held: obstacle.held.clone(),
+                    lease: obstacle.lease.clone(),
+                    holder: obstacle.state.seat.holder.clone(),
+                    expires_at: obstacle.state.deadline(obstacle.lease),
+                    last_seen: obstacle.state.last_seen(obstacle.lease),
+                });
+                ControlFlow::Continue(())
+            },
+        );
+        Refusal {
+            conflicts,
+            truncated: flow.is_break(),
+            ..Refusal::default()
+        }
     }
 
     /// 1 for a claim that no waiter is ahead of.
@@ -90,24 +118,37 @@ impl Engine {
 
     /// The earlier waiters that a claim may not pass, in order: all but those that wait for it.
     fn waiters_ahead(&self, request: Request<'_>) -> Vec<Arc<Waiter>> {
-        let rivals: BTreeMap<WaiterId, &Arc<Waiter>> =
-            self.earlier_rivals(request).map(|waiter| (waiter.id, waiter)).collect();
+        let rivals: BTreeMap<WaiterId, &Arc<Waiter>> = self
+            .earlier_rivals(request)
+            .map(|waiter| (waiter.id, waiter))
+            .collect();
         let mut dependants = Dependants::of(self, request);
-        rivals.into_values().filter(|waiter| !dependants.include(&waiter.party)).cloned().collect()
+        rivals
+            .into_values()
+            .filter(|waiter| !dependants.include(&waiter.party))
+            .cloned()
+            .collect()
     }
 
     /// Others' earlier waiters that want something of this claim. One may come several times.
     fn earlier_rivals<'a>(&'a self, request: Request<'a>) -> impl Iterator<Item = &'a Arc<Waiter>> {
-        request.claim.resources.iter().flat_map(|resource| self.queue.overlapping(resource)).filter(move |waiter| {
-            waiter.id < request.place
-                && waiter.claim.mode.conflicts_with(request.claim.mode)
-                && !self.acts_for(request.party, &waiter.party)
-        })
+        request
+            .claim
+            .resources
+            .iter()
+            .flat_map(|resource| self.queue.overlapping(resource))
+            .filter(move |waiter| {
+                waiter.id < request.place
+                    && waiter.claim.mode.conflicts_with(request.claim.mode)
+                    && !self.acts_for(request.party, &waiter.party)
+            })
     }
 
     /// The claims that `party`'s agent has queued and that could use what `party` holds.
     fn waits_of<'a>(&'a self, party: &'a Party) -> impl Iterator<Item = &'a Arc<Waiter>> {
-        self.queue.of_agent(&party.agent).filter(|waiter| self.acts_for(&waiter.party, party))
+        self.queue
+            .of_agent(&party.agent)
+            .filter(|waiter| self.acts_for(&waiter.party, party))
     }
 
     /// The shortest cycle of holders that this claim closes by waiting, if any. A cycle through
@@ -126,15 +167,21 @@ impl Engine {
                 };
                 if self.acts_for(request.party, holder) {
                     let back =
-                        std::iter::successors(via.and_then(|via| reached.get(via)), |(_, via)| reached.get((*via)?));
-                    let mut cycle: Vec<WaitsFor> =
-                        std::iter::once(link).chain(back.map(|(link, _)| link.clone())).collect();
+                        std::iter::successors(via.and_then(|via| reached.get(via)), |(_, via)| {
+                            reached.get((*via)?)
+                        });
+                    let mut cycle: Vec<WaitsFor> = std::iter::once(link)
+                        .chain(back.map(|(link, _)| link.clone()))
+                        .collect();
                     cycle.reverse();
                     return Some(cycle);
                 }
                 if !reached.contains_key(holder) {
                     reached.insert(holder, (link, via));
-                    frontier.extend(self.waits_of(holder).map(|waiter| (waiter.into(), Some(holder))));
+                    frontier.extend(
+                        self.waits_of(holder)
+                            .map(|waiter| (waiter.into(), Some(holder))),
+                    );
                 }
             }
         }
@@ -144,10 +191,18 @@ impl Engine {
     /// Each holder whose lease blocks the claim, with one resource that is wanted from it.
     fn holders_in_the_way<'a>(&'a self, request: Request<'a>) -> BTreeMap<&'a Party, &'a Resource> {
         let mut holders = BTreeMap::new();
-        let _ = self.visit_obstacles(request.party, &request.claim.resources, request.claim.mode, 1, |obstacle| {
-            holders.entry(&obstacle.state.seat.holder).or_insert(obstacle.requested);
-            ControlFlow::Continue(())
-        });
+        let _ = self.visit_obstacles(
+            request.party,
+            &request.claim.resources,
+            request.claim.mode,
+            1,
+            |obstacle| {
+                holders
+                    .entry(&obstacle.state.seat.holder)
+                    .or_insert(obstacle.requested);
+                ControlFlow::Continue(())
+            },
+        );
         holders
     }
 
@@ -164,10 +219,20 @@ impl Engine {
         let is_rival = |state: &SeatState| !self.acts_for(party, &state.seat.holder);
         for requested in resources {
             let mut visit_entry = |(held, id)| match self.holdings.get(id) {
-                Some((lease, state)) if is_rival(state) => visit(Obstacle { requested, held, lease, state }),
+                Some((lease, state)) if is_rival(state) => visit(Obstacle {
+                    requested,
+                    held,
+                    lease,
+                    state,
+                }),
                 _ => ControlFlow::Continue(()),
             };
-            let few: Vec<_> = self.holdings.index().against(requested, mode).take(SCAN_MAX + 1).collect();
+            let few: Vec<_> = self
+                .holdings
+                .index()
+                .against(requested, mode)
+                .take(SCAN_MAX + 1)
+                .collect();
             if few.len() <= SCAN_MAX {
                 few.into_iter().try_for_each(&mut visit_entry)?;
             } else {

@@ -23,13 +23,25 @@ pub(super) struct Dependants<'a> {
 
 impl<'a> Dependants<'a> {
     pub fn of(engine: &'a Engine, request: Request<'a>) -> Self {
-        Self { engine, place: request.place, found: BTreeSet::new(), unsearched: VecDeque::from([request.party]) }
+        Self {
+            engine,
+            place: request.place,
+            found: BTreeSet::new(),
+            unsearched: VecDeque::from([request.party]),
+        }
     }
 
     pub fn include(&mut self, party: &Party) -> bool {
         while !self.has_found(party) {
-            let Some(awaited) = self.unsearched.pop_front() else { return false };
-            for waiter in self.engine.waiting_for(awaited).into_iter().chain(self.queued_behind(awaited)) {
+            let Some(awaited) = self.unsearched.pop_front() else {
+                return false;
+            };
+            for waiter in self
+                .engine
+                .waiting_for(awaited)
+                .into_iter()
+                .chain(self.queued_behind(awaited))
+            {
                 if self.found.insert(&waiter.party) {
                     self.unsearched.push_back(&waiter.party);
                 }
@@ -39,21 +51,35 @@ impl<'a> Dependants<'a> {
     }
 
     fn has_found(&self, party: &Party) -> bool {
-        let first = Party { agent: party.agent.clone(), session: None };
-        let namesakes = self.found.range::<Party, _>(first..).take_while(|found| found.agent == party.agent);
-        namesakes.copied().any(|found| self.engine.acts_for(found, party))
+        let first = Party {
+            agent: party.agent.clone(),
+            session: None,
+        };
+        let namesakes = self
+            .found
+            .range::<Party, _>(first..)
+            .take_while(|found| found.agent == party.agent);
+        namesakes
+            .copied()
+            .any(|found| self.engine.acts_for(found, party))
     }
 
     /// The waiters that stand between one of `party`'s waits and the claim, and want the same.
     fn queued_behind(&self, party: &'a Party) -> impl Iterator<Item = &'a Arc<Waiter>> + use<'a> {
         let Self { engine, place, .. } = *self;
         let waits = engine.queue.of_agent(&party.agent);
-        waits.filter(move |own| own.id < place && engine.acts_for(party, &own.party)).flat_map(move |own| {
-            own.claim.resources.iter().flat_map(|resource| engine.queue.overlapping(resource)).filter(move |later| {
-                (own.id < later.id && later.id < place)
-                    && later.claim.mode.conflicts_with(own.claim.mode)
-                    && !engine.acts_for(&later.party, &own.party)
+        waits
+            .filter(move |own| own.id < place && engine.acts_for(party, &own.party))
+            .flat_map(move |own| {
+                own.claim
+                    .resources
+                    .iter()
+                    .flat_map(|resource| engine.queue.overlapping(resource))
+                    .filter(move |later| {
+                        (own.id < later.id && later.id < place)
+                            && later.claim.mode.conflicts_with(own.claim.mode)
+                            && !engine.acts_for(&later.party, &own.party)
+                    })
             })
-        })
     }
 }

@@ -43,7 +43,13 @@ impl Engine {
         };
         if let Some((lease, holder)) = self.holdings.remove(id) {
             self.disturb(&lease.resources);
-            self.events.push(Event::of_lease(deadline, EventKind::Expired, &holder, &lease, lease.resources.clone()));
+            self.events.push(Event::of_lease(
+                deadline,
+                EventKind::Expired,
+                &holder,
+                &lease,
+                lease.resources.clone(),
+            ));
         }
     }
 
@@ -54,9 +60,14 @@ impl Engine {
     }
 
     fn count_waiting_as_activity(&mut self, holder: &Party) {
-        let waits =
-            self.queue.of_agent(&holder.agent).filter(|waiter| !waiter.kept && self.acts_for(&waiter.party, holder));
-        if let Some((until, party)) = waits.map(|waiter| (waiter.until, waiter.party.clone())).max() {
+        let waits = self
+            .queue
+            .of_agent(&holder.agent)
+            .filter(|waiter| !waiter.kept && self.acts_for(&waiter.party, holder));
+        if let Some((until, party)) = waits
+            .map(|waiter| (waiter.until, waiter.party.clone()))
+            .max()
+        {
             self.touch(&party, until.min(self.now));
         }
     }

@@ -7,7 +7,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Engine;
 use super::usage::Usage;
-use crate::{Claim, Event, EventKind, Grant, Lease, LeaseId, Party, Rejection, Reply, Resource, SeatId, Text, limits};
+use crate::{
+    Claim, Event, EventKind, Grant, Lease, LeaseId, Party, Rejection, Reply, Resource, SeatId,
+    Text, limits,
+};
 
 /// What a claim does to one lease that the party holds already.
 struct Edit {
@@ -22,7 +25,10 @@ struct Edit {
 
 impl Edit {
     fn staying(&self) -> impl Iterator<Item = &Resource> {
-        self.lease.resources.iter().filter(|resource| !self.moved.contains(resource.key()))
+        self.lease
+            .resources
+            .iter()
+            .filter(|resource| !self.moved.contains(resource.key()))
     }
 
     /// Whether the claim names all that stays in the lease, and so sets its terms.
@@ -32,7 +38,11 @@ impl Edit {
 
     fn usage_after(&self, claim: &Claim) -> Usage {
         let resources: Vec<Resource> = self.staying().chain(&self.joined).cloned().collect();
-        let reason = if self.is_whole() && !claim.reason.is_empty() { &claim.reason } else { &self.lease.reason };
+        let reason = if self.is_whole() && !claim.reason.is_empty() {
+            &claim.reason
+        } else {
+            &self.lease.reason
+        };
         Usage::of(&resources, reason)
     }
 }
@@ -48,7 +58,12 @@ struct Plan {
 
 impl Plan {
     fn edit(&mut self, lease: &Lease) -> &mut Edit {
-        let blank = || Edit { lease: lease.clone(), named: Vec::new(), joined: Vec::new(), moved: BTreeSet::new() };
+        let blank = || Edit {
+            lease: lease.clone(),
+            named: Vec::new(),
+            joined: Vec::new(),
+            moved: BTreeSet::new(),
+        };
         self.edits.entry(lease.id).or_insert_with(blank)
     }
 
@@ -56,11 +71,30 @@ impl Plan {
     /// leaves out.
     fn fresh_terms(&self, claim: &Claim) -> (Text, u64) {
         let sources = || self.edits.values().filter(|edit| !edit.moved.is_empty());
-        let mut reasons = std::iter::once(&claim.reason).chain(sources().map(|edit| &edit.lease.reason));
-        let own_ttl = sources().map(|edit| edit.lease.ttl_ms).max().filter(|_| claim.keep_ttl);
-        let only_moved = self.fresh.iter().all(|fresh| sources().any(|edit| edit.moved.contains(fresh.key())));
-        let ttl_ms = own_ttl.map_or(claim.ttl_ms, |own| if only_moved { own } else { own.max(claim.ttl_ms) });
-        (reasons.find(|reason| !reason.is_empty()).unwrap_or(&claim.reason).clone(), ttl_ms)
+        let mut reasons =
+            std::iter::once(&claim.reason).chain(sources().map(|edit| &edit.lease.reason));
+        let own_ttl = sources()
+            .map(|edit| edit.lease.ttl_ms)
+            .max()
+            .filter(|_| claim.keep_ttl);
+        let only_moved = self
+            .fresh
+            .iter()
+            .all(|fresh| sources().any(|edit| edit.moved.contains(fresh.key())));
+        let ttl_ms = own_ttl.map_or(claim.ttl_ms, |own| {
+            if only_moved {
+                own
+            } else {
+                own.max(claim.ttl_ms)
+            }
+        });
+        (
+            reasons
+                .find(|reason| !reason.is_empty())
+                .unwrap_or(&claim.reason)
+                .clone(),
+            ttl_ms,
+        )
     }
 }
 
@@ -72,27 +106,48 @@ impl Engine {
         if !self.has_room(by, claim, &plan, &reason) {
             return Reply::Rejected(Rejection::ProjectFull);
         }
-        let Plan { edits, fresh, new, renewed } = plan;
+        let Plan {
+            edits,
+            fresh,
+            new,
+            renewed,
+        } = plan;
         let seat = self.holdings.seat_for(by);
         let granted = EventKind::Granted { waited_ms };
         let mut leases = Vec::new();
         for edit in edits.into_values() {
             let whole = edit.is_whole();
-            let Edit { mut lease, named, joined, moved } = edit;
-            lease.resources.retain(|resource| !moved.contains(resource.key()));
+            let Edit {
+                mut lease,
+                named,
+                joined,
+                moved,
+            } = edit;
+            lease
+                .resources
+                .retain(|resource| !moved.contains(resource.key()));
             if !named.is_empty() || !joined.is_empty() {
                 if whole {
                     take_terms(&mut lease, claim);
                 }
                 // The lease may leave its seat, and must keep the time that the seat gave it.
-                let last_seen = self.holdings.seat(lease.seat).map_or(0, |state| state.last_seen(&lease));
+                let last_seen = self
+                    .holdings
+                    .seat(lease.seat)
+                    .map_or(0, |state| state.last_seen(&lease));
                 lease.renewed_at = self.now.max(last_seen);
                 if by.session.is_some() {
                     (lease.seat, lease.holder) = (seat.id, seat.holder.clone());
                 }
                 lease.resources.extend(joined.iter().cloned());
                 if !joined.is_empty() {
-                    self.events.push(Event::of_lease(self.now, granted.clone(), by, &lease, joined));
+                    self.events.push(Event::of_lease(
+                        self.now,
+                        granted.clone(),
+                        by,
+                        &lease,
+                        joined,
+                    ));
                 }
                 leases.push(lease.id);
             }
@@ -114,7 +169,13 @@ impl Engine {
                 renewed_at: self.now,
                 origin: claim.origin.clone(),
             };
-            self.events.push(Event::of_lease(self.now, granted, by, &lease, lease.resources.clone()));
+            self.events.push(Event::of_lease(
+                self.now,
+                granted,
+                by,
+                &lease,
+                lease.resources.clone(),
+            ));
             self.holdings.put(lease);
             id
         });
@@ -123,9 +184,22 @@ impl Engine {
         self.refuse_deadlocked(&by.agent);
 
         let held = || leases.iter().filter_map(|id| self.holdings.get(*id));
-        let fence = held().map(|(lease, _)| lease.fence).max().unwrap_or_default();
-        let expires_at = held().map(|(lease, state)| state.deadline(lease)).min().unwrap_or_default();
-        Reply::Granted(Grant { created, leases, fence, expires_at, new, renewed })
+        let fence = held()
+            .map(|(lease, _)| lease.fence)
+            .max()
+            .unwrap_or_default();
+        let expires_at = held()
+            .map(|(lease, state)| state.deadline(lease))
+            .min()
+            .unwrap_or_default();
+        Reply::Granted(Grant {
+            created,
+            leases,
+            fence,
+            expires_at,
+            new,
+            renewed,
+        })
     }
 
     /// Decides, for each resource, which lease will hold it.
@@ -133,36 +207,60 @@ impl Engine {
         let mut plan = Plan::default();
         for resource in &claim.resources {
             let exact = self.held_exactly(seats, resource);
-            if let Some((_, lease)) =
-                exact.iter().find(|(held, lease)| held.stands_for(resource) && lease.mode >= claim.mode)
+            if let Some((_, lease)) = exact
+                .iter()
+                .find(|(held, lease)| held.stands_for(resource) && lease.mode >= claim.mode)
             {
                 plan.edit(lease).named.push(resource.clone());
                 plan.renewed.push(resource.clone());
                 continue;
             }
             // An upgrade: the new lease takes over from those that it makes redundant.
-            for (_, lease) in exact.iter().filter(|(held, lease)| resource.stands_for(held) && claim.mode >= lease.mode)
+            for (_, lease) in exact
+                .iter()
+                .filter(|(held, lease)| resource.stands_for(held) && claim.mode >= lease.mode)
             {
                 plan.edit(lease).moved.insert(resource.key().to_owned());
             }
-            let cover =
-                self.held_around(seats, resource).find(|lease| lease.mode >= claim.mode).filter(|_| exact.is_empty());
+            let cover = self
+                .held_around(seats, resource)
+                .find(|lease| lease.mode >= claim.mode)
+                .filter(|_| exact.is_empty());
             match cover {
-                Some(lease) if has_terms_of(lease, claim) => plan.edit(lease).joined.push(resource.clone()),
+                Some(lease) if has_terms_of(lease, claim) => {
+                    plan.edit(lease).joined.push(resource.clone())
+                }
                 _ => plan.fresh.push(resource.clone()),
             }
-            if cover.is_some() { &mut plan.renewed } else { &mut plan.new }.push(resource.clone());
+            if cover.is_some() {
+                &mut plan.renewed
+            } else {
+                &mut plan.new
+            }
+            .push(resource.clone());
         }
         for edit in plan.edits.values_mut() {
             let grown = Usage::of(&edit.lease.resources, "") + Usage::of(&edit.joined, "");
-            if grown.resources > limits::RESOURCES_PER_CLAIM || grown.bytes > limits::BYTES_PER_LEASE {
+            if grown.resources > limits::RESOURCES_PER_CLAIM
+                || grown.bytes > limits::BYTES_PER_LEASE
+            {
                 plan.fresh.append(&mut edit.joined);
             }
             // New terms for a part of a lease split that part off, and leave the rest as it was.
             let is_part = edit.named.len() + edit.moved.len() < edit.lease.resources.len();
             if is_part && edit.lease.mode == claim.mode && !has_terms_of(&edit.lease, claim) {
-                let keys: BTreeSet<String> = edit.named.drain(..).map(|named| named.key().to_owned()).collect();
-                plan.fresh.extend(edit.lease.resources.iter().filter(|held| keys.contains(held.key())).cloned());
+                let keys: BTreeSet<String> = edit
+                    .named
+                    .drain(..)
+                    .map(|named| named.key().to_owned())
+                    .collect();
+                plan.fresh.extend(
+                    edit.lease
+                        .resources
+                        .iter()
+                        .filter(|held| keys.contains(held.key()))
+                        .cloned(),
+                );
                 edit.moved.extend(keys);
             }
         }
@@ -172,14 +270,22 @@ impl Engine {
     /// Only what a claim adds counts, so a full project can still renew and upgrade.
     fn has_room(&self, by: &Party, claim: &Claim, plan: &Plan, fresh_reason: &str) -> bool {
         let edits = || plan.edits.values();
-        let before: Usage = edits().map(|edit| Usage::of(&edit.lease.resources, &edit.lease.reason)).sum();
-        let after = edits().map(|edit| edit.usage_after(claim)).sum::<Usage>() + Usage::of(&plan.fresh, fresh_reason);
+        let before: Usage = edits()
+            .map(|edit| Usage::of(&edit.lease.resources, &edit.lease.reason))
+            .sum();
+        let after = edits().map(|edit| edit.usage_after(claim)).sum::<Usage>()
+            + Usage::of(&plan.fresh, fresh_reason);
         after.fits(before)
-            || ((self.holdings.usage() + after - before).fits(Usage::LIVE_LIMIT) && self.has_seat_for(by))
+            || ((self.holdings.usage() + after - before).fits(Usage::LIVE_LIMIT)
+                && self.has_seat_for(by))
     }
 
     pub(super) fn has_seat_for(&self, party: &Party) -> bool {
-        self.holdings.has_free_seat() || self.holdings.seats_of(&party.agent).any(|seat| seat.holder == *party)
+        self.holdings.has_free_seat()
+            || self
+                .holdings
+                .seats_of(&party.agent)
+                .any(|seat| seat.holder == *party)
     }
 
     /// The seats' entries with this resource's key, each with its lease.
@@ -188,7 +294,10 @@ impl Engine {
         seats: &[SeatId],
         resource: &'a Resource,
     ) -> Vec<(&'a Resource, &'a Lease)> {
-        let indexes = seats.iter().filter_map(|seat| self.holdings.seat(*seat)).flat_map(|state| state.index.both());
+        let indexes = seats
+            .iter()
+            .filter_map(|seat| self.holdings.seat(*seat))
+            .flat_map(|state| state.index.both());
         indexes
             .flat_map(|index| index.exactly(resource))
             .filter_map(|(held, id)| Some((held, &**self.holdings.get(id)?.0)))
@@ -196,9 +305,18 @@ impl Engine {
     }
 
     /// The seats' leases on a directory or file around this resource.
-    fn held_around<'a>(&'a self, seats: &'a [SeatId], resource: &'a Resource) -> impl Iterator<Item = &'a Lease> {
-        let indexes = seats.iter().filter_map(|seat| self.holdings.seat(*seat)).flat_map(|state| state.index.both());
-        indexes.flat_map(|index| index.containing(resource)).filter_map(|(_, id)| Some(&**self.holdings.get(id)?.0))
+    fn held_around<'a>(
+        &'a self,
+        seats: &'a [SeatId],
+        resource: &'a Resource,
+    ) -> impl Iterator<Item = &'a Lease> {
+        let indexes = seats
+            .iter()
+            .filter_map(|seat| self.holdings.seat(*seat))
+            .flat_map(|state| state.index.both());
+        indexes
+            .flat_map(|index| index.containing(resource))
+            .filter_map(|(_, id)| Some(&**self.holdings.get(id)?.0))
     }
 }
 

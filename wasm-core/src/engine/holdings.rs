@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::usage::Usage;
-use crate::{Change, Index, Lease, LeaseId, Mode, Party, Renewal, Resource, Seat, SeatId, Text, Timestamp, limits};
+use crate::{
+    Change, Index, Lease, LeaseId, Mode, Party, Renewal, Resource, Seat, SeatId, Text, Timestamp,
+    limits,
+};
 
 #[derive(Debug, Default)]
 pub(super) struct Holdings {
@@ -55,8 +58,14 @@ impl ModeIndex {
     }
 
     /// Entries that a claim on `resource` in `mode` could not be held beside.
-    pub fn against<'a>(&'a self, resource: &'a Resource, mode: Mode) -> impl Iterator<Item = (&'a Resource, LeaseId)> {
-        self.both().take(if mode == Mode::Shared { 1 } else { 2 }).flat_map(|index| index.overlapping(resource))
+    pub fn against<'a>(
+        &'a self,
+        resource: &'a Resource,
+        mode: Mode,
+    ) -> impl Iterator<Item = (&'a Resource, LeaseId)> {
+        self.both()
+            .take(if mode == Mode::Shared { 1 } else { 2 })
+            .flat_map(|index| index.overlapping(resource))
     }
 }
 
@@ -85,7 +94,9 @@ impl SeatState {
     }
 
     fn timer(&self, lease: &Lease) -> Timestamp {
-        let warn_at = self.ages_at(lease).filter(|_| !self.ageing.contains(&lease.id));
+        let warn_at = self
+            .ages_at(lease)
+            .filter(|_| !self.ageing.contains(&lease.id));
         self.deadline(lease).min(warn_at.unwrap_or(Timestamp::MAX))
     }
 }
@@ -100,10 +111,17 @@ impl Holdings {
             let mut lease = Arc::unwrap_or_clone(lease);
             match holdings.seats.get(&lease.seat) {
                 // One copy of the name serves all the seat's leases.
-                Some(state) if state.seat.holder == lease.holder => lease.holder = state.seat.holder.clone(),
+                Some(state) if state.seat.holder == lease.holder => {
+                    lease.holder = state.seat.holder.clone()
+                }
                 Some(_) => {}
                 None => holdings.insert_seat(
-                    Seat { id: lease.seat, holder: lease.holder.clone(), active_at: 0, renewed_at: 0 },
+                    Seat {
+                        id: lease.seat,
+                        holder: lease.holder.clone(),
+                        active_at: 0,
+                        renewed_at: 0,
+                    },
                     false,
                 ),
             }
@@ -145,7 +163,11 @@ impl Holdings {
 
     /// A seat that this step has emptied counts as free.
     pub fn has_free_seat(&self) -> bool {
-        let emptied = self.dirty_seats.keys().filter_map(|id| self.seat(*id)).filter(|state| state.leases.is_empty());
+        let emptied = self
+            .dirty_seats
+            .keys()
+            .filter_map(|id| self.seat(*id))
+            .filter(|state| state.leases.is_empty());
         self.seats.len() < limits::HOLDERS || self.seats.len() < limits::HOLDERS + emptied.count()
     }
 
@@ -154,20 +176,33 @@ impl Holdings {
     }
 
     pub fn stored_seats(&self) -> impl Iterator<Item = &Seat> {
-        self.seats().filter(|state| state.stored).map(|state| &state.seat)
+        self.seats()
+            .filter(|state| state.stored)
+            .map(|state| &state.seat)
     }
 
     pub fn seats_of(&self, agent: &Text) -> impl Iterator<Item = &Seat> + use<'_> {
-        let ids = self.by_agent.range((agent.clone(), 0)..=(agent.clone(), SeatId::MAX));
-        ids.filter_map(|(_, id)| self.seat(*id)).map(|state| &state.seat)
+        let ids = self
+            .by_agent
+            .range((agent.clone(), 0)..=(agent.clone(), SeatId::MAX));
+        ids.filter_map(|(_, id)| self.seat(*id))
+            .map(|state| &state.seat)
     }
 
     /// The seat of exactly this party, made if need be.
     pub fn seat_for(&mut self, party: &Party) -> Seat {
-        if let Some(seat) = self.seats_of(&party.agent).find(|seat| seat.holder == *party) {
+        if let Some(seat) = self
+            .seats_of(&party.agent)
+            .find(|seat| seat.holder == *party)
+        {
             return seat.clone();
         }
-        let seat = Seat { id: self.last_seat.saturating_add(1), holder: party.clone(), active_at: 0, renewed_at: 0 };
+        let seat = Seat {
+            id: self.last_seat.saturating_add(1),
+            holder: party.clone(),
+            active_at: 0,
+            renewed_at: 0,
+        };
         self.dirty_seats.insert(seat.id, false);
         self.insert_seat(seat.clone(), false);
         seat
@@ -190,7 +225,9 @@ impl Holdings {
 
     /// `update` may move the seat's times forward, and change its session.
     pub fn update_seat(&mut self, id: SeatId, update: impl FnOnce(&mut Seat)) {
-        let Some(state) = self.seats.get_mut(&id) else { return };
+        let Some(state) = self.seats.get_mut(&id) else {
+            return;
+        };
         let before = state.seat.clone();
         update(&mut state.seat);
         if state.seat.renewed_at != before.renewed_at {
@@ -204,11 +241,20 @@ impl Holdings {
     /// Adds or replaces a lease. One with no resources is removed instead.
     pub fn put(&mut self, mut lease: Lease) {
         self.remove(lease.id);
-        let Some(state) = self.seats.get_mut(&lease.seat).filter(|_| !lease.resources.is_empty()) else { return };
+        let Some(state) = self
+            .seats
+            .get_mut(&lease.seat)
+            .filter(|_| !lease.resources.is_empty())
+        else {
+            return;
+        };
         lease.resources.shrink_to_fit();
         // A seat's leases mostly say the same, so they share their text with its newest one.
         if let Some((newest, _)) = state.leases.last().and_then(|id| self.leases.get(id)) {
-            for (text, same) in [(&mut lease.origin, &newest.origin), (&mut lease.reason, &newest.reason)] {
+            for (text, same) in [
+                (&mut lease.origin, &newest.origin),
+                (&mut lease.reason, &newest.reason),
+            ] {
                 if text == same {
                     *text = same.clone();
                 }
@@ -255,9 +301,13 @@ impl Holdings {
 
     /// Files a lease that is still live at `now` under a later time.
     pub fn reschedule(&mut self, id: LeaseId, now: Timestamp) {
-        let Some((lease, timer)) = self.leases.get_mut(&id) else { return };
+        let Some((lease, timer)) = self.leases.get_mut(&id) else {
+            return;
+        };
         self.timers.remove(&(*timer, id));
-        let Some(state) = self.seats.get_mut(&lease.seat) else { return };
+        let Some(state) = self.seats.get_mut(&lease.seat) else {
+            return;
+        };
         if state.ages_at(lease).is_some_and(|at| at <= now) {
             state.ageing.insert(id);
         }
@@ -269,11 +319,17 @@ impl Holdings {
     pub fn drain_changes(&mut self, changes: &mut Vec<Change>) {
         for id in std::mem::take(&mut self.dirty_leases) {
             changes.push(
-                self.leases.get(&id).map_or(Change::DeleteLease(id), |(lease, _)| Change::PutLease(lease.clone())),
+                self.leases
+                    .get(&id)
+                    .map_or(Change::DeleteLease(id), |(lease, _)| {
+                        Change::PutLease(lease.clone())
+                    }),
             );
         }
         for (id, updated) in std::mem::take(&mut self.dirty_seats) {
-            let Some(state) = self.seats.get_mut(&id) else { continue };
+            let Some(state) = self.seats.get_mut(&id) else {
+                continue;
+            };
             if state.leases.is_empty() {
                 changes.extend(state.stored.then_some(Change::DeleteSeat(id)));
                 self.by_agent.remove(&(state.seat.holder.agent.clone(), id));

@@ -22,7 +22,9 @@ use sessions::Sessions;
 pub use views::{AgentSummary, Held, Page, Totals};
 pub(crate) use waiting::checked;
 
-use crate::{Command, Event, Party, Reply, Resource, SeatId, Snapshot, Step, Timestamp, Waiter, WaiterId};
+use crate::{
+    Command, Event, Party, Reply, Resource, SeatId, Snapshot, Step, Timestamp, Waiter, WaiterId,
+};
 
 #[derive(Debug, Default)]
 pub struct Engine {
@@ -42,7 +44,11 @@ pub struct Engine {
 
 impl Engine {
     pub fn restore(snapshot: Snapshot) -> Self {
-        let last_fence = snapshot.leases.iter().map(|lease| lease.fence).fold(snapshot.last_fence, u64::max);
+        let last_fence = snapshot
+            .leases
+            .iter()
+            .map(|lease| lease.fence)
+            .fold(snapshot.last_fence, u64::max);
         Self {
             holdings: Holdings::restore(snapshot.leases, snapshot.seats),
             queue: Queue::restore(snapshot.waiters),
@@ -118,7 +124,12 @@ impl Engine {
             Command::Claim { by, claim, wait } => return self.claim(&by, claim, wait),
             Command::Release { by, what } => return self.release(&by, what),
             Command::Renew { by } => return self.renew(&by),
-            Command::Transfer { by, lease, to, origin } => return self.transfer(&by, lease, to, origin),
+            Command::Transfer {
+                by,
+                lease,
+                to,
+                origin,
+            } => return self.transfer(&by, lease, to, origin),
             Command::Break { by, lease, reason } => return self.break_lease(by, lease, reason),
             Command::Tick => {}
             Command::Touch { by } => self.touch(&by, self.now),
@@ -137,10 +148,9 @@ impl Engine {
     /// Whether `caller` may treat what `owner` holds as its own.
     pub fn acts_for(&self, caller: &Party, owner: &Party) -> bool {
         caller.agent == owner.agent
-            && owner
-                .session
-                .as_ref()
-                .is_none_or(|session| caller.session == owner.session || !self.sessions.is_present(session))
+            && owner.session.as_ref().is_none_or(|session| {
+                caller.session == owner.session || !self.sessions.is_present(session)
+            })
     }
 
     /// The seats that `party` acts for.
@@ -154,7 +164,8 @@ impl Engine {
 
     fn touch(&mut self, party: &Party, at: Timestamp) {
         for seat in self.own_seats(party) {
-            self.holdings.update_seat(seat, |seat| seat.active_at = seat.active_at.max(at));
+            self.holdings
+                .update_seat(seat, |seat| seat.active_at = seat.active_at.max(at));
         }
     }
 
@@ -166,7 +177,8 @@ impl Engine {
             let mut moved = false;
             self.holdings.update_seat(seat, |seat| {
                 seat.active_at = seat.active_at.max(now);
-                if party.session.is_some() && seat.holder.session.is_some() && seat.holder != *party {
+                if party.session.is_some() && seat.holder.session.is_some() && seat.holder != *party
+                {
                     seat.holder = party.clone();
                     moved = true;
                 }
@@ -179,21 +191,30 @@ impl Engine {
     /// Notes that a client has come or gone. Only namesakes of its agents see other owners now.
     fn note_presence(&mut self, session: &str) {
         let is_namesake = |waiter: &Arc<Waiter>| {
-            let mut holders = self.holdings.seats_of(&waiter.party.agent).map(|seat| &seat.holder);
-            holders.any(|holder| holder.session.as_deref() == Some(session) && *holder != waiter.party)
+            let mut holders = self
+                .holdings
+                .seats_of(&waiter.party.agent)
+                .map(|seat| &seat.holder);
+            holders
+                .any(|holder| holder.session.as_deref() == Some(session) && *holder != waiter.party)
         };
         self.regrouped |= self.queue.iter().any(is_namesake);
         self.unsettled = true;
     }
 
     fn next_fence(&mut self) -> u64 {
-        self.last_fence = self.last_fence.saturating_add(1).max(self.now.saturating_mul(1_000));
+        self.last_fence = self
+            .last_fence
+            .saturating_add(1)
+            .max(self.now.saturating_mul(1_000));
         self.last_fence
     }
 
     /// Notes that these resources changed hands, in case a waiter wants one.
     fn disturb(&mut self, resources: &[Resource]) {
-        self.unsettled =
-            self.unsettled || resources.iter().any(|resource| self.queue.overlapping(resource).next().is_some());
+        self.unsettled = self.unsettled
+            || resources
+                .iter()
+                .any(|resource| self.queue.overlapping(resource).next().is_some());
     }
 }

@@ -37,18 +37,27 @@ impl Queue {
     }
 
     pub fn of_agent(&self, agent: &Text) -> impl Iterator<Item = &Arc<Waiter>> + use<'_> {
-        self.by_agent.range((agent.clone(), 0)..=(agent.clone(), WaiterId::MAX)).filter_map(|(_, id)| self.get(*id))
+        self.by_agent
+            .range((agent.clone(), 0)..=(agent.clone(), WaiterId::MAX))
+            .filter_map(|(_, id)| self.get(*id))
     }
 
     /// A waiter comes once for each of its resources that overlaps.
-    pub fn overlapping<'a>(&'a self, resource: &'a Resource) -> impl Iterator<Item = &'a Arc<Waiter>> {
-        self.wanted.overlapping(resource).filter_map(|(_, id)| self.get(id))
+    pub fn overlapping<'a>(
+        &'a self,
+        resource: &'a Resource,
+    ) -> impl Iterator<Item = &'a Arc<Waiter>> {
+        self.wanted
+            .overlapping(resource)
+            .filter_map(|(_, id)| self.get(id))
     }
 
     /// The id of a claim that arrives now. It rises as a fence does, so that a late cancel cannot
     /// hit a later waiter, even after a restart with an empty queue.
     pub fn next_id(&self, now: Timestamp) -> WaiterId {
-        self.last_id.saturating_add(1).max(now.saturating_mul(1_000))
+        self.last_id
+            .saturating_add(1)
+            .max(now.saturating_mul(1_000))
     }
 
     pub fn last_id(&self) -> WaiterId {
@@ -77,7 +86,8 @@ impl Queue {
         for resource in &waiter.claim.resources {
             self.wanted.insert(resource, waiter.id);
         }
-        self.by_agent.insert((waiter.party.agent.clone(), waiter.id));
+        self.by_agent
+            .insert((waiter.party.agent.clone(), waiter.id));
         self.timers.insert((waiter.until, waiter.id));
         self.usage = self.usage + Usage::of(&waiter.claim.resources, &waiter.claim.reason);
         self.dirty.insert(waiter.id);
@@ -102,7 +112,11 @@ impl Queue {
 
     pub fn drain_changes(&mut self, changes: &mut Vec<Change>) {
         for id in std::mem::take(&mut self.dirty) {
-            changes.push(self.get(id).cloned().map_or(Change::DeleteWaiter(id), Change::PutWaiter));
+            changes.push(
+                self.get(id)
+                    .cloned()
+                    .map_or(Change::DeleteWaiter(id), Change::PutWaiter),
+            );
         }
     }
 }

@@ -20,8 +20,14 @@ impl Engine {
                     .flat_map(|state| &state.leases)
                     .copied()
                     .collect();
-                let released = ids.into_iter().flat_map(|id| self.release_from(id, |_| true)).collect();
-                return Reply::Released { released, not_held: Vec::new() };
+                let released = ids
+                    .into_iter()
+                    .flat_map(|id| self.release_from(id, |_| true))
+                    .collect();
+                return Reply::Released {
+                    released,
+                    not_held: Vec::new(),
+                };
             }
         };
         let mut keys: BTreeMap<LeaseId, BTreeSet<&str>> = BTreeMap::new();
@@ -45,12 +51,28 @@ impl Engine {
         Reply::Released { released, not_held }
     }
 
-    fn release_from(&mut self, id: LeaseId, is_released: impl Fn(&Resource) -> bool) -> Vec<Resource> {
-        let Some((lease, holder)) = self.holdings.remove(id) else { return Vec::new() };
-        let (released, resources): (Vec<_>, Vec<_>) = lease.resources.iter().cloned().partition(is_released);
-        self.holdings.put(Lease { resources, ..Lease::clone(&lease) });
+    fn release_from(
+        &mut self,
+        id: LeaseId,
+        is_released: impl Fn(&Resource) -> bool,
+    ) -> Vec<Resource> {
+        let Some((lease, holder)) = self.holdings.remove(id) else {
+            return Vec::new();
+        };
+        let (released, resources): (Vec<_>, Vec<_>) =
+            lease.resources.iter().cloned().partition(is_released);
+        self.holdings.put(Lease {
+            resources,
+            ..Lease::clone(&lease)
+        });
         self.disturb(&released);
-        self.events.push(Event::of_lease(self.now, EventKind::Released, &holder, &lease, released.clone()));
+        self.events.push(Event::of_lease(
+            self.now,
+            EventKind::Released,
+            &holder,
+            &lease,
+            released.clone(),
+        ));
         released
     }
 
@@ -60,10 +82,21 @@ impl Engine {
         let mut count = 0;
         let mut ttls = BTreeSet::new();
         for seat in self.own_seats(by) {
-            self.holdings.update_seat(seat, |seat| seat.renewed_at = seat.renewed_at.max(now));
-            let Some(state) = self.holdings.seat(seat) else { continue };
+            self.holdings
+                .update_seat(seat, |seat| seat.renewed_at = seat.renewed_at.max(now));
+            let Some(state) = self.holdings.seat(seat) else {
+                continue;
+            };
             count += state.leases.len();
-            ttls.extend(state.ttls.keys().next().into_iter().chain(state.ttls.keys().next_back()).copied());
+            ttls.extend(
+                state
+                    .ttls
+                    .keys()
+                    .next()
+                    .into_iter()
+                    .chain(state.ttls.keys().next_back())
+                    .copied(),
+            );
         }
         match (ttls.first(), ttls.last()) {
             (Some(shortest), Some(longest)) => Reply::Renewed {
@@ -77,11 +110,16 @@ impl Engine {
 
     pub(super) fn transfer(&mut self, by: &Party, id: LeaseId, to: Text, origin: Text) -> Reply {
         self.take_seats(by);
-        let Some((lease, state)) = self.holdings.get(id) else { return Reply::NoLease };
+        let Some((lease, state)) = self.holdings.get(id) else {
+            return Reply::NoLease;
+        };
         if !self.acts_for(by, &state.seat.holder) {
             return Reply::NotYours(state.seat.holder.clone());
         }
-        let recipient = Party { agent: to, session: None };
+        let recipient = Party {
+            agent: to,
+            session: None,
+        };
         // The giver's other leases may overlap this one, and would then be the recipient's rivals.
         let refusal = self.conflicts(&recipient, &lease.resources, lease.mode, Some(lease));
         if !refusal.conflicts.is_empty() {
@@ -92,20 +130,40 @@ impl Engine {
         }
         let (lease, renewed_at) = (Lease::clone(lease), self.now.max(state.last_seen(lease)));
         let seat = self.holdings.seat_for(&recipient);
-        let lease = Lease { fence: self.next_fence(), seat: seat.id, holder: seat.holder, renewed_at, origin, ..lease };
-        let kind = EventKind::Transferred { from: by.agent.clone() };
-        self.events.push(Event::of_lease(self.now, kind, &recipient, &lease, lease.resources.clone()));
+        let lease = Lease {
+            fence: self.next_fence(),
+            seat: seat.id,
+            holder: seat.holder,
+            renewed_at,
+            origin,
+            ..lease
+        };
+        let kind = EventKind::Transferred {
+            from: by.agent.clone(),
+        };
+        self.events.push(Event::of_lease(
+            self.now,
+            kind,
+            &recipient,
+            &lease,
+            lease.resources.clone(),
+        ));
         self.disturb(&lease.resources);
         self.holdings.put(lease);
         self.refuse_deadlocked(&recipient.agent);
         match self.holdings.get(id) {
-            Some((lease, state)) => Reply::Transferred { lease: lease.clone(), expires_at: state.deadline(lease) },
+            Some((lease, state)) => Reply::Transferred {
+                lease: lease.clone(),
+                expires_at: state.deadline(lease),
+            },
             None => Reply::NoLease,
         }
     }
 
     pub(super) fn break_lease(&mut self, by: Text, id: LeaseId, why: Text) -> Reply {
-        let Some((lease, holder)) = self.holdings.remove(id) else { return Reply::NoLease };
+        let Some((lease, holder)) = self.holdings.remove(id) else {
+            return Reply::NoLease;
+        };
         self.disturb(&lease.resources);
         self.events.push(Event::of_lease(
             self.now,

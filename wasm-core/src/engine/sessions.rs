@@ -26,11 +26,17 @@ impl Sessions {
     }
 
     pub fn get(&self, id: &str) -> Option<Session> {
-        self.present.get_key_value(id).map(|(id, until)| Session { id: id.clone(), until: *until })
+        self.present.get_key_value(id).map(|(id, until)| Session {
+            id: id.clone(),
+            until: *until,
+        })
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Session> {
-        self.present.iter().map(|(id, until)| Session { id: id.clone(), until: *until })
+        self.present.iter().map(|(id, until)| Session {
+            id: id.clone(),
+            until: *until,
+        })
     }
 
     /// Returns whether the client was absent before.
@@ -49,7 +55,9 @@ impl Sessions {
 
     /// Returns whether the client was present.
     pub fn remove(&mut self, id: &str) -> bool {
-        let Some((id, until)) = self.present.remove_entry(id) else { return false };
+        let Some((id, until)) = self.present.remove_entry(id) else {
+            return false;
+        };
         if let Some(until) = until {
             self.timers.remove(&(until, id.clone()));
         }
@@ -63,7 +71,10 @@ impl Sessions {
 
     pub fn drain_changes(&mut self, changes: &mut Vec<Change>) {
         for id in std::mem::take(&mut self.dirty) {
-            changes.push(self.get(&id).map_or(Change::DeleteSession(id), Change::PutSession));
+            changes.push(
+                self.get(&id)
+                    .map_or(Change::DeleteSession(id), Change::PutSession),
+            );
         }
     }
 }

@@ -13,21 +13,33 @@ pub(super) struct Usage {
 }
 
 impl Usage {
-    pub const LIVE_LIMIT: Self =
-        Self { resources: limits::LIVE_RESOURCES, patterns: limits::LIVE_PATTERNS, bytes: limits::LIVE_BYTES };
+    pub const LIVE_LIMIT: Self = Self {
+        resources: limits::LIVE_RESOURCES,
+        patterns: limits::LIVE_PATTERNS,
+        bytes: limits::LIVE_BYTES,
+    };
 
     /// With no resources there is no lease, so no reason either.
     pub fn of(resources: &[Resource], reason: &str) -> Self {
         let reason = if resources.is_empty() { "" } else { reason };
         Self {
             resources: resources.len(),
-            patterns: resources.iter().filter(|resource| resource.kind() == ResourceKind::Pattern).count(),
-            bytes: resources.iter().map(|resource| resource.as_str().len()).sum::<usize>() + reason.len(),
+            patterns: resources
+                .iter()
+                .filter(|resource| resource.kind() == ResourceKind::Pattern)
+                .count(),
+            bytes: resources
+                .iter()
+                .map(|resource| resource.as_str().len())
+                .sum::<usize>()
+                + reason.len(),
         }
     }
 
     pub fn fits(self, limit: Self) -> bool {
-        self.resources <= limit.resources && self.patterns <= limit.patterns && self.bytes <= limit.bytes
+        self.resources <= limit.resources
+            && self.patterns <= limit.patterns
+            && self.bytes <= limit.bytes
     }
 
     fn combine(self, other: Self, with: fn(usize, usize) -> usize) -> Self {

@@ -87,12 +87,18 @@ impl Engine {
         before: LeaseId,
         limit: usize,
     ) -> Page<'_> {
-        let own: Vec<&SeatState> = party.into_iter().flat_map(|party| self.own_seat_states(party)).collect();
-        let overlapping =
-            resource.into_iter().flat_map(|resource| self.holdings.index().against(resource, Mode::Exclusive));
+        let own: Vec<&SeatState> = party
+            .into_iter()
+            .flat_map(|party| self.own_seat_states(party))
+            .collect();
+        let overlapping = resource
+            .into_iter()
+            .flat_map(|resource| self.holdings.index().against(resource, Mode::Exclusive));
         let is_own = |id: &LeaseId| own.iter().any(|state| state.leases.contains(id));
-        let mut ids: BTreeSet<LeaseId> =
-            overlapping.map(|(_, id)| id).filter(|id| *id < before && !is_own(id)).collect();
+        let mut ids: BTreeSet<LeaseId> = overlapping
+            .map(|(_, id)| id)
+            .filter(|id| *id < before && !is_own(id))
+            .collect();
         let mut total = ids.len();
         for state in &own {
             total += state.leases.len() - state.leases.range(before..).count();
@@ -102,11 +108,17 @@ impl Engine {
     }
 
     fn page(&self, ids: impl Iterator<Item = LeaseId>, total: usize) -> Page<'_> {
-        Page { leases: ids.filter_map(|id| self.lease(id)).collect(), total }
+        Page {
+            leases: ids.filter_map(|id| self.lease(id)).collect(),
+            total,
+        }
     }
 
     /// Everyone's resources that overlap `resource`, each with its lease.
-    pub fn overlapping<'a>(&'a self, resource: &'a Resource) -> impl Iterator<Item = (&'a Resource, Held<'a>)> {
+    pub fn overlapping<'a>(
+        &'a self,
+        resource: &'a Resource,
+    ) -> impl Iterator<Item = (&'a Resource, Held<'a>)> {
         let entries = self.holdings.index().against(resource, Mode::Exclusive);
         entries.filter_map(|(held, id)| Some((held, self.lease(id)?)))
     }
@@ -124,11 +136,15 @@ impl Engine {
 
     /// The party's leases that activity no longer renews.
     pub fn ageing(&self, party: &Party) -> impl Iterator<Item = Held<'_>> + use<'_> {
-        self.own_seat_states(party).flat_map(|state| &state.ageing).filter_map(|id| self.lease(*id))
+        self.own_seat_states(party)
+            .flat_map(|state| &state.ageing)
+            .filter_map(|id| self.lease(*id))
     }
 
     pub fn ageing_count(&self, party: &Party) -> usize {
-        self.own_seat_states(party).map(|state| state.ageing.len()).sum()
+        self.own_seat_states(party)
+            .map(|state| state.ageing.len())
+            .sum()
     }
 
     /// How many parties hold something.
@@ -147,8 +163,14 @@ impl Engine {
 
     /// Looks at each of the agent's leases.
     pub fn summary(&self, agent: &Text) -> AgentSummary {
-        let states = || self.holdings.seats_of(agent).filter_map(|seat| self.holdings.seat(seat.id));
-        let leases = states().flat_map(|state| &state.leases).filter_map(|id| self.lease(*id));
+        let states = || {
+            self.holdings
+                .seats_of(agent)
+                .filter_map(|seat| self.holdings.seat(seat.id))
+        };
+        let leases = states()
+            .flat_map(|state| &state.leases)
+            .filter_map(|id| self.lease(*id));
         AgentSummary {
             agent: agent.clone(),
             resources: states().map(|state| state.resources).sum(),
@@ -176,27 +198,39 @@ impl Engine {
         for state in self.own_seat_states(party) {
             let is_blocked = |waiter: &&Arc<Waiter>| {
                 !self.acts_for(&waiter.party, &state.seat.holder)
-                    && waiter
-                        .claim
-                        .resources
-                        .iter()
-                        .any(|wanted| state.index.against(wanted, waiter.claim.mode).next().is_some())
+                    && waiter.claim.resources.iter().any(|wanted| {
+                        state
+                            .index
+                            .against(wanted, waiter.claim.mode)
+                            .next()
+                            .is_some()
+                    })
             };
             // Walk the smaller side.
-            let candidates: BTreeMap<WaiterId, &Arc<Waiter>> = if state.resources < self.queue.usage().resources {
-                let held = state.index.both().flat_map(|index| index.iter());
-                held.flat_map(|(resource, _)| self.queue.overlapping(resource))
-                    .map(|waiter| (waiter.id, waiter))
-                    .collect()
-            } else {
-                self.queue.iter().map(|waiter| (waiter.id, waiter)).collect()
-            };
-            waiters.extend(candidates.into_iter().filter(|(_, waiter)| is_blocked(waiter)));
+            let candidates: BTreeMap<WaiterId, &Arc<Waiter>> =
+                if state.resources < self.queue.usage().resources {
+                    let held = state.index.both().flat_map(|index| index.iter());
+                    held.flat_map(|(resource, _)| self.queue.overlapping(resource))
+                        .map(|waiter| (waiter.id, waiter))
+                        .collect()
+                } else {
+                    self.queue
+                        .iter()
+                        .map(|waiter| (waiter.id, waiter))
+                        .collect()
+                };
+            waiters.extend(
+                candidates
+                    .into_iter()
+                    .filter(|(_, waiter)| is_blocked(waiter)),
+            );
         }
         waiters.into_values().collect()
     }
 
     fn own_seat_states(&self, party: &Party) -> impl Iterator<Item = &SeatState> + use<'_> {
-        self.own_seats(party).into_iter().filter_map(|seat| self.holdings.seat(seat))
+        self.own_seats(party)
+            .into_iter()
+            .filter_map(|seat| self.holdings.seat(seat))
     }
 }

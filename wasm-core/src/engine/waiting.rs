@@ -7,8 +7,8 @@ use super::Engine;
 use super::blocking::Request;
 use super::usage::Usage;
 use crate::{
-    Claim, Event, EventKind, Party, Refusal, Rejection, Reply, Resource, Text, Timestamp, Wait, Waiter, WaiterId,
-    limits,
+    Claim, Event, EventKind, Party, Refusal, Rejection, Reply, Resource, Text, Timestamp, Wait,
+    Waiter, WaiterId, limits,
 };
 
 impl Engine {
@@ -21,17 +21,31 @@ impl Engine {
         self.settle();
         let resumed = self.place_of(by, &claim, &wait.ticket);
         let since = resumed.as_ref().map_or(self.now, |waiter| waiter.since);
-        let place = resumed.as_ref().map_or_else(|| self.queue.next_id(self.now), |waiter| waiter.id);
-        let request = Request { party: by, claim: &claim, place };
+        let place = resumed
+            .as_ref()
+            .map_or_else(|| self.queue.next_id(self.now), |waiter| waiter.id);
+        let request = Request {
+            party: by,
+            claim: &claim,
+            place,
+        };
 
         if self.is_grantable(request) {
             return self.grant_in_turn(place, by, &claim, since);
         }
-        let deadlock = if wait.duration_ms > 0 || wait.keep_place { self.deadlock(request) } else { Some(Vec::new()) };
+        let deadlock = if wait.duration_ms > 0 || wait.keep_place {
+            self.deadlock(request)
+        } else {
+            Some(Vec::new())
+        };
         if let Some(deadlock) = deadlock {
-            let refusal = Refusal { deadlock, ..self.explain(request) };
+            let refusal = Refusal {
+                deadlock,
+                ..self.explain(request)
+            };
             if self.unqueue(place).is_none() {
-                self.events.push(Event::of_claim(self.now, EventKind::Refused, by, &claim));
+                self.events
+                    .push(Event::of_claim(self.now, EventKind::Refused, by, &claim));
             }
             return Reply::Refused(refusal);
         }
@@ -39,12 +53,20 @@ impl Engine {
             if !self.queue.has_room_for(&claim) {
                 return Reply::Rejected(Rejection::QueueFull);
             }
-            self.events.push(Event::of_claim(self.now, EventKind::Queued, by, &claim));
+            self.events
+                .push(Event::of_claim(self.now, EventKind::Queued, by, &claim));
         }
         // A call that is sent again does not wait longer for it.
-        let running = resumed.filter(|waiter| !waiter.kept).map(|waiter| waiter.until);
+        let running = resumed
+            .filter(|waiter| !waiter.kept)
+            .map(|waiter| waiter.until);
         let until = running.unwrap_or(self.now.saturating_add(wait.duration_ms));
-        let Wait { keep_place, ticket, route, .. } = wait;
+        let Wait {
+            keep_place,
+            ticket,
+            route,
+            ..
+        } = wait;
         let waiter = Arc::new(Waiter {
             id: place,
             party: by.clone(),
@@ -62,30 +84,48 @@ impl Engine {
         if until <= self.now {
             return self.keep(&waiter);
         }
-        Reply::Queued { waiter: place, position: self.position((&waiter).into()) }
+        Reply::Queued {
+            waiter: place,
+            position: self.position((&waiter).into()),
+        }
     }
 
     /// The place that a claim takes over: its own call's, or a kept one for the same resources.
     fn place_of(&self, by: &Party, claim: &Claim, ticket: &str) -> Option<Arc<Waiter>> {
-        let keys =
-            |claim: &Claim| claim.resources.iter().map(|resource| resource.key().to_owned()).collect::<BTreeSet<_>>();
+        let keys = |claim: &Claim| {
+            claim
+                .resources
+                .iter()
+                .map(|resource| resource.key().to_owned())
+                .collect::<BTreeSet<_>>()
+        };
         let same_claim = || {
             let waits = self.queue.of_agent(&by.agent);
-            waits.filter(|waiter| waiter.claim.mode == claim.mode && keys(&waiter.claim) == keys(claim))
+            waits.filter(|waiter| {
+                waiter.claim.mode == claim.mode && keys(&waiter.claim) == keys(claim)
+            })
         };
         // A ticket belongs to the agent, whichever client sends it: two waits would give it two outcomes.
         let same_call = same_claim().find(|waiter| !ticket.is_empty() && *waiter.ticket == *ticket);
-        same_call.or_else(|| same_claim().find(|waiter| waiter.kept && self.acts_for(by, &waiter.party))).cloned()
+        same_call
+            .or_else(|| same_claim().find(|waiter| waiter.kept && self.acts_for(by, &waiter.party)))
+            .cloned()
     }
 
     /// Grants every waiter that can be granted, in order.
     pub(super) fn settle(&mut self) {
         while std::mem::take(&mut self.unsettled) {
-            let waiting: Vec<Arc<Waiter>> = self.queue.iter().filter(|waiter| !waiter.kept).cloned().collect();
+            let waiting: Vec<Arc<Waiter>> = self
+                .queue
+                .iter()
+                .filter(|waiter| !waiter.kept)
+                .cloned()
+                .collect();
             for waiter in waiting {
                 if self.queue.get(waiter.id).is_some() && self.is_grantable((&waiter).into()) {
                     self.take_seats(&waiter.party);
-                    let reply = self.grant_in_turn(waiter.id, &waiter.party, &waiter.claim, waiter.since);
+                    let reply =
+                        self.grant_in_turn(waiter.id, &waiter.party, &waiter.claim, waiter.since);
                     self.answers.push((waiter, reply));
                 }
             }
@@ -93,13 +133,24 @@ impl Engine {
     }
 
     /// Grants a claim that nothing blocks. Its place, if it had one, goes even if the project is full.
-    fn grant_in_turn(&mut self, place: WaiterId, by: &Party, claim: &Claim, since: Timestamp) -> Reply {
+    fn grant_in_turn(
+        &mut self,
+        place: WaiterId,
+        by: &Party,
+        claim: &Claim,
+        since: Timestamp,
+    ) -> Reply {
         let was_queued = self.queue.remove(place).is_some();
         self.unsettled |= was_queued;
         let waited_ms = self.now.saturating_sub(since);
         let reply = self.grant(by, claim, waited_ms);
         if was_queued && matches!(reply, Reply::Rejected(_)) {
-            self.events.push(Event::of_claim(self.now, EventKind::Left { waited_ms }, by, claim));
+            self.events.push(Event::of_claim(
+                self.now,
+                EventKind::Left { waited_ms },
+                by,
+                claim,
+            ));
         }
         reply
     }
@@ -113,14 +164,22 @@ impl Engine {
     pub(super) fn refuse_cycles(&mut self, waiters: Vec<Arc<Waiter>>) {
         for waiter in waiters.iter().rev() {
             if let Some(deadlock) = self.deadlock(waiter.into()) {
-                self.dismiss(waiter.id, Reply::Refused(Refusal { deadlock, ..self.explain(waiter.into()) }));
+                self.dismiss(
+                    waiter.id,
+                    Reply::Refused(Refusal {
+                        deadlock,
+                        ..self.explain(waiter.into())
+                    }),
+                );
             }
         }
     }
 
     /// Ends a wait, or a kept place, whose time is up.
     pub(super) fn run_out(&mut self, id: WaiterId) {
-        let Some(waiter) = self.queue.get(id).cloned() else { return };
+        let Some(waiter) = self.queue.get(id).cloned() else {
+            return;
+        };
         if waiter.kept {
             self.unqueue(id);
         } else if waiter.keep_place {
@@ -140,8 +199,15 @@ impl Engine {
     fn keep(&mut self, waiter: &Arc<Waiter>) -> Reply {
         self.touch(&waiter.party, waiter.until.min(self.now));
         let until = self.now.saturating_add(limits::KEPT_PLACE_MS);
-        self.queue.put(Arc::new(Waiter { kept: true, until, ..Waiter::clone(waiter) }));
-        Reply::Refused(Refusal { kept: Some((self.position(waiter.into()), until)), ..self.explain(waiter.into()) })
+        self.queue.put(Arc::new(Waiter {
+            kept: true,
+            until,
+            ..Waiter::clone(waiter)
+        }));
+        Reply::Refused(Refusal {
+            kept: Some((self.position(waiter.into()), until)),
+            ..self.explain(waiter.into())
+        })
     }
 
     /// Takes a claim out of the queue, and gives `reply` to its call if one is waiting.
@@ -154,8 +220,15 @@ impl Engine {
 
     fn unqueue(&mut self, id: WaiterId) -> Option<Arc<Waiter>> {
         let waiter = self.queue.remove(id)?;
-        let kind = EventKind::Left { waited_ms: self.now.saturating_sub(waiter.since) };
-        self.events.push(Event::of_claim(self.now, kind, &waiter.party, &waiter.claim));
+        let kind = EventKind::Left {
+            waited_ms: self.now.saturating_sub(waiter.since),
+        };
+        self.events.push(Event::of_claim(
+            self.now,
+            kind,
+            &waiter.party,
+            &waiter.claim,
+        ));
         self.unsettled = true;
         Some(waiter)
     }
@@ -164,7 +237,10 @@ impl Engine {
         if self.sessions.remove(session) {
             self.note_presence(session);
         }
-        let places = self.queue.iter().filter(|waiter| waiter.kept && waiter.party.session.as_ref() == Some(session));
+        let places = self
+            .queue
+            .iter()
+            .filter(|waiter| waiter.kept && waiter.party.session.as_ref() == Some(session));
         for id in places.map(|waiter| waiter.id).collect::<Vec<_>>() {
             self.unqueue(id);
         }

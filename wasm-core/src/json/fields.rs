@@ -13,19 +13,30 @@ pub(super) struct Fields {
 impl Fields {
     pub fn of(command: Value) -> Result<Self, InputError> {
         match command {
-            Value::Object(unread) => Ok(Self { unread, known: Vec::new() }),
+            Value::Object(unread) => Ok(Self {
+                unread,
+                known: Vec::new(),
+            }),
             _ => Err(InputError::new("command", "must be an object with an `op`")),
         }
     }
 
     /// `null` is not taken for absence: it is what JavaScript makes of `NaN`.
-    pub fn optional<T>(&mut self, name: &'static str, read: Reader<T>) -> Result<Option<T>, InputError> {
+    pub fn optional<T>(
+        &mut self,
+        name: &'static str,
+        read: Reader<T>,
+    ) -> Result<Option<T>, InputError> {
         self.known.push(name);
-        self.unread.remove(name).map(|value| read(name, &value)).transpose()
+        self.unread
+            .remove(name)
+            .map(|value| read(name, &value))
+            .transpose()
     }
 
     pub fn required<T>(&mut self, name: &'static str, read: Reader<T>) -> Result<T, InputError> {
-        self.optional(name, read)?.ok_or_else(|| InputError::new(name, "is missing"))
+        self.optional(name, read)?
+            .ok_or_else(|| InputError::new(name, "is missing"))
     }
 
     /// A mistyped field must not be dropped: a release without `resources` releases everything.
@@ -33,7 +44,11 @@ impl Fields {
         match self.unread.keys().next() {
             Some(unknown) => Err(InputError::new(
                 "command",
-                format!("has no field {}; it takes {}", quoted(unknown), self.known.join(", ")),
+                format!(
+                    "has no field {}; it takes {}",
+                    quoted(unknown),
+                    self.known.join(", ")
+                ),
             )),
             None => Ok(()),
         }
@@ -67,12 +82,18 @@ pub(super) fn duration(field: &str, value: &Value) -> Result<u64, InputError> {
 }
 
 pub(super) fn flag(field: &str, value: &Value) -> Result<bool, InputError> {
-    value.as_bool().ok_or_else(|| InputError::new(field, "must be true or false"))
+    value
+        .as_bool()
+        .ok_or_else(|| InputError::new(field, "must be true or false"))
 }
 
 pub(super) fn name(field: &str, value: &Value) -> Result<Text, InputError> {
     let name = text(field, value, limits::SHORT_NAME_BYTES)?;
-    if name.trim().is_empty() { Err(InputError::new(field, "is blank")) } else { Ok(name) }
+    if name.trim().is_empty() {
+        Err(InputError::new(field, "is blank"))
+    } else {
+        Ok(name)
+    }
 }
 
 pub(super) fn reason(field: &str, value: &Value) -> Result<Text, InputError> {
@@ -82,22 +103,39 @@ pub(super) fn reason(field: &str, value: &Value) -> Result<Text, InputError> {
 fn text(field: &str, value: &Value, bytes_max: usize) -> Result<Text, InputError> {
     match value.as_str() {
         Some(text) if text.len() <= bytes_max => Ok(text.into()),
-        Some(_) => Err(InputError::new(field, format!("is longer than {bytes_max} bytes"))),
+        Some(_) => Err(InputError::new(
+            field,
+            format!("is longer than {bytes_max} bytes"),
+        )),
         None => Err(InputError::new(field, "must be a string")),
     }
 }
 
 pub(super) fn resource(field: &str, value: &Value) -> Result<Resource, InputError> {
-    let lock = value.as_object().filter(|object| object.len() == 1).and_then(|object| object.get("lock"));
+    let lock = value
+        .as_object()
+        .filter(|object| object.len() == 1)
+        .and_then(|object| object.get("lock"));
     let (typed, read) = match (value, lock) {
         (Value::String(path), _) => (path, Resource::path(path)),
         (_, Some(Value::String(name))) => (name, Resource::lock(name)),
-        _ => return Err(InputError::new(field, r#"must be a path or {"lock": name}"#)),
+        _ => {
+            return Err(InputError::new(
+                field,
+                r#"must be a path or {"lock": name}"#,
+            ));
+        }
     };
     read.map_err(|error| InputError::new(field, format!("{} {error}", quoted(typed))))
 }
 
 pub(super) fn resources(field: &str, value: &Value) -> Result<Vec<Resource>, InputError> {
-    let items = value.as_array().ok_or_else(|| InputError::new(field, "must be an array"))?;
-    items.iter().enumerate().map(|(at, item)| resource(&format!("{field}[{at}]"), item)).collect()
+    let items = value
+        .as_array()
+        .ok_or_else(|| InputError::new(field, "must be an array"))?;
+    items
+        .iter()
+        .enumerate()
+        .map(|(at, item)| resource(&format!("{field}[{at}]"), item))
+        .collect()
 }

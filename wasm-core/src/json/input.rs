@@ -7,15 +7,27 @@ use super::fields::{Fields, duration, flag, id, name, quoted, reason, resources,
 use crate::{Claim, Command, Mode, Party, Renewal, Selection, Session, Text, Wait};
 
 const DEFAULT_TTL_MS: u64 = 10 * 60 * 1_000;
-const OPS: &str = "claim, release, renew, touch, transfer, break, cancel, suspend, attend, leave, tick";
+const OPS: &str =
+    "claim, release, renew, touch, transfer, break, cancel, suspend, attend, leave, tick";
 
 pub(super) fn command(value: Value) -> Result<Command, InputError> {
     let mut fields = Fields::of(value)?;
     let command = match &*fields.required("op", name)? {
-        "claim" => Command::Claim { by: party(&mut fields)?, claim: claim(&mut fields)?, wait: wait(&mut fields)? },
-        "release" => Command::Release { by: party(&mut fields)?, what: selection(&mut fields)? },
-        "renew" => Command::Renew { by: party(&mut fields)? },
-        "touch" => Command::Touch { by: party(&mut fields)? },
+        "claim" => Command::Claim {
+            by: party(&mut fields)?,
+            claim: claim(&mut fields)?,
+            wait: wait(&mut fields)?,
+        },
+        "release" => Command::Release {
+            by: party(&mut fields)?,
+            what: selection(&mut fields)?,
+        },
+        "renew" => Command::Renew {
+            by: party(&mut fields)?,
+        },
+        "touch" => Command::Touch {
+            by: party(&mut fields)?,
+        },
         "transfer" => Command::Transfer {
             by: party(&mut fields)?,
             lease: fields.required("lease", id)?,
@@ -27,21 +39,36 @@ pub(super) fn command(value: Value) -> Result<Command, InputError> {
             lease: fields.required("lease", id)?,
             reason: fields.required("reason", reason)?,
         },
-        "cancel" => Command::Cancel { waiter: fields.required("waiter", id)? },
-        "suspend" => Command::Suspend { waiter: fields.required("waiter", id)? },
-        "attend" => {
-            Command::Attend(Session { id: fields.required("session", name)?, until: fields.optional("until", time)? })
-        }
-        "leave" => Command::Leave { session: fields.required("session", name)? },
+        "cancel" => Command::Cancel {
+            waiter: fields.required("waiter", id)?,
+        },
+        "suspend" => Command::Suspend {
+            waiter: fields.required("waiter", id)?,
+        },
+        "attend" => Command::Attend(Session {
+            id: fields.required("session", name)?,
+            until: fields.optional("until", time)?,
+        }),
+        "leave" => Command::Leave {
+            session: fields.required("session", name)?,
+        },
         "tick" => Command::Tick,
-        other => return Err(InputError::new("op", format!("{} is not one of {OPS}", quoted(other)))),
+        other => {
+            return Err(InputError::new(
+                "op",
+                format!("{} is not one of {OPS}", quoted(other)),
+            ));
+        }
     };
     fields.finish()?;
     Ok(command)
 }
 
 fn party(fields: &mut Fields) -> Result<Party, InputError> {
-    Ok(Party { agent: fields.required("agent", name)?, session: fields.optional("session", name)? })
+    Ok(Party {
+        agent: fields.required("agent", name)?,
+        session: fields.optional("session", name)?,
+    })
 }
 
 fn claim(fields: &mut Fields) -> Result<Claim, InputError> {
@@ -57,7 +84,8 @@ fn claim(fields: &mut Fields) -> Result<Claim, InputError> {
         origin: Text::default(),
     };
     // Checked before the step, whose expiries and answers an error could not carry.
-    crate::engine::checked(claim).map_err(|rejection| InputError::new("claim", format!("is not valid: {rejection}")))
+    crate::engine::checked(claim)
+        .map_err(|rejection| InputError::new("claim", format!("is not valid: {rejection}")))
 }
 
 fn wait(fields: &mut Fields) -> Result<Wait, InputError> {
@@ -70,11 +98,16 @@ fn wait(fields: &mut Fields) -> Result<Wait, InputError> {
 }
 
 fn selection(fields: &mut Fields) -> Result<Selection, InputError> {
-    Ok(match (fields.optional("resources", resources)?, fields.optional("partial", flag)?) {
-        (None, _) => Selection::All,
-        (Some(resources), Some(true)) => Selection::AnyOf(resources),
-        (Some(resources), _) => Selection::Exactly(resources),
-    })
+    Ok(
+        match (
+            fields.optional("resources", resources)?,
+            fields.optional("partial", flag)?,
+        ) {
+            (None, _) => Selection::All,
+            (Some(resources), Some(true)) => Selection::AnyOf(resources),
+            (Some(resources), _) => Selection::Exactly(resources),
+        },
+    )
 }
 
 fn mode(field: &str, value: &Value) -> Result<Mode, InputError> {
@@ -89,6 +122,9 @@ fn renewal(field: &str, value: &Value) -> Result<Renewal, InputError> {
     match value.as_str() {
         Some("activity") => Ok(Renewal::Activity),
         Some("explicit") => Ok(Renewal::Explicit),
-        _ => Err(InputError::new(field, r#"must be "activity" or "explicit""#)),
+        _ => Err(InputError::new(
+            field,
+            r#"must be "activity" or "explicit""#,
+        )),
     }
 }

@@ -56,7 +56,11 @@ impl JsonEngine {
 
     /// The queue at the last step, in order.
     pub fn waiters(&self) -> String {
-        array(self.0.waiters().map(|waiter| output::waiter(&self.0, waiter)))
+        array(
+            self.0
+                .waiters()
+                .map(|waiter| output::waiter(&self.0, waiter)),
+        )
     }
 }
 
@@ -67,12 +71,19 @@ pub fn overlaps(left: &str, right: &str) -> Result<bool, InputError> {
 }
 
 fn parse(field: &str, text: &str) -> Result<Value, InputError> {
-    serde_json::from_str(text).map_err(|error| InputError::new(field, format!("is not valid JSON: {error}")))
+    serde_json::from_str(text)
+        .map_err(|error| InputError::new(field, format!("is not valid JSON: {error}")))
 }
 
 /// Prints one item at a time: as one tree, a full project's leases would take several times the memory.
 fn array(items: impl Iterator<Item = Value>) -> String {
-    format!("[{}]", items.map(|item| item.to_string()).collect::<Vec<_>>().join(","))
+    format!(
+        "[{}]",
+        items
+            .map(|item| item.to_string())
+            .collect::<Vec<_>>()
+            .join(",")
+    )
 }
 
 fn caller(command: &Command) -> Option<&Party> {

@@ -5,13 +5,22 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::{
-    Conflict, Engine, Event, EventKind, Held, Party, Refusal, Reply, Resource, ResourceKind, Step, Waiter, WaitsFor,
+    Conflict, Engine, Event, EventKind, Held, Party, Refusal, Reply, Resource, ResourceKind, Step,
+    Waiter, WaitsFor,
 };
 
 /// `caller` is the party whose command it was, if it was anyone's.
 pub(super) fn step(engine: &Engine, step: &Step, caller: Option<&Party>) -> Value {
-    let ageing: Vec<_> = caller.into_iter().flat_map(|by| engine.ageing(by)).map(|held| held.lease.id).collect();
-    let awaited_by: Vec<_> = caller.into_iter().flat_map(|by| engine.waiting_for(by)).map(|waiter| waiter.id).collect();
+    let ageing: Vec<_> = caller
+        .into_iter()
+        .flat_map(|by| engine.ageing(by))
+        .map(|held| held.lease.id)
+        .collect();
+    let awaited_by: Vec<_> = caller
+        .into_iter()
+        .flat_map(|by| engine.waiting_for(by))
+        .map(|waiter| waiter.id)
+        .collect();
     let effects = json!({
         "answers": list(&step.answers, |(waiter, answer)| merged(call(waiter), reply(answer))),
         "events": list(&step.events, event),
@@ -64,14 +73,22 @@ fn reply(reply: &Reply) -> Value {
             "new": list(&grant.new, resource),
             "renewed": list(&grant.renewed, resource),
         }),
-        Reply::Queued { waiter, position } => json!({ "status": "queued", "waiter": waiter, "position": position }),
+        Reply::Queued { waiter, position } => {
+            json!({ "status": "queued", "waiter": waiter, "position": position })
+        }
         Reply::Refused(refused) => refusal(refused),
         Reply::Cancelled => json!({ "status": "cancelled" }),
         Reply::Released { released, not_held } => {
             json!({ "status": "released", "released": list(released, resource), "not_held": list(not_held, resource) })
         }
-        Reply::NotHeld(not_held) => json!({ "status": "not_held", "not_held": list(not_held, resource) }),
-        Reply::Renewed { count, first_expiry, last_expiry } => {
+        Reply::NotHeld(not_held) => {
+            json!({ "status": "not_held", "not_held": list(not_held, resource) })
+        }
+        Reply::Renewed {
+            count,
+            first_expiry,
+            last_expiry,
+        } => {
             json!({ "status": "renewed", "count": count, "first_expiry": first_expiry, "last_expiry": last_expiry })
         }
         Reply::Transferred { lease, expires_at } => {
@@ -137,7 +154,10 @@ fn event(event: &Event) -> Value {
 
 fn call(waiter: &Waiter) -> Value {
     let ticket = Some(&waiter.ticket).filter(|ticket| !ticket.is_empty());
-    merged(party(&waiter.party), json!({ "waiter": waiter.id, "ticket": ticket }))
+    merged(
+        party(&waiter.party),
+        json!({ "waiter": waiter.id, "ticket": ticket }),
+    )
 }
 
 fn party(party: &Party) -> Value {

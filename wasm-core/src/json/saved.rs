@@ -17,7 +17,11 @@ struct Saved {
 }
 
 pub(super) fn write(engine: &Engine) -> String {
-    let saved = Saved { version: VERSION, last_waiter: engine.last_waiter(), state: engine.snapshot() };
+    let saved = Saved {
+        version: VERSION,
+        last_waiter: engine.last_waiter(),
+        state: engine.snapshot(),
+    };
     // Only a map with keys that are not strings could fail, and there is none.
     serde_json::to_string(&saved).unwrap_or_default()
 }
@@ -29,28 +33,53 @@ pub(super) fn read(text: &str) -> Result<Engine, InputError> {
         version: u64,
     }
 
-    let corrupt = |error: serde_json::Error| InputError::new("snapshot", format!("is corrupt: {error}"));
+    let corrupt =
+        |error: serde_json::Error| InputError::new("snapshot", format!("is corrupt: {error}"));
     let Header { version } = serde_json::from_str(text).map_err(corrupt)?;
     if version != VERSION {
-        return Err(InputError::new("snapshot", format!("has version {version}; this engine reads version {VERSION}")));
+        return Err(InputError::new(
+            "snapshot",
+            format!("has version {version}; this engine reads version {VERSION}"),
+        ));
     }
     let saved: Saved = serde_json::from_str(text).map_err(corrupt)?;
     if !is_in_range(&saved) {
-        return Err(InputError::new("snapshot", "is corrupt: a time, id or fence is out of range"));
+        return Err(InputError::new(
+            "snapshot",
+            "is corrupt: a time, id or fence is out of range",
+        ));
     }
     let engine = Engine::try_restore(saved.state);
-    let mut engine = engine.map_err(|error| InputError::new("snapshot", format!("is not valid: {error}")))?;
+    let mut engine =
+        engine.map_err(|error| InputError::new("snapshot", format!("is not valid: {error}")))?;
     engine.skip_waiter_ids(saved.last_waiter);
     Ok(engine)
 }
 
 /// Whether every number that a result could be made from is exact in JavaScript, with room to grow.
-fn is_in_range(Saved { state, last_waiter, .. }: &Saved) -> bool {
+fn is_in_range(
+    Saved {
+        state, last_waiter, ..
+    }: &Saved,
+) -> bool {
     let latest = LAST_TIME + limits::TTL_MS;
-    let mut times = (state.leases.iter().flat_map(|lease| [lease.claimed_at, lease.renewed_at]))
-        .chain(state.seats.iter().flat_map(|seat| [seat.active_at, seat.renewed_at]))
-        .chain(state.waiters.iter().flat_map(|waiter| [waiter.since, waiter.until]))
-        .chain(state.sessions.iter().filter_map(|session| session.until));
+    let mut times = (state
+        .leases
+        .iter()
+        .flat_map(|lease| [lease.claimed_at, lease.renewed_at]))
+    .chain(
+        state
+            .seats
+            .iter()
+            .flat_map(|seat| [seat.active_at, seat.renewed_at]),
+    )
+    .chain(
+        state
+            .waiters
+            .iter()
+            .flat_map(|waiter| [waiter.since, waiter.until]),
+    )
+    .chain(state.sessions.iter().filter_map(|session| session.until));
     let mut ids = (state.leases.iter().map(|lease| lease.seat))
         .chain(state.waiters.iter().map(|waiter| waiter.id))
         .chain([state.last_fence, *last_waiter]);

@@ -47,7 +47,9 @@ const LEAD_NAMES: [&str; 2] = [".leasehold/lead", ".tirith/lead"];
 const LEAD_KEY: &str = "lock:.leasehold/lead\0";
 
 fn names_lead(name: &str) -> bool {
-    LEAD_NAMES.iter().any(|lead| name.eq_ignore_ascii_case(lead))
+    LEAD_NAMES
+        .iter()
+        .any(|lead| name.eq_ignore_ascii_case(lead))
 }
 
 /// Folds letter case and Unicode form, as a case-insensitive disk does.
@@ -56,19 +58,33 @@ pub fn fold(text: &str) -> String {
         return text.to_ascii_lowercase();
     }
     // The round trip through upper case also merges letters with two lower forms, such as σ and ς.
-    text.nfd().flat_map(char::to_lowercase).flat_map(char::to_uppercase).flat_map(char::to_lowercase).nfc().collect()
+    text.nfd()
+        .flat_map(char::to_lowercase)
+        .flat_map(char::to_uppercase)
+        .flat_map(char::to_lowercase)
+        .nfc()
+        .collect()
 }
 
 /// Whether a file name ends in `.something`. A leading dot does not count.
 pub fn has_extension(name: &str) -> bool {
-    name.rsplit_once('.').is_some_and(|(stem, extension)| !stem.is_empty() && !extension.is_empty())
+    name.rsplit_once('.')
+        .is_some_and(|(stem, extension)| !stem.is_empty() && !extension.is_empty())
 }
 
 impl Resource {
     /// `path` is tidy already: empty for the root, else segments joined by single slashes.
     fn from_parts(path: &str, symbol: Option<&str>, directory: bool) -> Self {
-        let mut text = if path.is_empty() { ".".to_owned() } else { path.to_owned() };
-        let mut key = if path.is_empty() { "/".to_owned() } else { format!("/{}/", fold(path)) };
+        let mut text = if path.is_empty() {
+            ".".to_owned()
+        } else {
+            path.to_owned()
+        };
+        let mut key = if path.is_empty() {
+            "/".to_owned()
+        } else {
+            format!("/{}/", fold(path))
+        };
         let anchor_at = symbol.and_then(|_| u16::try_from(text.len()).ok());
         if let Some(symbol) = symbol {
             text.push('#');
@@ -79,7 +95,11 @@ impl Resource {
                 key.push('/');
             }
         }
-        let kind = if path.contains('*') { ResourceKind::Pattern } else { ResourceKind::Path };
+        let kind = if path.contains('*') {
+            ResourceKind::Pattern
+        } else {
+            ResourceKind::Path
+        };
         let marked_directory = directory && symbol.is_none() && has_extension(last_segment(path));
         Self(Arc::new(Name {
             both: [&*key, &*text].concat().into(),
@@ -91,7 +111,11 @@ impl Resource {
     }
 
     fn from_lock_name(name: &str) -> Self {
-        let key = if names_lead(name) { LEAD_KEY.to_owned() } else { format!("lock:{}\0", fold(name)) };
+        let key = if names_lead(name) {
+            LEAD_KEY.to_owned()
+        } else {
+            format!("lock:{}\0", fold(name))
+        };
         Self(Arc::new(Name {
             both: [&key, name].concat().into(),
             text_at: key.len(),
@@ -127,7 +151,11 @@ impl Resource {
 
     /// The name without its anchor, and the anchor's symbol.
     pub fn split_anchor(&self) -> (&str, Option<&str>) {
-        match self.0.anchor_at.and_then(|at| self.as_str().split_at_checked(at.into())) {
+        match self
+            .0
+            .anchor_at
+            .and_then(|at| self.as_str().split_at_checked(at.into()))
+        {
             Some((file, anchor)) => (file, anchor.strip_prefix('#')),
             None => (self.as_str(), None),
         }
@@ -144,7 +172,10 @@ impl Resource {
 
     /// Text that [`Resource::path`] reads as this path again.
     pub fn to_typed(&self) -> String {
-        format!("./{self}{}", if self.is_marked_directory() { "/" } else { "" })
+        format!(
+            "./{self}{}",
+            if self.is_marked_directory() { "/" } else { "" }
+        )
     }
 
     /// Whether a trailing slash says that a name with an extension is a directory.
@@ -186,7 +217,10 @@ impl Resource {
     /// The folded segments without any anchor. A directory ends in `**`.
     fn segments(&self) -> glob::Segments<'_> {
         let path = self.key().split(SYMBOL_MARK).next().unwrap_or_default();
-        let mut segments: glob::Segments<'_> = path.split('/').filter(|segment| !segment.is_empty()).collect();
+        let mut segments: glob::Segments<'_> = path
+            .split('/')
+            .filter(|segment| !segment.is_empty())
+            .collect();
         let looks_like_file = segments.last().is_some_and(|name| has_extension(name));
         if self.0.anchor_at.is_none() && (self.is_marked_directory() || !looks_like_file) {
             segments.push(glob::ANY_DEPTH);

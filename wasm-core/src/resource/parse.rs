@@ -26,10 +26,12 @@ pub fn is_absolute(path: &str) -> bool {
     match path.as_bytes() {
         [first, ..] if is_separator(first) => true,
         [b'~', rest @ ..] => rest.first().is_none_or(is_separator),
-        [drive, b':', rest @ ..] if drive.is_ascii_alphabetic() => rest.first().is_none_or(is_separator),
-        _ => path
-            .split_once(":/")
-            .is_some_and(|(scheme, _)| !scheme.is_empty() && scheme.bytes().all(|b| b.is_ascii_alphabetic())),
+        [drive, b':', rest @ ..] if drive.is_ascii_alphabetic() => {
+            rest.first().is_none_or(is_separator)
+        }
+        _ => path.split_once(":/").is_some_and(|(scheme, _)| {
+            !scheme.is_empty() && scheme.bytes().all(|b| b.is_ascii_alphabetic())
+        }),
     }
 }
 
@@ -67,12 +69,20 @@ impl Resource {
     /// untidy one would miss its overlaps.
     pub(crate) fn is_well_formed(&self) -> bool {
         let (name, symbol) = self.split_anchor();
-        let is_plain =
-            |text: &str, bytes_max| (1..=bytes_max).contains(&text.len()) && !text.contains(char::is_control);
-        let is_tidy = || !name.contains('\\') && name.split('/').all(|segment| !matches!(segment, "" | "." | ".."));
+        let is_plain = |text: &str, bytes_max| {
+            (1..=bytes_max).contains(&text.len()) && !text.contains(char::is_control)
+        };
+        let is_tidy = || {
+            !name.contains('\\')
+                && name
+                    .split('/')
+                    .all(|segment| !matches!(segment, "" | "." | ".."))
+        };
         match self.kind() {
             ResourceKind::Lock => is_plain(name, limits::SHORT_NAME_BYTES),
-            ResourceKind::Pattern => is_plain(name, limits::SHORT_NAME_BYTES) && is_tidy() && symbol.is_none(),
+            ResourceKind::Pattern => {
+                is_plain(name, limits::SHORT_NAME_BYTES) && is_tidy() && symbol.is_none()
+            }
             ResourceKind::Path => {
                 is_plain(name, limits::PATH_BYTES)
                     && (self.key() == "/" || is_tidy())
@@ -88,14 +98,22 @@ impl Resource {
         let last_plain_text = typed.rfind(['.', '/', '\\']);
         let mut name_at = 0;
         for (at, mark) in typed.match_indices(['#', '/', '\\']) {
-            let (Some(name), Some(text)) = (typed.get(name_at..at), typed.get(at + 1..)) else { continue };
+            let (Some(name), Some(text)) = (typed.get(name_at..at), typed.get(at + 1..)) else {
+                continue;
+            };
             if mark != "#" {
                 name_at = at + 1;
-            } else if !name.is_empty() && !text.is_empty() && (last_plain_text < Some(at) || has_extension(name)) {
+            } else if !name.is_empty()
+                && !text.is_empty()
+                && (last_plain_text < Some(at) || has_extension(name))
+            {
                 let file = without_line_suffix(typed.get(..at).unwrap_or_default().trim_end());
                 let text = without_line_suffix(text.trim_start());
                 let is_lines = text.starts_with('L') || has_extension(name);
-                return (file, Some(text).filter(|text| !(is_lines && is_line_range(text))));
+                return (
+                    file,
+                    Some(text).filter(|text| !(is_lines && is_line_range(text))),
+                );
             }
         }
         (without_line_suffix(typed), None)
@@ -118,7 +136,12 @@ fn checked(typed: &str, bytes_max: usize) -> Result<&str, NameError> {
 /// `10`, `10-20`, `L10-L20` or `L10C3-L12C5`.
 fn is_line_range(text: &str) -> bool {
     let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-    text.splitn(2, '-').all(|end| end.strip_prefix('L').unwrap_or(end).splitn(2, 'C').all(is_number))
+    text.splitn(2, '-').all(|end| {
+        end.strip_prefix('L')
+            .unwrap_or(end)
+            .splitn(2, 'C')
+            .all(is_number)
+    })
 }
 
 /// Drops `:10`, `:10-20` and `:10:5`.
@@ -156,13 +179,19 @@ fn tidy_symbol(typed: &str) -> Result<String, NameError> {
         .map(|level| {
             let level = level.trim();
             let level = level.strip_suffix("()").unwrap_or(level);
-            let receiver = level.strip_prefix('(').and_then(|inner| inner.strip_suffix(')'));
+            let receiver = level
+                .strip_prefix('(')
+                .and_then(|inner| inner.strip_suffix(')'));
             let level = receiver.map_or(level, |inner| inner.trim_start_matches('*'));
             level.split_whitespace().collect::<Vec<_>>().join(" ")
         })
         .filter(|level| !level.is_empty())
         .collect();
-    if levels.is_empty() { Err(NameError::EmptyAnchor) } else { Ok(levels.join("::")) }
+    if levels.is_empty() {
+        Err(NameError::EmptyAnchor)
+    } else {
+        Ok(levels.join("::"))
+    }
 }
 
 /// Drops each `<...>`. A bracket with no partner, as in `operator<`, stays.

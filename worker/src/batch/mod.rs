@@ -11,9 +11,9 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
-use leasehold_protocol::key::Identity;
-use leasehold_protocol::wire::{FLEET, ServerFrame};
-use leasehold_protocol::{Outcome, Status, limits};
+use leasehold_api::key::Identity;
+use leasehold_api::wire::{FLEET, ServerFrame};
+use leasehold_api::{Outcome, Status, limits};
 use leasehold_service::gate::Gate;
 use leasehold_service::sql::{Blank, Sql};
 use leasehold_service::{Host, Input, Line, Project};
@@ -92,9 +92,13 @@ impl Batcher {
 
     /// Adds an input to a batch that waits for its timer, if there is one and nothing needs awaiting.
     pub fn join(&self, bytes: usize, input: impl FnOnce() -> Option<Input>) -> bool {
-        let has_room =
-            (1..INPUTS_MAX - 1).contains(&self.inputs.borrow().len()) && self.bytes.get() + bytes < BYTES_MAX;
-        let Some(input) = has_room.then(input).flatten().filter(|input| projects::asker(input).is_none()) else {
+        let has_room = (1..INPUTS_MAX - 1).contains(&self.inputs.borrow().len())
+            && self.bytes.get() + bytes < BYTES_MAX;
+        let Some(input) = has_room
+            .then(input)
+            .flatten()
+            .filter(|input| projects::asker(input).is_none())
+        else {
             return false;
         };
         self.inputs.borrow_mut().push(input);
@@ -105,8 +109,16 @@ impl Batcher {
     async fn flush(&self) {
         if self.alarm_at.get().is_none() {
             // Setting an alarm is a billed write, and reading it is not.
-            let stored = self.state.storage().get_alarm().await.ok().flatten().and_then(|at| u64::try_from(at).ok());
-            self.alarm_at.set(self.alarm_at.get().or(stored).or(Some(u64::MAX)));
+            let stored = self
+                .state
+                .storage()
+                .get_alarm()
+                .await
+                .ok()
+                .flatten()
+                .and_then(|at| u64::try_from(at).ok());
+            self.alarm_at
+                .set(self.alarm_at.get().or(stored).or(Some(u64::MAX)));
         }
         match self.consult().await {
             Ok(()) => self.commit(),
@@ -171,37 +183,57 @@ impl Batcher {
                 for (line, frame) in output.frames {
                     lines.send(&line, frame);
                 }
-                output.events.iter().for_each(|event| lines.send_to_watchers(event));
+                output
+                    .events
+                    .iter()
+                    .for_each(|event| lines.send_to_watchers(event));
             }
             Err(error) => {
                 drop(lines);
-                self.fail(&error.to_string(), matches!(error, leasehold_service::Error::Sql(_)));
+                self.fail(
+                    &error.to_string(),
+                    matches!(error, leasehold_service::Error::Sql(_)),
+                );
             }
         }
     }
 
     /// Asks every caller to send its calls again.
     fn fail(&self, cause: &str, may_pass: bool) {
-        log::error("batch_failed", json!({"tenant": self.tenant, "project": self.name, "error": cause}));
+        log::error(
+            "batch_failed",
+            json!({"tenant": self.tenant, "project": self.name, "error": cause}),
+        );
         let now = Date::now().as_millis();
         if may_pass {
             self.wake_by(now, now + RETRY_MS);
         }
-        self.lines.borrow_mut().send_to_all(&ServerFrame::Retry { message: cause.to_owned() });
+        self.lines.borrow_mut().send_to_all(&ServerFrame::Retry {
+            message: cause.to_owned(),
+        });
     }
 
     /// Only ever moves the alarm earlier: one that fires early costs less than a write a call.
     fn wake_by(&self, now: u64, at: u64) {
         // An alarm in the past may have run out of retries.
         if self.alarm_at.get().is_none_or(|set| at < set || set < now) {
-            self.alarm_at.set(Some(if self.storage.set_alarm(at).is_ok() { at } else { u64::MAX }));
+            self.alarm_at
+                .set(Some(if self.storage.set_alarm(at).is_ok() {
+                    at
+                } else {
+                    u64::MAX
+                }));
         }
     }
 }
 
 impl Host for Batcher {
     fn sql(&self) -> &dyn Sql {
-        if self.gate.borrow().exists() { &self.storage } else { &Blank }
+        if self.gate.borrow().exists() {
+            &self.storage
+        } else {
+            &Blank
+        }
     }
 
     fn lines(&self) -> Vec<Line> {
@@ -209,7 +241,11 @@ impl Host for Batcher {
     }
 
     fn projects(&self, key: &Identity) -> Option<Outcome> {
-        self.projects.borrow().iter().rfind(|(asker, _)| asker == key).map(|(_, listing)| listing.clone())
+        self.projects
+            .borrow()
+            .iter()
+            .rfind(|(asker, _)| asker == key)
+            .map(|(_, listing)| listing.clone())
     }
 
     fn is_watched(&self) -> bool {

@@ -3,9 +3,9 @@
 use std::io::IsTerminal;
 use std::process::Stdio;
 
-use leasehold_protocol::admin::Operation;
-use leasehold_protocol::text::Row;
-use leasehold_protocol::{Invalid, Outcome, Status};
+use leasehold_api::admin::Operation;
+use leasehold_api::text::Row;
+use leasehold_api::{Invalid, Outcome, Status};
 use serde_json::Value;
 
 use super::{admin_address, request};
@@ -26,9 +26,16 @@ pub async fn login(
     let typed = match &settings.key {
         Some(key) => Ok(key.clone()),
         None if std::io::stdin().is_terminal() => rpassword::prompt_password("Key: "),
-        None => std::io::stdin().lines().next().unwrap_or_else(|| Ok(String::new())),
+        None => std::io::stdin()
+            .lines()
+            .next()
+            .unwrap_or_else(|| Ok(String::new())),
     };
-    let key = typed.map_err(unavailable)?.trim_start_matches('\u{feff}').trim().to_owned();
+    let key = typed
+        .map_err(unavailable)?
+        .trim_start_matches('\u{feff}')
+        .trim()
+        .to_owned();
     if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Err(Invalid::new(
             "key",
@@ -37,7 +44,11 @@ pub async fn login(
         .into());
     }
     let shown = request(
-        &Address { url: url.clone(), key: key.clone(), loopback },
+        &Address {
+            url: url.clone(),
+            key: key.clone(),
+            loopback,
+        },
         None,
         Operation::ShowTenant,
         "",
@@ -51,9 +62,15 @@ pub async fn login(
         logins.keys.insert(url.clone(), key);
         logins.default = default.then(|| url.clone()).or(logins.default.take());
     })?;
-    let (tenant, role) = (Row::from(shown.get("tenant")).text("name"), Row::from(shown.get("key")).text("role"));
-    let scope =
-        if default { "Projects that name no server now use it" } else { "Projects that name it now use this key" };
+    let (tenant, role) = (
+        Row::from(shown.get("tenant")).text("name"),
+        Row::from(shown.get("key")).text("role"),
+    );
+    let scope = if default {
+        "Projects that name no server now use it"
+    } else {
+        "Projects that name it now use this key"
+    };
     output.show(&shown.clone().with("url", url.as_str()), || {
         format!("Logged in to {url} as {role} of tenant {tenant}. {scope}.")
     });
@@ -61,30 +78,50 @@ pub async fn login(
 }
 
 pub fn logout(settings: &Settings, url: Option<&str>, output: Output) -> Result<i32, Outcome> {
-    let named = url.map(|url| server::checked(url, true)).transpose()?.map(|(url, _)| url);
+    let named = url
+        .map(|url| server::checked(url, true))
+        .transpose()?
+        .map(|(url, _)| url);
     let mut forgotten = None;
     Logins::update(&settings.home, |logins| {
-        forgotten = named.or_else(|| logins.default.clone()).filter(|url| logins.keys.remove(url).is_some());
-        logins.default.take_if(|default| forgotten.as_ref() == Some(default));
+        forgotten = named
+            .or_else(|| logins.default.clone())
+            .filter(|url| logins.keys.remove(url).is_some());
+        logins
+            .default
+            .take_if(|default| forgotten.as_ref() == Some(default));
     })?;
     let url = forgotten.ok_or_else(|| {
-        Outcome::failure(Status::NotFound, "No key is stored for that server. Give the URL that you logged in to.")
+        Outcome::failure(
+            Status::NotFound,
+            "No key is stored for that server. Give the URL that you logged in to.",
+        )
     })?;
-    output.show(&Outcome::ok().with("url", url.as_str()), || format!("Forgot the key for {url}."));
+    output.show(&Outcome::ok().with("url", url.as_str()), || {
+        format!("Forgot the key for {url}.")
+    });
     Ok(0)
 }
 
 pub async fn dashboard(settings: &Settings, open: bool, output: Output) -> Result<i32, Outcome> {
     let (address, project) = admin_address(settings).await?;
     let made = request(&address, None, Operation::CreateCode, "", &Value::Null).await;
-    let Some(code) = made.get("code").as_str().filter(|_| made.status() == Status::Ok) else { return Err(made) };
+    let Some(code) = made
+        .get("code")
+        .as_str()
+        .filter(|_| made.status() == Status::Ok)
+    else {
+        return Err(made);
+    };
     // A fragment is never sent to a server, so the code reaches no log.
     let fragment = url::form_urlencoded::Serializer::new(String::new())
         .append_pair("code", code)
         .append_pair("project", &project)
         .finish();
     let url = format!("{}/dashboard#{fragment}", address.url);
-    output.show(&Outcome::ok().with("url", url.as_str()), || format!("This link works once, for a minute:\n{url}"));
+    output.show(&Outcome::ok().with("url", url.as_str()), || {
+        format!("This link works once, for a minute:\n{url}")
+    });
     if open && !output.json {
         let opener: &[&str] = if cfg!(target_os = "macos") {
             &["open"]

@@ -3,10 +3,10 @@
 mod login;
 
 use clap::{Args, Subcommand};
-use leasehold_protocol::admin::{self, LOCATIONS, Operation};
-use leasehold_protocol::key::Identity;
-use leasehold_protocol::text::Row;
-use leasehold_protocol::{Outcome, Status, names};
+use leasehold_api::admin::{self, LOCATIONS, Operation};
+use leasehold_api::key::Identity;
+use leasehold_api::text::Row;
+use leasehold_api::{Outcome, Status, names};
 use serde_json::{Value, json};
 
 pub use self::login::{dashboard, login, logout};
@@ -124,7 +124,9 @@ enum ProjectCommand {
 fn word(typed: &str) -> Result<String, &'static str> {
     let word = typed.trim();
     let is_name = Identity::is_plain(word) && !word.starts_with('.');
-    is_name.then(|| word.to_owned()).ok_or("names and ids are 1 to 64 letters, digits, `-`, `_` and `.`")
+    is_name
+        .then(|| word.to_owned())
+        .ok_or("names and ids are 1 to 64 letters, digits, `-`, `_` and `.`")
 }
 
 impl TenantSettings {
@@ -136,7 +138,10 @@ impl TenantSettings {
 /// The checkout's server and project. On the local server the key is the root secret.
 pub async fn admin_address(settings: &Settings) -> Result<(Address, String), Outcome> {
     let checkout = Checkouts::new(settings).select(None)?;
-    let address = Server::choose(settings, checkout.server.as_deref())?.into_admin()?.address().await?;
+    let address = Server::choose(settings, checkout.server.as_deref())?
+        .into_admin()?
+        .address()
+        .await?;
     Ok((address, checkout.project.clone()))
 }
 
@@ -151,17 +156,31 @@ async fn request(
     Http::request(address, method, &path, tenant, body).await
 }
 
-pub async fn run(settings: &Settings, Admin { command, tenant }: Admin, output: Output) -> Result<i32, Outcome> {
+pub async fn run(
+    settings: &Settings,
+    Admin { command, tenant }: Admin,
+    output: Output,
+) -> Result<i32, Outcome> {
     let none = || (String::new(), Value::Null);
     let (operation, (argument, body)) = match command {
-        Command::Tenant(TenantCommand::Create { name, settings }) => {
-            (Operation::CreateTenant, (String::new(), with(settings.json(), json!({"name": name}))))
-        }
+        Command::Tenant(TenantCommand::Create { name, settings }) => (
+            Operation::CreateTenant,
+            (String::new(), with(settings.json(), json!({"name": name}))),
+        ),
         Command::Tenant(TenantCommand::List) => (Operation::ListTenants, none()),
         Command::Tenant(TenantCommand::Show) => (Operation::ShowTenant, none()),
-        Command::Tenant(TenantCommand::Set(settings)) => (Operation::UpdateTenant, (String::new(), settings.json())),
-        Command::Tenant(TenantCommand::Delete { name }) => (Operation::DeleteTenant, (name, Value::Null)),
-        Command::Key(KeyCommand::Create { name, role, projects, expires_in_days }) => (
+        Command::Tenant(TenantCommand::Set(settings)) => {
+            (Operation::UpdateTenant, (String::new(), settings.json()))
+        }
+        Command::Tenant(TenantCommand::Delete { name }) => {
+            (Operation::DeleteTenant, (name, Value::Null))
+        }
+        Command::Key(KeyCommand::Create {
+            name,
+            role,
+            projects,
+            expires_in_days,
+        }) => (
             Operation::CreateKey,
             (
                 String::new(),
@@ -172,7 +191,9 @@ pub async fn run(settings: &Settings, Admin { command, tenant }: Admin, output: 
         Command::Key(KeyCommand::Rotate { id }) => (Operation::RotateKey, (id, Value::Null)),
         Command::Key(KeyCommand::Revoke { id }) => (Operation::RevokeKey, (id, Value::Null)),
         Command::Project(ProjectCommand::List) => (Operation::ListProjects, none()),
-        Command::Project(ProjectCommand::Delete { name }) => (Operation::DeleteProject, (name, Value::Null)),
+        Command::Project(ProjectCommand::Delete { name }) => {
+            (Operation::DeleteProject, (name, Value::Null))
+        }
         Command::Usage => (Operation::Usage, none()),
     };
     let (address, _) = admin_address(settings).await?;
@@ -192,9 +213,11 @@ fn prose(operation: Operation, outcome: &Outcome) -> String {
     let result = Row::from(outcome);
     match operation {
         Operation::ListTenants => table::of_fields(result, "tenants", ["name", "id", "created_at"]),
-        Operation::ListKeys => {
-            table::of_fields(result, "keys", ["id", "name", "role", "projects", "expires_at", "revoked_at"])
-        }
+        Operation::ListKeys => table::of_fields(
+            result,
+            "keys",
+            ["id", "name", "role", "projects", "expires_at", "revoked_at"],
+        ),
         Operation::ListProjects => table::of_fields(result, "projects", ["name", "active_at"]),
         Operation::Usage => table::of_fields(result, "days", ["day", "calls", "refused"]),
         Operation::CreateKey | Operation::RotateKey => {
@@ -206,15 +229,34 @@ fn prose(operation: Operation, outcome: &Outcome) -> String {
                 result.text("key")
             )
         }
-        Operation::RevokeKey => format!("Revoked {}. It stops working everywhere within 30 s.", result.text("name")),
+        Operation::RevokeKey => format!(
+            "Revoked {}. It stops working everywhere within 30 s.",
+            result.text("name")
+        ),
         Operation::DeleteTenant | Operation::DeleteProject => "Deleted.".to_owned(),
         _ => {
-            let (tenant, quotas) = (Row::from(outcome.get("tenant")), Row::from(&outcome.get("tenant")["quotas"]));
-            let fields = ["name", "id", "location"].map(|field| [field.to_owned(), tenant.text(field)]);
+            let (tenant, quotas) = (
+                Row::from(outcome.get("tenant")),
+                Row::from(&outcome.get("tenant")["quotas"]),
+            );
+            let fields =
+                ["name", "id", "location"].map(|field| [field.to_owned(), tenant.text(field)]);
             let limit = |field: &str| {
-                [field.to_owned(), if quotas.number(field) == 0 { "no limit".to_owned() } else { quotas.text(field) }]
+                [
+                    field.to_owned(),
+                    if quotas.number(field) == 0 {
+                        "no limit".to_owned()
+                    } else {
+                        quotas.text(field)
+                    },
+                ]
             };
-            table::align(fields.into_iter().chain(["projects", "keys", "calls_per_minute"].map(limit)).collect())
+            table::align(
+                fields
+                    .into_iter()
+                    .chain(["projects", "keys", "calls_per_minute"].map(limit))
+                    .collect(),
+            )
         }
     }
 }

@@ -5,10 +5,10 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use leasehold_api::text::{counted, printable};
+use leasehold_api::{Invalid, Outcome, Status, names};
 use leasehold_board::markdown::derived_id;
 use leasehold_board::{Decision, Note, Time};
-use leasehold_protocol::text::{counted, printable};
-use leasehold_protocol::{Invalid, Outcome, Status, names};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -34,16 +34,29 @@ pub async fn export(
     dir: Option<PathBuf>,
     output: Output,
 ) -> Result<i32, Outcome> {
-    settings.project = project.map(names::project).transpose()?.or(settings.project);
+    settings.project = project
+        .map(names::project)
+        .transpose()?
+        .or(settings.project);
     let (here, name) = (settings.directory.clone(), own_name(&settings)?);
     let client = Client::brief(settings, name);
     let top = client.checkouts.select(None)?.root.clone().unwrap_or(here);
     let root = dir.unwrap_or_else(|| top.join(".leasehold"));
-    let mut export = Export { root, files: BTreeSet::new(), written: 0, kept: Vec::new() };
+    let mut export = Export {
+        root,
+        files: BTreeSet::new(),
+        written: 0,
+        kept: Vec::new(),
+    };
 
     let digests = all_rows(&client, "memory_search", "notes").await?;
     for digest in &digests {
-        let read = client.call("memory_read", json!({"name": digest["permalink"], "inbox": false})).await;
+        let read = client
+            .call(
+                "memory_read",
+                json!({"name": digest["permalink"], "inbox": false}),
+            )
+            .await;
         let note: Note = match read.status() {
             Status::Ok => parse(read.get("note"))?,
             // It has been deleted meanwhile.
@@ -68,7 +81,9 @@ fn parse<T: DeserializeOwned>(row: &Value) -> Result<T, Outcome> {
 async fn all_rows(client: &Client, tool: &str, field: &str) -> Result<Vec<Value>, Outcome> {
     let (mut rows, mut cursor) = (Vec::new(), json!({}));
     loop {
-        let page = client.call(tool, with(cursor, json!({"limit": 200, "inbox": false}))).await;
+        let page = client
+            .call(tool, with(cursor, json!({"limit": 200, "inbox": false})))
+            .await;
         if page.status() != Status::Ok {
             return Err(page);
         }
@@ -82,8 +97,15 @@ async fn all_rows(client: &Client, tool: &str, field: &str) -> Result<Vec<Value>
 
 /// An imported permalink can be any text, and must not lead out of the folder.
 fn file_name(permalink: &str) -> String {
-    let plain = |part: &str| part.trim_matches('.').replace(|c: char| !c.is_alphanumeric() && !"-_. ".contains(c), "-");
-    let parts: Vec<String> = permalink.split('/').map(plain).filter(|part| !part.is_empty()).collect();
+    let plain = |part: &str| {
+        part.trim_matches('.')
+            .replace(|c: char| !c.is_alphanumeric() && !"-_. ".contains(c), "-")
+    };
+    let parts: Vec<String> = permalink
+        .split('/')
+        .map(plain)
+        .filter(|part| !part.is_empty())
+        .collect();
     parts.join("/").chars().take(200).collect()
 }
 
@@ -103,20 +125,34 @@ impl Export {
         let failed = |error| Invalid::new("DIR", format!("{file} cannot be written ({error})"));
         let path = without_links(&self.root, &file).map_err(failed)?;
         let is_first = self.files.insert(file.clone());
-        let new = meaning(text, permalink).ok_or_else(|| unavailable(format!("{file} would not read back")))?;
+        let new = meaning(text, permalink)
+            .ok_or_else(|| unavailable(format!("{file} would not read back")))?;
         let text = &text.replacen("---\n", &format!("---\n{}\n", seal(&new)), 1);
-        let old = fs::read(&path).ok().map(|bytes| decode(&bytes).0).map(|text| {
-            let note = meaning(&text, permalink);
-            (note.as_ref().is_some_and(|note| text.contains(&seal(note))), note)
-        });
+        let old = fs::read(&path)
+            .ok()
+            .map(|bytes| decode(&bytes).0)
+            .map(|text| {
+                let note = meaning(&text, permalink);
+                (
+                    note.as_ref().is_some_and(|note| text.contains(&seal(note))),
+                    note,
+                )
+            });
         // An import moves the time of a note that was edited by hand.
         let is_known = |is_sealed: bool, old: &Note| {
             old.updated_at <= new.updated_at
-                && (is_sealed || Note { created_at: new.created_at, updated_at: new.updated_at, ..old.clone() } == new)
+                && (is_sealed
+                    || Note {
+                        created_at: new.created_at,
+                        updated_at: new.updated_at,
+                        ..old.clone()
+                    } == new)
         };
         match old {
             Some((true, Some(old))) if old == new => {}
-            Some((is_sealed, old)) if !is_first || !old.as_ref().is_some_and(|old| is_known(is_sealed, old)) => {
+            Some((is_sealed, old))
+                if !is_first || !old.as_ref().is_some_and(|old| is_known(is_sealed, old)) =>
+            {
                 self.kept.push(file)
             }
             _ => {
@@ -128,8 +164,15 @@ impl Export {
     }
 
     fn report(self, notes: usize, decisions: usize, output: Output) {
-        let mut folder = Folder { root: self.root.clone(), problems: Vec::new() };
-        let mut others = [folder.files("memory", "md"), folder.files("decisions", "md")].concat();
+        let mut folder = Folder {
+            root: self.root.clone(),
+            problems: Vec::new(),
+        };
+        let mut others = [
+            folder.files("memory", "md"),
+            folder.files("decisions", "md"),
+        ]
+        .concat();
         others.retain(|file| !self.files.contains(file));
         let result = Outcome::ok()
             .with("folder", self.root.to_string_lossy())
@@ -147,12 +190,23 @@ impl Export {
                 counted(self.written as u64, "file")
             );
             let kept = self.kept.iter().map(|file| {
-                format!("Kept {}: it has been edited. Import it, if it is a note, or delete it.", printable(file))
+                format!(
+                    "Kept {}: it has been edited. Import it, if it is a note, or delete it.",
+                    printable(file)
+                )
             });
-            let others = others
-                .iter()
-                .map(|file| format!("Kept {}: it is not on the board. Import it, or delete it.", printable(file)));
-            [head].into_iter().chain(kept).chain(others).collect::<Vec<_>>().join("\n")
+            let others = others.iter().map(|file| {
+                format!(
+                    "Kept {}: it is not on the board. Import it, or delete it.",
+                    printable(file)
+                )
+            });
+            [head]
+                .into_iter()
+                .chain(kept)
+                .chain(others)
+                .collect::<Vec<_>>()
+                .join("\n")
         });
     }
 }

@@ -126,22 +126,53 @@ impl Command {
     /// The tool that does it, and its arguments.
     pub fn into_call(self) -> (String, Value) {
         let (tool, arguments) = match self {
-            Self::Tasks { status, owner, page } => ("task_list", page.of(json!({"status": status, "owner": owner}))),
-            Self::Task(TaskCommand::Add { title, description, priority, after, paths }) => (
+            Self::Tasks {
+                status,
+                owner,
+                page,
+            } => (
+                "task_list",
+                page.of(json!({"status": status, "owner": owner})),
+            ),
+            Self::Task(TaskCommand::Add {
+                title,
+                description,
+                priority,
+                after,
+                paths,
+            }) => (
                 "task_create",
                 json!({"title": title, "description": description, "priority": priority, "depends_on": after, "paths": paths}),
             ),
-            Self::Task(TaskCommand::Pull { wait, claim }) => ("task_pull", json!({"wait_secs": wait, "claim": claim})),
-            Self::Task(TaskCommand::Set { id, status, note, force }) => {
-                ("task_update", json!({"task_id": id, "status": status, "note": note, "force": force}))
+            Self::Task(TaskCommand::Pull { wait, claim }) => {
+                ("task_pull", json!({"wait_secs": wait, "claim": claim}))
             }
-            Self::Messages { with, page } => {
-                ("message_list", page.of(json!({"all": true, "with": with, "inbox": false})))
-            }
-            Self::Send { to, text, force } => ("message_send", json!({"to": to, "text": text, "force": force})),
-            Self::Notes { words, path, tag, page } => {
-                ("memory_search", page.of(json!({"query": words.join(" "), "path": path, "tag": tag})))
-            }
+            Self::Task(TaskCommand::Set {
+                id,
+                status,
+                note,
+                force,
+            }) => (
+                "task_update",
+                json!({"task_id": id, "status": status, "note": note, "force": force}),
+            ),
+            Self::Messages { with, page } => (
+                "message_list",
+                page.of(json!({"all": true, "with": with, "inbox": false})),
+            ),
+            Self::Send { to, text, force } => (
+                "message_send",
+                json!({"to": to, "text": text, "force": force}),
+            ),
+            Self::Notes {
+                words,
+                path,
+                tag,
+                page,
+            } => (
+                "memory_search",
+                page.of(json!({"query": words.join(" "), "path": path, "tag": tag})),
+            ),
             Self::Note { name } => ("memory_read", json!({"name": name, "depth": 1})),
             Self::Questions { all, page } => ("escalation_list", page.of(json!({"all": all}))),
             Self::Answer { id, reply } => ("escalation_answer", json!({"id": id, "reply": reply})),

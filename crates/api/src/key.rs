@@ -1,0 +1,163 @@
+//! Bearer keys. A key says whose it is and carries a MAC, so it is checked without any storage.
+
+use base64::Engine as _;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
+use hmac::{Hmac, Mac};
+use leasehold_core::Timestamp;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::catalogue::Effect;
+
+/// Starts every key, and names its format.
+const PREFIX: &str = "lh1.";
+/// A shorter root secret could be guessed from any one key.
+pub const SECRET_BYTES_MIN: usize = 32;
+/// The tenant that every server has. The root secret is an admin key of it.
+pub const DEFAULT_TENANT: &str = "default";
+/// A stored key's id is its tenant's, `-`, and this many hex digits.
+pub const ID_DIGITS: usize = 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Admin,
+    Agent,
+    /// May report and drive devices, and call no tool.
+    Relay,
+    /// May only read.
+    Viewer,
+}
+
+impl Role {
+    pub fn allows(self, effect: Effect) -> bool {
+        match self {
+            Self::Admin => true,
+            Self::Agent => effect != Effect::Admin,
+            Self::Viewer => effect == Effect::Read,
+            Self::Relay => false,
+        }
+    }
+}
+
+/// Who a key stands for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Identity {
+    /// Never changes. Object names include it.
+    pub tenant: String,
+    /// Never changes. Agents are told apart by it.
+    pub id: String,
+    /// Shown after `@` where two keys use one agent name.
+    pub name: String,
+    pub role: Role,
+    /// Empty for all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub projects: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Timestamp>,
+    /// Random, and new at each rotation. The tenant stores its hash. Only the default tenant takes a key without one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub nonce: Option<String>,
+    /// Only in a dashboard's token: random, and live for as long as the tenant stores its hash.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
+}
+
+impl Identity {
+    /// An identity in the default tenant, with its name as its id.
+    pub fn named(name: &str, role: Role) -> Self {
+        Self {
+            tenant: DEFAULT_TENANT.to_owned(),
+            id: name.to_owned(),
+            name: name.to_owned(),
+            role,
+            projects: Vec::new(),
+            expires_at: None,
+            nonce: None,
+            session: None,
+        }
+    }
+
+    pub fn has_expired(&self, now: Timestamp) -> bool {
+        self.expires_at.is_some_and(|at| at <= now)
+    }
+
+    /// Ids and names are joined with `/` and `@` elsewhere, so they keep to a plain alphabet.
+    pub fn is_plain(word: &str) -> bool {
+        (1..=64).contains(&word.len())
+            && word
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+    }
+
+    pub fn sign(&self, secret: &str) -> String {
+        let body = BASE64.encode(serde_json::to_vec(self).unwrap_or_default());
+        let tag = mac(secret, &body)
+            .map(|mac| BASE64.encode(mac.finalize().into_bytes()))
+            .unwrap_or_default();
+        format!("{PREFIX}{body}.{tag}")
+    }
+
+    /// Whose key this is, if `secret` signed it or is the key itself.
+    pub fn verify(secret: &str, key: &str) -> Option<Self> {
+        // Comparing MACs takes the same time wherever the two differ.
+        if mac(secret, key)?
+            .verify(&mac(secret, secret)?.finalize().into_bytes())
+            .is_ok()
+        {
+            return Some(Self::named("root", Role::Admin));
+        }
+        let (body, tag) = key.strip_prefix(PREFIX)?.split_once('.')?;
+        mac(secret, body)?
+            .verify_slice(&BASE64.decode(tag).ok()?)
+            .ok()?;
+        let identity: Self = serde_json::from_slice(&BASE64.decode(body).ok()?).ok()?;
+        [&identity.tenant, &identity.id, &identity.name]
+            .iter()
+            .all(|word| Self::is_plain(word))
+            .then_some(identity)
+    }
+}
+
+/// The tenant's id, if `id` has the form of a stored key's.
+pub fn tenant_of(id: &str) -> Option<&str> {
+    let (tenant, digits) = id.trim().rsplit_once('-')?;
+    (digits.len() == ID_DIGITS && digits.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        .then_some(tenant)
+}
+
+/// `text` with a MAC after it. It can never pass for a key, whose body has no spaces.
+pub fn seal(secret: &str, text: &str) -> String {
+    let tag = mac(secret, &format!("sealed {text}"))
+        .map(|mac| BASE64.encode(mac.finalize().into_bytes()));
+    format!("{text}.{}", tag.unwrap_or_default())
+}
+
+pub fn unseal<'a>(secret: &str, sealed: &'a str) -> Option<&'a str> {
+    let (text, tag) = sealed.rsplit_once('.')?;
+    mac(secret, &format!("sealed {text}"))?
+        .verify_slice(&BASE64.decode(tag).ok()?)
+        .ok()
+        .map(|()| text)
+}
+
+pub fn hash(text: &str) -> String {
+    hex(&Sha256::digest(text))
+}
+
+fn mac(secret: &str, message: &str) -> Option<Hmac<Sha256>> {
+    Some(
+        Hmac::new_from_slice(secret.as_bytes())
+            .ok()?
+            .chain_update(PREFIX)
+            .chain_update(message),
+    )
+}
+
+pub fn hex<'a>(bytes: impl IntoIterator<Item = &'a u8>) -> String {
+    bytes
+        .into_iter()
+        .flat_map(|byte| [byte >> 4, byte & 15])
+        .filter_map(|digit| char::from_digit(digit.into(), 16))
+        .collect()
+}

@@ -1,0 +1,346 @@
+//! Stateless MCP over Streamable HTTP: the revisions with a handshake, and 2026-07-28 without.
+
+use base64::Engine as _;
+use serde_json::{Value, json};
+
+use crate::catalogue::{self, INSTRUCTIONS, Selection, Tool, object_schema};
+use crate::devices::{results, tools};
+use crate::outcome::quoted;
+use crate::{Object, Outcome, VERSION, text};
+
+const STATELESS: &str = "2026-07-28";
+/// Newest first.
+const WITH_HANDSHAKE: [&str; 3] = ["2025-11-25", "2025-06-18", "2025-03-26"];
+const META_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
+const META_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
+/// Messages in one batch, which only 2025-03-26 has.
+pub const BATCH_MAX: usize = 20;
+
+const INVALID_REQUEST: i64 = -32_600;
+const UNKNOWN_METHOD: i64 = -32_601;
+const INVALID_PARAMS: i64 = -32_602;
+const HEADER_MISMATCH: i64 = -32_020;
+const UNSUPPORTED_VERSION: i64 = -32_022;
+
+/// What the HTTP request says, beside its body.
+#[derive(Debug, Default)]
+pub struct Envelope {
+    /// `MCP-Protocol-Version`, `Mcp-Method` and `Mcp-Name`.
+    pub version: Option<String>,
+    pub method: Option<String>,
+    pub name: Option<String>,
+    pub tools: Selection,
+    /// The agent that the URL names.
+    pub agent: Option<String>,
+}
+
+#[derive(Debug)]
+pub enum Handling {
+    /// A notification or a response.
+    Accepted,
+    /// An HTTP status and a JSON-RPC message.
+    Reply(u16, Value),
+    Call(PendingCall, Object),
+}
+
+#[derive(Clone, Debug)]
+pub struct PendingCall {
+    pub tool: &'static Tool,
+    id: Value,
+    stateless: bool,
+    progress_token: Option<Value>,
+}
+
+pub fn error(id: &Value, code: i64, message: &str) -> Value {
+    json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}})
+}
+
+pub fn unreadable() -> Value {
+    error(&Value::Null, -32_700, "The body is not JSON.")
+}
+
+pub fn bad_request(message: &str) -> Value {
+    error(&Value::Null, INVALID_REQUEST, message)
+}
+
+impl Envelope {
+    pub fn allows_batches(&self) -> bool {
+        self.version
+            .as_deref()
+            .is_none_or(|version| version == "2025-03-26")
+    }
+
+    pub fn handle(&self, message: &Value) -> Handling {
+        let field = |name| message.get(name).unwrap_or(&Value::Null);
+        let (id, params) = (field("id"), field("params"));
+        let has_id = id.is_string() || id.is_number();
+        let method = match field("method")
+            .as_str()
+            .filter(|_| field("jsonrpc") == "2.0")
+        {
+            Some(method) if has_id => method,
+            Some(_) if message.get("id").is_none() => return Handling::Accepted,
+            None if has_id
+                && (message.get("result").is_some() || message.get("error").is_some()) =>
+            {
+                return Handling::Accepted;
+            }
+            _ => return Handling::Reply(400, bad_request("This is no JSON-RPC 2.0 request.")),
+        };
+        let stateless = match self.revision(id, method, params) {
+            Ok(stateless) => stateless,
+            Err(refusal) => return Handling::Reply(400, refusal),
+        };
+        let capabilities = json!({"tools": {}});
+        let result = match (method, stateless) {
+            ("initialize", false) => {
+                let asked = params
+                    .get("protocolVersion")
+                    .and_then(Value::as_str)
+                    .filter(|asked| WITH_HANDSHAKE.contains(asked));
+                let version = asked.or(WITH_HANDSHAKE.first().copied());
+                json!({"protocolVersion": version, "capabilities": capabilities, "serverInfo": server_info(), "instructions": self.instructions()})
+            }
+            ("ping", false) => json!({}),
+            ("server/discover", true) => cacheable(
+                json!({"supportedVersions": supported(), "capabilities": capabilities, "instructions": self.instructions()}),
+            ),
+            ("tools/list", false) => self.tool_list(),
+            ("tools/list", true) => cacheable(self.tool_list()),
+            ("tools/call", _) => return self.call(id, params, stateless),
+            _ => {
+                return Handling::Reply(
+                    if stateless { 404 } else { 200 },
+                    error(
+                        id,
+                        UNKNOWN_METHOD,
+                        &format!("{} is not a method here.", quoted(method)),
+                    ),
+                );
+            }
+        };
+        Handling::Reply(200, response(id, result, stateless))
+    }
+
+    /// Whether the request is in the stateless revision, after the checks that that one asks for.
+    fn revision(&self, id: &Value, method: &str, params: &Value) -> Result<bool, Value> {
+        let meta = |name: &str| params.get("_meta")?.get(name);
+        let (header, claimed) = (
+            self.version.as_deref(),
+            meta(META_VERSION).and_then(Value::as_str),
+        );
+        let is_old =
+            |version: Option<&str>| version.is_none_or(|version| WITH_HANDSHAKE.contains(&version));
+        if (is_old(header) && claimed.is_none() && method != "server/discover")
+            || (method == "initialize" && header != Some(STATELESS) && claimed.is_none())
+        {
+            return Ok(false);
+        }
+        let mismatch = |name: &str| {
+            Err(error(
+                id,
+                HEADER_MISMATCH,
+                &format!("The {name} header is missing, or differs from the body."),
+            ))
+        };
+        if claimed.is_some() && header != claimed {
+            return mismatch("MCP-Protocol-Version");
+        }
+        if let Some(version) = header.filter(|version| !supported().contains(version)) {
+            let data = json!({"supported": supported(), "requested": version});
+            return Err(
+                json!({"jsonrpc": "2.0", "id": id, "error": {"code": UNSUPPORTED_VERSION, "message": "Unsupported protocol version.", "data": data}}),
+            );
+        }
+        if claimed.is_none() || !meta(META_CAPABILITIES).is_some_and(Value::is_object) {
+            return Err(error(
+                id,
+                INVALID_PARAMS,
+                &format!("`_meta` needs {META_VERSION} and {META_CAPABILITIES}."),
+            ));
+        }
+        if claimed != Some(STATELESS) {
+            return Ok(false);
+        }
+        if self.method.as_deref() != Some(method) {
+            return mismatch("Mcp-Method");
+        }
+        if method == "tools/call"
+            && self.name.as_deref().and_then(decoded).as_deref()
+                != params.get("name").and_then(Value::as_str)
+        {
+            return mismatch("Mcp-Name");
+        }
+        Ok(true)
+    }
+
+    fn instructions(&self) -> String {
+        let name = if self.agent.is_none() {
+            " Here every agent must."
+        } else {
+            ""
+        };
+        INSTRUCTIONS.replacen(
+            "name on every call.",
+            &format!("name on every call.{name}"),
+            1,
+        )
+    }
+
+    /// Without a shim, the caller names itself and makes its own retries safe.
+    fn tool_list(&self) -> Value {
+        let listing = |tool: &Tool| {
+            let writes = tool.effect != catalogue::Effect::Read;
+            let request_id = tool
+                .params()
+                .filter(|param| writes && param.name == "request_id");
+            let params: Vec<_> = tool
+                .listed_params()
+                .chain(request_id)
+                .map(|param| match param.name {
+                    "agent" => catalogue::Param {
+                        required: self.agent.is_none() && tool.effect == catalogue::Effect::Write,
+                        ..*param
+                    },
+                    "project" => catalogue::Param {
+                        description: "Absolute path of your checkout, if you give absolute paths.",
+                        ..*param
+                    },
+                    _ => *param,
+                })
+                .collect();
+            let mut listing = tool.listing();
+            listing.as_object_mut().map(|fields| {
+                fields.insert("inputSchema".to_owned(), object_schema(params.iter()))
+            });
+            listing
+        };
+        json!({"tools": self.tools.tools().map(listing).collect::<Vec<_>>()})
+    }
+
+    fn call(&self, id: &Value, params: &Value, stateless: bool) -> Handling {
+        let refuse = |message: &str| Handling::Reply(200, error(id, INVALID_PARAMS, message));
+        let arguments = match params.get("arguments") {
+            Some(Value::Object(arguments)) => arguments.clone(),
+            None | Some(Value::Null) => Object::new(),
+            Some(_) => return refuse("`arguments` must be an object."),
+        };
+        let (tool, mut arguments) = match tools::resolve(
+            params
+                .get("name")
+                .and_then(Value::as_str)
+                .unwrap_or_default(),
+            None,
+            arguments,
+        ) {
+            Ok(found) => found,
+            Err(unknown) => return refuse(&unknown.problem),
+        };
+        if let Some(agent) = self
+            .agent
+            .as_ref()
+            .filter(|_| arguments.get("agent").is_none_or(Value::is_null))
+        {
+            arguments.insert("agent".to_owned(), agent.as_str().into());
+        }
+        let progress_token = params
+            .get("_meta")
+            .and_then(|meta| meta.get("progressToken"))
+            .cloned();
+        Handling::Call(
+            PendingCall {
+                tool,
+                id: id.clone(),
+                stateless,
+                progress_token,
+            },
+            arguments,
+        )
+    }
+}
+
+impl PendingCall {
+    pub fn response(&self, outcome: Outcome) -> Value {
+        response(&self.id, tool_result(self.tool, outcome), self.stateless)
+    }
+
+    /// `None` if the client has asked for no progress.
+    pub fn progress(&self, secs: u64) -> Option<Value> {
+        let params = json!({"progressToken": self.progress_token.as_ref()?, "progress": secs, "message": format!("Waiting for {}", crate::time::span(secs))});
+        Some(json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": params}))
+    }
+}
+
+/// An outcome as MCP's `CallToolResult`, for the shim and for remote callers alike.
+pub fn tool_result(tool: &Tool, outcome: Outcome) -> Value {
+    let mut outcome = if tool.set == catalogue::Set::Devices {
+        results::completed(outcome)
+    } else {
+        outcome
+    };
+    let image = outcome
+        .0
+        .shift_remove(results::IMAGE)
+        .map(|data| json!({"type": "image", "data": data, "mimeType": "image/jpeg"}));
+    let content: Vec<Value> =
+        [json!({"type": "text", "text": text::render(Some(tool.id), &outcome)})]
+            .into_iter()
+            .chain(image)
+            .collect();
+    let fields = [
+        ("content", content.into()),
+        ("isError", outcome.is_error().into()),
+        ("structuredContent", Value::from(outcome)),
+    ];
+    Value::Object(
+        fields
+            .into_iter()
+            .map(|(name, value)| (name.to_owned(), value))
+            .collect(),
+    )
+}
+
+fn response(id: &Value, mut result: Value, stateless: bool) -> Value {
+    if let Some(fields) = result.as_object_mut().filter(|_| stateless) {
+        fields.insert("resultType".to_owned(), "complete".into());
+        fields.insert(
+            "_meta".to_owned(),
+            json!({"io.modelcontextprotocol/serverInfo": server_info()}),
+        );
+    }
+    json!({"jsonrpc": "2.0", "id": id, "result": result})
+}
+
+fn cacheable(mut result: Value) -> Value {
+    if let Some(fields) = result.as_object_mut() {
+        fields.extend([
+            ("ttlMs".to_owned(), json!(300_000)),
+            ("cacheScope".to_owned(), json!("private")),
+        ]);
+    }
+    result
+}
+
+fn supported() -> Vec<&'static str> {
+    [STATELESS].into_iter().chain(WITH_HANDSHAKE).collect()
+}
+
+fn server_info() -> Value {
+    json!({"name": "leasehold", "version": VERSION})
+}
+
+/// A header's value may be wrapped as `=?base64?…?=`.
+fn decoded(value: &str) -> Option<String> {
+    let Some(encoded) = value
+        .strip_prefix("=?base64?")
+        .and_then(|rest| rest.strip_suffix("?="))
+    else {
+        return Some(value.to_owned());
+    };
+    String::from_utf8(
+        base64::engine::general_purpose::STANDARD
+            .decode(encoded)
+            .ok()?,
+    )
+    .ok()
+}

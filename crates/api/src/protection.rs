@@ -1,0 +1,222 @@
+//! What a shim tells the server of its working copy, for edit hooks, the commit guard and stale copies.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Invalid;
+use crate::catalogue::Effect;
+use crate::text::Row;
+
+/// Bytes in a checkout's or a conversation's id.
+const ID_BYTES: usize = 16;
+/// A longer branch name is cut.
+pub const BRANCH_BYTES: usize = 100;
+/// Paths or changes in one request.
+pub const PATHS: usize = 1_000;
+/// Agent names that one conversation is known by.
+pub const NAMES: usize = 32;
+/// In a grant: the changes to its paths that other copies have made. The shim turns it into `stale`.
+pub const CHANGES: &str = "changes";
+
+/// Where a claim comes from. Ids are digests, so no path or editor's id leaves the machine.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Origin {
+    pub checkout: String,
+    /// Empty if this copy's changes are not tracked.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub branch: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub conversation: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub subagent: String,
+    /// Present when an edit hook claims.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hook: Option<Names>,
+}
+
+/// The agent names under which a conversation has called tools.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Names {
+    pub own: Vec<String>,
+    pub parents: Vec<String>,
+}
+
+impl Origin {
+    pub fn check(&self) -> Result<(), Invalid> {
+        let ids = [&self.checkout, &self.conversation, &self.subagent];
+        let few = self
+            .hook
+            .as_ref()
+            .is_none_or(|names| names.own.len().max(names.parents.len()) <= NAMES);
+        if ids.iter().all(|id| is_word(id, ID_BYTES)) && is_word(&self.branch, BRANCH_BYTES) && few
+        {
+            return Ok(());
+        }
+        Err(Invalid::new(
+            "origin",
+            "is not one that a shim writes; leave it out",
+        ))
+    }
+
+    /// Two origins that have no conversation share none.
+    pub fn shares_conversation(&self, other: &Self) -> bool {
+        !self.conversation.is_empty() && self.conversation == other.conversation
+    }
+
+    /// As a lease stores it. The names are left out.
+    pub fn stored(&self) -> String {
+        let hook = if self.hook.is_some() { "hook" } else { "" };
+        [
+            &self.checkout,
+            &self.branch,
+            &self.conversation,
+            &self.subagent,
+            hook,
+        ]
+        .join(" ")
+        .trim_end()
+        .to_owned()
+    }
+
+    pub fn of_stored(text: &str) -> Self {
+        let mut words = text.split(' ');
+        let mut next = || words.next().unwrap_or_default().to_owned();
+        Self {
+            checkout: next(),
+            branch: next(),
+            conversation: next(),
+            subagent: next(),
+            hook: (next() == "hook").then(Names::default),
+        }
+    }
+}
+
+fn is_word(text: &str, bytes_max: usize) -> bool {
+    text.len() <= bytes_max && !text.contains(|c: char| c == ' ' || c.is_control())
+}
+
+/// What one copy has made of one file, as git object ids. Contents never leave the machine.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Change {
+    pub path: String,
+    pub checkout: String,
+    pub branch: String,
+    /// The file when it was claimed. `None` if it did not exist.
+    pub base: Option<String>,
+    /// The file now. `None` if it is deleted.
+    pub blob: Option<String>,
+    /// `None` until it is committed.
+    pub commit: Option<String>,
+    pub pushed: bool,
+}
+
+impl Change {
+    /// Object ids end up in git's arguments on other machines.
+    pub fn is_well_formed(&self) -> bool {
+        let is_id = |id: &String| is_object_id(id);
+        [&self.base, &self.blob, &self.commit]
+            .into_iter()
+            .flatten()
+            .all(is_id)
+            && is_word(&self.checkout, ID_BYTES)
+            && is_word(&self.branch, BRANCH_BYTES)
+    }
+
+    /// A later change with the same slot takes this one's place. What is committed has its own, so
+    /// that undoing a later edit leaves it.
+    pub fn slot(&self) -> [&str; 4] {
+        [
+            &self.checkout,
+            &self.branch,
+            &self.path,
+            if self.commit.is_some() {
+                "committed"
+            } else {
+                "uncommitted"
+            },
+        ]
+    }
+
+    /// The file is as it was, so an earlier report is withdrawn.
+    pub fn is_undone(&self) -> bool {
+        self.blob == self.base && self.commit.is_none()
+    }
+}
+
+/// A change as the server keeps it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Recorded {
+    #[serde(flatten)]
+    pub change: Change,
+    pub changed_by: String,
+    /// Only this is known: a lease on the path ended, and its copy has not reported since.
+    pub lapsed: bool,
+}
+
+/// Each is safe to repeat.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Request {
+    /// Records an agent's changes. `watched` has a checkout and a path in each entry; the result's
+    /// `left_ms` says for each how long the agent still holds it, or null.
+    Report {
+        agent: String,
+        changes: Vec<Change>,
+        watched: Vec<(String, String)>,
+    },
+    /// Other copies' changes to these paths.
+    Changes { origin: Origin, paths: Vec<String> },
+    /// Forgets the changes to these paths.
+    Dismiss { paths: Vec<String> },
+    /// The leases that a commit of these files, or of their deletion, would go against.
+    Guard {
+        origin: Origin,
+        agent: Option<String>,
+        paths: Vec<String>,
+        deleted: bool,
+    },
+    /// A conversation is at work, which keeps its hook's leases alive.
+    Work { agent: String },
+    /// Releases a conversation's hook leases; with `subagents`, those of its subagents too.
+    Finish {
+        agent: String,
+        origin: Origin,
+        subagents: bool,
+    },
+}
+
+impl Request {
+    pub fn effect(&self) -> Effect {
+        match self {
+            Self::Changes { .. } | Self::Guard { .. } => Effect::Read,
+            _ => Effect::Write,
+        }
+    }
+}
+
+/// Whether `holder` is `name`, or a hook or subagent that is named after it.
+pub fn is_named_after(holder: &str, name: &str) -> bool {
+    holder
+        .strip_prefix(name)
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// One row of `stale`, as prose.
+pub fn stale_line(row: Row<'_>) -> String {
+    let (path, by, branch) = (row.text("path"), row.text("changed_by"), row.text("branch"));
+    let commit: String = row.text("commit").chars().take(12).collect();
+    let what = match row.text("state").as_str() {
+        "unknown" => format!("{by} may have changed it on branch {branch}"),
+        _ if commit.is_empty() => format!("your copy lacks a change by {by} on branch {branch}"),
+        _ => format!("your copy lacks a change by {by} on branch {branch}, commit {commit}"),
+    };
+    format!("STALE: {path}: {what}. {}", row.text("advice"))
+}
+
+/// Whether it is the whole id of a git blob or commit, and so safe to hand to git.
+pub fn is_object_id(id: &str) -> bool {
+    matches!(id.len(), 40 | 64) && id.bytes().all(|byte| byte.is_ascii_hexdigit())
+}

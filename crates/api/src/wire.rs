@@ -1,0 +1,176 @@
+//! Routes and frames, version 1. Both sides ignore fields that they do not know.
+
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::devices::uplink::{FromRelay, ToRelay};
+use crate::{Object, Outcome, protection};
+
+/// Names the long-lived client that a socket or a frame belongs to.
+pub const SESSION_HEADER: &str = "leasehold-session";
+/// Asks for the history as it is written, on a socket. The value is the last `seq` seen, or `now`.
+pub const WATCH_HEADER: &str = "leasehold-watch";
+/// The runtime answers this text on a socket with [`PONG`], without waking the object.
+pub const PING: &str = "ping";
+pub const PONG: &str = "pong";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ClientFrame {
+    Call(Call),
+    Relay(FromRelay),
+    /// Gets a `Result` with this id.
+    Backup {
+        id: u64,
+        step: Backup,
+    },
+    /// Gets a `Result` with this id.
+    Protect {
+        id: u64,
+        request: protection::Request,
+    },
+    /// Ends the wait of the call with this request key, or stops it from ever starting.
+    Cancel {
+        agent: String,
+        request_id: String,
+    },
+    /// Over HTTP: the client is still there.
+    Here {},
+    /// The client is exiting, and has seen these agents' reports up to these marks.
+    Bye {
+        acks: Vec<(String, u64)>,
+    },
+}
+
+impl ClientFrame {
+    /// The id that its `Result` has, if it gets one.
+    pub fn id(&self) -> Option<u64> {
+        match self {
+            Self::Call(Call { id, .. }) | Self::Backup { id, .. } | Self::Protect { id, .. } => {
+                Some(*id)
+            }
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    /// Matches the answer to the call on one socket.
+    pub id: u64,
+    pub tool: String,
+    pub args: Object,
+    /// The last `mark` that this agent has seen. Without one, reports count as delivered when sent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ack: Option<u64>,
+    /// Where a claim comes from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Box<protection::Origin>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ServerFrame {
+    Result {
+        id: u64,
+        result: Outcome,
+        /// Acknowledges the result's `lost` and `inbox`, when sent back as `ack`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        mark: Option<u64>,
+    },
+    /// The call waits. Only a socket is told.
+    Queued {
+        id: u64,
+        position: usize,
+    },
+    /// Calls on this connection that have no answer yet will get none. Sending them again under
+    /// their request keys is safe.
+    Retry {
+        message: String,
+    },
+    /// A history entry, for a watching socket.
+    Event(Value),
+    Relay(ToRelay),
+    /// From a fleet: the typed tools may have changed.
+    DevicesChanged {},
+    /// For a watching socket: the board has changed.
+    BoardChanged {},
+    /// A frame that is no call was taken.
+    Done {},
+    /// The frame could not be read.
+    Error {
+        message: String,
+    },
+}
+
+/// A table's name, and a row's cells.
+pub type BackupRow = (String, Vec<Value>);
+
+/// A step of an export or an import. Each can be repeated.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Backup {
+    Freeze {},
+    Thaw {},
+    /// The next `rows`. With `live`, a frozen project's leases too.
+    Export {
+        live: bool,
+        after: Option<BackupRow>,
+    },
+    Begin {
+        format: u64,
+    },
+    Rows(Vec<BackupRow>),
+    Finish {},
+    /// Merges records in Tirith's shape, each with its kind, into the board. Gets a row of `results` for each.
+    Adopt(Vec<(String, Value)>),
+}
+
+/// Stands for a tenant's fleet where a project's name is expected. No project's name is empty.
+pub const FLEET: &str = "";
+
+/// What a URL path under `/v1/projects/` asks for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Endpoint {
+    Tool(String),
+    Frames,
+    Socket,
+}
+
+impl Endpoint {
+    pub fn path(&self, project: &str) -> String {
+        let base = match project {
+            FLEET => "/v1/fleet".to_owned(),
+            _ => format!(
+                "/v1/projects/{}",
+                utf8_percent_encode(project, NON_ALPHANUMERIC)
+            ),
+        };
+        match self {
+            Self::Tool(tool) => format!("{base}/tools/{tool}"),
+            Self::Frames => format!("{base}/frames"),
+            Self::Socket => format!("{base}/socket"),
+        }
+    }
+
+    /// The project as typed, and the endpoint. Slashes in the project may be encoded or not.
+    pub fn parse(path: &str) -> Option<(String, Self)> {
+        let (rest, last) = path.trim_end_matches('/').rsplit_once('/')?;
+        let (project, endpoint) = match (rest.strip_suffix("/tools"), last) {
+            (_, "frames") => (rest, Self::Frames),
+            (_, "socket") => (rest, Self::Socket),
+            (project, tool) => (project?, Self::Tool(tool.to_owned())),
+        };
+        let project = match project {
+            "/v1/fleet" => FLEET,
+            _ => project
+                .strip_prefix("/v1/projects/")
+                .filter(|project| !project.is_empty())?,
+        };
+        Some((
+            percent_decode_str(project).decode_utf8().ok()?.into_owned(),
+            endpoint,
+        ))
+    }
+}

@@ -1,0 +1,115 @@
+//! The values that records of several kinds have: times, ids, paths, slugs and excerpts.
+
+use leasehold_api::time;
+use leasehold_core::{Resource, Timestamp};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+const SLUG_BYTES: usize = 80;
+
+/// RFC 3339 in JSON.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Time(pub Timestamp);
+
+impl Serialize for Time {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&time::format(self.0))
+    }
+}
+
+impl<'de> Deserialize<'de> for Time {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let parsed = time::parse(&String::deserialize(deserializer)?);
+        parsed
+            .map(Self)
+            .ok_or_else(|| D::Error::custom("a time is not RFC 3339"))
+    }
+}
+
+/// An id in the shape of a UUID, the same for the same seed. Its first digits tell it from others.
+pub(crate) fn id_from(seed: &str) -> String {
+    let bits = Sha256::digest(seed)
+        .iter()
+        .take(16)
+        .fold(0, |bits: u128, byte| bits << 8 | u128::from(*byte));
+    let part = |shift: u32, width: u32| bits >> shift & ((1 << width) - 1);
+    let (a, b, c, d, e) = (
+        part(96, 32),
+        part(80, 16),
+        part(64, 12),
+        part(48, 12),
+        part(0, 48),
+    );
+    format!("{a:08x}-{b:04x}-8{c:03x}-8{d:03x}-{e:012x}")
+}
+
+pub(crate) fn short(id: &str) -> String {
+    id.chars().take(8).collect()
+}
+
+/// An imported path that cannot be read stays in its record, and matches nothing.
+pub(crate) fn resources(paths: &[String]) -> Vec<Resource> {
+    // With `./` in front, a name such as `~` is not taken for something else.
+    paths
+        .iter()
+        .filter_map(|path| {
+            Resource::path(path)
+                .or_else(|_| Resource::path(&format!("./{path}")))
+                .ok()
+        })
+        .collect()
+}
+
+/// Lower-case ASCII words, joined by dashes. It can be empty.
+pub(crate) fn slug(title: &str) -> String {
+    let words = title
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty());
+    let joined = words.collect::<Vec<_>>().join("-").to_ascii_lowercase();
+    joined
+        .get(..SLUG_BYTES)
+        .unwrap_or(&joined)
+        .trim_end_matches('-')
+        .to_owned()
+}
+
+/// The text, or its start and `…`.
+pub(crate) fn cut(text: &str, chars_max: usize) -> String {
+    match text.char_indices().nth(chars_max) {
+        Some((end, _)) => format!("{}…", text.get(..end).unwrap_or_default()),
+        None => text.to_owned(),
+    }
+}
+
+/// Records are plain structs, which always serialize.
+pub(crate) fn shown(record: &impl Serialize) -> Value {
+    serde_json::to_value(record).unwrap_or_default()
+}
+
+/// Drops the oldest entries beyond `count_max` or `bytes_max`. Returns how many went.
+pub(crate) fn keep_newest<T: Serialize>(
+    entries: &mut Vec<T>,
+    count_max: usize,
+    bytes_max: usize,
+) -> usize {
+    let mut bytes = 0;
+    let fits = |entry: &&T| {
+        bytes += serde_json::to_string(entry).map_or(0, |json| json.len());
+        bytes <= bytes_max
+    };
+    let dropped = entries.len()
+        - entries
+            .iter()
+            .rev()
+            .take(count_max)
+            .take_while(fits)
+            .count();
+    entries.drain(..dropped);
+    dropped
+}
+
+pub(crate) fn is_zero(count: &usize) -> bool {
+    *count == 0
+}

@@ -1,0 +1,145 @@
+//! Finds the newest records whose paths overlap given ones, without looking at the others.
+//!
+//! A path is filed under itself (`=`), and as lying beneath each of its ancestors (`<`). What
+//! overlaps a path is then under `=` of its levels or `<` of itself. A pattern, or a path too deep
+//! to file level by level, is filed under its first levels (`*`), and is checked once found.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use leasehold_core::{Resource, ResourceKind};
+use leasehold_sql::{Param, Result};
+
+use super::find::{json_list, listed};
+use super::{Kind, SPAN};
+use crate::Clerk;
+
+const LEVELS_MAX: usize = 16;
+const KEY_BYTES_MAX: usize = 512;
+/// Keys that one statement looks up, and records whose paths one statement reads.
+const AT_ONCE: usize = 64;
+
+pub(crate) type Numbers = BTreeSet<u64>;
+
+/// The keys of a path's levels from the root on, and whether the last is the path itself. An anchor
+/// stands for its file.
+fn levels(file: &Resource) -> (Vec<&str>, bool) {
+    let stem = file.stem();
+    let ends = stem
+        .match_indices('/')
+        .map(|(at, _)| at)
+        .take_while(|at| *at < KEY_BYTES_MAX)
+        .take(LEVELS_MAX);
+    let levels: Vec<&str> = ends.filter_map(|at| stem.get(..=at)).collect();
+    let is_whole = file.kind() == ResourceKind::Path && levels.last() == Some(&stem);
+    (levels, is_whole)
+}
+
+pub(super) fn filed_under(paths: &[Resource]) -> BTreeSet<String> {
+    let mut keys = BTreeSet::new();
+    for file in paths.iter().filter_map(Resource::without_anchor) {
+        let (levels, is_whole) = levels(&file);
+        let Some((last, ancestors)) = levels.split_last() else {
+            continue;
+        };
+        keys.extend(ancestors.iter().map(|level| format!("<{level}")));
+        keys.insert(format!("{}{last}", if is_whole { '=' } else { '*' }));
+    }
+    keys
+}
+
+/// The keys to read, each with whether all that is under it surely overlaps.
+fn looked_under(files: &[Resource]) -> BTreeMap<String, bool> {
+    let mut keys = BTreeMap::new();
+    for file in files {
+        let (levels, is_whole) = levels(file);
+        for level in &levels {
+            keys.insert(format!("={level}"), true);
+            keys.insert(format!("*{level}"), false);
+        }
+        if let Some(last) = levels.last() {
+            *keys.entry(format!("<{last}")).or_default() |= is_whole;
+        }
+    }
+    keys
+}
+
+/// For each key that has anything: its place in the list, and the newest of kinds 1 to 5, with `?2`
+/// to `?6` saying how many of each.
+const NEWEST: &str = "SELECT wanted.key,
+    (SELECT group_concat(number) FROM (SELECT number FROM keys WHERE keys.key = value AND number BETWEEN 1 * ?7 AND 2 * ?7 - 1 ORDER BY number DESC LIMIT ?2)),
+    (SELECT group_concat(number) FROM (SELECT number FROM keys WHERE keys.key = value AND number BETWEEN 2 * ?7 AND 3 * ?7 - 1 ORDER BY number DESC LIMIT ?3)),
+    (SELECT group_concat(number) FROM (SELECT number FROM keys WHERE keys.key = value AND number BETWEEN 3 * ?7 AND 4 * ?7 - 1 ORDER BY number DESC LIMIT ?4)),
+    (SELECT group_concat(number) FROM (SELECT number FROM keys WHERE keys.key = value AND number BETWEEN 4 * ?7 AND 5 * ?7 - 1 ORDER BY number DESC LIMIT ?5)),
+    (SELECT group_concat(number) FROM (SELECT number FROM keys WHERE keys.key = value AND number BETWEEN 5 * ?7 AND 6 * ?7 - 1 ORDER BY number DESC LIMIT ?6))
+    FROM json_each(?1) AS wanted WHERE EXISTS (SELECT 1 FROM keys WHERE keys.key = value)";
+const SCOPED: [Kind; 5] = [
+    Kind::Notice,
+    Kind::Contract,
+    Kind::Decision,
+    Kind::Note,
+    Kind::Task,
+];
+
+impl Clerk<'_> {
+    /// Of each kind, at least the newest `window(kind)` records that overlap any of `paths`. Among
+    /// records that must be checked, only that many are.
+    pub(crate) fn overlapping(
+        &self,
+        paths: &[Resource],
+        window: &dyn Fn(Kind) -> u64,
+    ) -> Result<Numbers> {
+        let files: Vec<Resource> = paths.iter().filter_map(Resource::without_anchor).collect();
+        let (keys, sure): (Vec<String>, Vec<bool>) = looked_under(&files).into_iter().unzip();
+        let (mut found, mut unsure) = (Numbers::new(), Numbers::new());
+        for (keys, sure) in keys.chunks(AT_ONCE).zip(sure.chunks(AT_ONCE)) {
+            let keys = serde_json::to_string(keys)?;
+            let [a, b, c, d, e] = SCOPED.map(|kind| Param::Number(window(kind)));
+            for row in self
+                .sql
+                .query(NEWEST, &[Param::Text(&keys), a, b, c, d, e, SPAN.into()])?
+            {
+                let into = if sure.get(row.number(0)? as usize) == Some(&true) {
+                    &mut found
+                } else {
+                    &mut unsure
+                };
+                into.extend((1..=SCOPED.len()).flat_map(|column| listed(&row, column)));
+            }
+        }
+        let newest = |kind| of_kind(&unsure, kind).take(window(kind) as usize);
+        let unsure: Vec<u64> = SCOPED
+            .into_iter()
+            .flat_map(newest)
+            .filter(|number| !found.contains(number))
+            .collect();
+        for numbers in unsure.chunks(AT_ONCE) {
+            for (number, paths) in self.paths_of(numbers)? {
+                let mut theirs = paths.iter().filter_map(Resource::without_anchor);
+                found.extend(
+                    theirs
+                        .any(|path| files.iter().any(|file| file.overlaps(&path)))
+                        .then_some(number),
+                );
+            }
+        }
+        Ok(found)
+    }
+
+    pub(crate) fn paths_of(&self, numbers: &[u64]) -> Result<Vec<(u64, Vec<Resource>)>> {
+        let rows = self.sql.query(
+            "SELECT number, paths FROM json_each(?) CROSS JOIN records ON number = value",
+            &[Param::Text(&json_list(numbers.iter().copied()))],
+        )?;
+        rows.iter()
+            .map(|row| Ok((row.number(0)?, row.json(1)?)))
+            .collect()
+    }
+}
+
+/// Newest first.
+pub(crate) fn of_kind(numbers: &Numbers, kind: Kind) -> impl Iterator<Item = u64> {
+    numbers
+        .range(kind.number(0)..=kind.number(SPAN))
+        .rev()
+        .copied()
+}

@@ -1,0 +1,119 @@
+//! Searching notes, and what their Markdown says.
+
+use serde_json::json;
+
+use crate::Desk;
+
+fn desk() -> Desk {
+    let mut desk = Desk::new();
+    for (title, body, kind) in [
+        ("OAuth tokens", "They expire hourly.", "gotcha"),
+        (
+            "Clock skew",
+            "Allow 30 s when checking tokens. The DB is in UTC.\n- [ops] ntp drifts #Time",
+            "fact",
+        ),
+        (
+            "缓存失效",
+            "写入数据库之后，先删缓存。锁要最后释放。",
+            "lesson",
+        ),
+        (
+            "Straße",
+            "Café au lait: キャッシュを消す. 캐시를 지운다",
+            "note",
+        ),
+    ] {
+        desk.call(
+            "memory_write",
+            json!({"title": title, "body": body, "kind": kind}),
+        );
+    }
+    desk
+}
+
+#[test]
+fn words_are_found_in_any_script_case_and_length() {
+    let mut desk = desk();
+    for (query, titles) in [
+        ("TOKEN", &["OAuth tokens", "Clock skew"][..]),
+        ("auth", &["OAuth tokens"]),
+        ("db", &["Clock skew"]),
+        (
+            "how is the skew of the tokens",
+            &["Clock skew", "OAuth tokens"],
+        ),
+        ("缓存", &["缓存失效"]),
+        ("锁", &["缓存失效"]),
+        ("如何更新数据库", &["缓存失效"]),
+        ("存缓", &[]),
+        ("STRASSE cafe\u{301}", &["Straße"]),
+        ("キャッシュ", &["Straße"]),
+        ("캐시", &["Straße"]),
+        ("\"* NEAR( -: ^", &[]),
+        ("!!!", &[]),
+    ] {
+        assert_eq!(desk.found(json!({"query": query})), titles, "{query}");
+    }
+}
+
+#[test]
+fn filters_narrow_a_search_and_edits_leave_nothing_behind() {
+    let mut desk = desk();
+    assert_eq!(
+        desk.found(json!({"query": "tokens", "kind": "fact"})),
+        ["Clock skew"]
+    );
+    assert_eq!(desk.found(json!({"tag": "#time"})), ["Clock skew"]);
+    assert!(
+        desk.found(json!({"query": "tokens", "path": "src"}))
+            .is_empty()
+    );
+    let page = desk.call("memory_search", json!({"query": "tokens", "limit": 1}));
+    assert_eq!(
+        (&page["truncated"], &page["notes"][0]["score"]),
+        (&json!(true), &json!(100))
+    );
+    desk.call(
+        "memory_write",
+        json!({"title": "Clock skew", "body": "Gone."}),
+    );
+    desk.call("memory_delete", json!({"name": "oauth tokens"}));
+    assert!(desk.found(json!({"query": "tokens"})).is_empty());
+    assert_eq!(
+        desk.call("decision_list", json!({"query": "?"}))["total"],
+        0
+    );
+}
+
+#[test]
+fn checkboxes_links_and_code_are_no_observations_and_links_are_followed_to_a_depth() {
+    let mut desk = Desk::new();
+    let body = "# Head\n- [ ] todo\n- [x] done\n- [docs](http://x) link\n```\n- [code] no\n```\n* [fact] yes #A\n- [[b]]";
+    let note = desk.call("memory_write", json!({"title": "a", "body": body}))["note"].clone();
+    assert_eq!(note["observations"].as_array().unwrap().len(), 1);
+    assert_eq!(
+        note["relations"],
+        json!([{"kind": "relates_to", "target": "b"}])
+    );
+    desk.call(
+        "memory_write",
+        json!({"title": "B", "body": "- needs [[a]]"}),
+    );
+    desk.call(
+        "memory_write",
+        json!({"title": "c", "body": "- needs [[B]]"}),
+    );
+    let related = [0, 1, 2].map(|depth| {
+        desk.call("memory_read", json!({"name": "a", "depth": depth}))["related"]
+            .as_array()
+            .unwrap()
+            .len()
+    });
+    assert_eq!(related, [0, 1, 2]);
+    let twin = desk.call("memory_write", json!({"title": "A!", "body": "b"}));
+    assert_eq!(
+        twin["note"]["permalink"],
+        format!("a-{}", &twin["note"]["id"].as_str().unwrap()[..8])
+    );
+}

@@ -1,0 +1,240 @@
+//! Edits TOML settings in place: Codex's MCP server, and the project's name.
+
+use serde_json::Value;
+use toml_edit::{Array, DocumentMut, Item, Table, TableLike, value};
+
+use super::files::Stripped;
+use super::launcher::Launcher;
+use super::layout;
+use crate::SERVER;
+
+const SERVERS: &str = "mcp_servers";
+/// Codex hides all variables but a few from a server. Without these, the shim and the hooks could reach two servers.
+pub const VARIABLES: [&str; 10] = [
+    "LEASEHOLD_URL",
+    "LEASEHOLD_KEY",
+    "LEASEHOLD_PROJECT",
+    "LEASEHOLD_AGENT",
+    "LEASEHOLD_HOME",
+    "LEASEHOLD_WORKERD",
+    "LEASEHOLD_TRANSPORT",
+    "LEASEHOLD_ALLOW_HTTP",
+    "BRIDGE_AGENT",
+    "XDG_DATA_HOME",
+];
+
+/// The strings, booleans, lists and tables, which is all that is ever looked at.
+pub fn read(text: &str) -> Result<Value, String> {
+    Ok(plain(parse(text)?.as_item()))
+}
+
+fn plain(item: &Item) -> Value {
+    if let Some(table) = item.as_table_like() {
+        return table
+            .iter()
+            .map(|(name, item)| (name.to_owned(), plain(item)))
+            .collect();
+    }
+    let list = || {
+        item.as_array()
+            .map(|list| list.iter().map(|element| plain(&value(element))).collect())
+    };
+    item.as_str()
+        .map(Value::from)
+        .or(item.as_bool().map(Value::from))
+        .or_else(list)
+        .unwrap_or_default()
+}
+
+pub fn is_pinned(settings: &Value) -> bool {
+    ["project", "id"].iter().any(|key| {
+        settings[key]
+            .as_str()
+            .is_some_and(|name| !name.trim().is_empty())
+    })
+}
+
+pub fn pin(text: &str, project: &str) -> Result<String, String> {
+    edit(text, |document| {
+        if !is_pinned(&plain(document.as_item())) {
+            let key = if document.contains_key("id") {
+                "id"
+            } else {
+                "project"
+            };
+            set(document.as_table_mut(), key, project.into());
+        }
+        Ok(())
+    })
+}
+
+pub fn missing_variables(entry: &Value) -> Vec<&'static str> {
+    let listed = entry["env_vars"].as_array().map_or(&[][..], Vec::as_slice);
+    let is_named = |name: &str| {
+        listed
+            .iter()
+            .any(|element| element == name || element["name"] == name)
+    };
+    VARIABLES
+        .into_iter()
+        .filter(|name| !is_named(name) && entry["env"].get(name).is_none())
+        .collect()
+}
+
+pub fn add_server(text: &str, launcher: &Launcher) -> Result<String, String> {
+    edit(text, |document| {
+        let present = plain(document.as_item())[SERVERS][SERVER].clone();
+        let takes_table = |servers: &Table| !servers.is_dotted() && !servers.contains_key(SERVER);
+        if document
+            .get(SERVERS)
+            .is_none_or(|servers| servers.as_table().is_some_and(takes_table))
+        {
+            append_table(document);
+        }
+        let servers = document[SERVERS]
+            .as_table_like_mut()
+            .ok_or(format!("its `{SERVERS}` is not a table"))?;
+        let entry = servers
+            .entry(SERVER)
+            .or_insert(value(toml_edit::InlineTable::new()));
+        let entry = entry
+            .as_table_like_mut()
+            .ok_or(format!("its `{SERVERS}.{SERVER}` is not a table"))?;
+        if layout::needs_command(launcher, &present) {
+            set(entry, "command", launcher.program().into());
+            set(
+                entry,
+                "args",
+                Array::from_iter(layout::server_arguments(launcher, &present)).into(),
+            );
+        }
+        if !layout::is_remote(&present) {
+            let names = entry.entry("env_vars").or_insert(value(Array::new()));
+            names
+                .as_array_mut()
+                .ok_or("its `env_vars` is not a list")?
+                .extend(missing_variables(&present));
+        }
+        Ok(())
+    })
+}
+
+/// At the very end, so that a commented-out setting there stays in the table that it was in.
+fn append_table(document: &mut DocumentMut) {
+    let mut above = document.trailing().as_str().unwrap_or_default().to_owned();
+    if !above.is_empty() && !above.ends_with('\n') {
+        above.push('\n');
+    }
+    if !above.is_empty() || !document.is_empty() {
+        above.push('\n');
+    }
+    document.set_trailing("");
+    let mut table = Table::new();
+    table.decor_mut().set_prefix(above);
+    table.set_position(Some(isize::MAX));
+    let mut servers = Table::new();
+    servers.set_implicit(true);
+    document.entry(SERVERS).or_insert(servers.into())[SERVER] = table.into();
+}
+
+pub fn strip_server(text: &str) -> Result<Stripped, String> {
+    // Comments above a header belong to its table. So the table is emptied, and only its marked header is cut.
+    const MARK: &str = "# leasehold: cut";
+    let mut document = parse(text)?;
+    if !layout::is_plain_server(&plain(document.as_item())[SERVERS][SERVER]) {
+        return Ok(Stripped {
+            text: text.to_owned(),
+            is_bare: false,
+        });
+    }
+    if let Some(table) = document[SERVERS][SERVER]
+        .as_table_mut()
+        .filter(|table| !table.is_dotted())
+    {
+        table.clear();
+        table.decor_mut().set_suffix(MARK);
+    } else if let Some(servers) = document[SERVERS].as_table_like_mut() {
+        servers.remove(SERVER);
+    }
+    let rendered = document.to_string();
+    let mut lines: Vec<&str> = rendered.lines().collect();
+    if let Some(header) = lines.iter().position(|line| line.ends_with(MARK)) {
+        let blank_above = header
+            .checked_sub(1)
+            .filter(|above| lines[*above].is_empty());
+        lines.drain(blank_above.unwrap_or(header)..=header);
+    }
+    let text = with_line_ends_of(text, &lines);
+    Ok(Stripped {
+        is_bare: text.trim().is_empty(),
+        text,
+    })
+}
+
+/// Keeps the comments around a value that is there.
+fn set(table: &mut dyn TableLike, key: &str, wanted: toml_edit::Value) {
+    match table.get_mut(key).and_then(Item::as_value_mut) {
+        Some(present) if plain(&value(&*present)) == plain(&value(&wanted)) => {}
+        Some(present) => {
+            let decor = present.decor().clone();
+            *present = wanted;
+            *present.decor_mut() = decor;
+        }
+        None => drop(table.insert(key, value(wanted))),
+    }
+}
+
+fn parse(text: &str) -> Result<DocumentMut, String> {
+    text.parse().map_err(|error: toml_edit::TomlError| {
+        let before = text.bytes().take(error.span().map_or(0, |span| span.start));
+        // The error's own display quotes the line, which may hold a secret.
+        format!(
+            "it is not TOML (line {}: {})",
+            before.filter(|byte| *byte == b'\n').count() + 1,
+            error.message()
+        )
+    })
+}
+
+fn edit(
+    text: &str,
+    change: impl FnOnce(&mut DocumentMut) -> Result<(), String>,
+) -> Result<String, String> {
+    let mut document = parse(text)?;
+    let before = document.to_string();
+    change(&mut document)?;
+    let after = document.to_string();
+    Ok(if after == before {
+        text.to_owned()
+    } else {
+        with_line_ends_of(text, &after.lines().collect::<Vec<_>>())
+    })
+}
+
+/// toml_edit writes only `\n`. Lines before and after the change keep their own ends; the rest get the first line's.
+fn with_line_ends_of(original: &str, lines: &[&str]) -> String {
+    let old: Vec<&str> = original.split_inclusive('\n').collect();
+    let usual = if old.first().is_some_and(|line| line.ends_with("\r\n")) {
+        "\r\n"
+    } else {
+        "\n"
+    };
+    let is_same =
+        |(old, new): &(&&str, &&str)| old.ends_with('\n') && old.lines().next() == Some(**new);
+    let head = old.iter().zip(lines).take_while(is_same).count();
+    let tail = old[head..]
+        .iter()
+        .rev()
+        .zip(lines[head..].iter().rev())
+        .take_while(is_same)
+        .count();
+    let changed = lines[head..lines.len() - tail]
+        .iter()
+        .flat_map(|line| [*line, usual]);
+    old[..head]
+        .iter()
+        .copied()
+        .chain(changed)
+        .chain(old[old.len() - tail..].iter().copied())
+        .collect()
+}

@@ -1,0 +1,83 @@
+//! The relay's side of the direct path.
+
+use std::io;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use leasehold_api::devices::{Failure, code, limits};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{sleep, timeout};
+
+use super::channel::Channel;
+use crate::hub::Hub;
+
+const CONNECTIONS: usize = 1024;
+/// Connections that have yet to prove a ticket.
+const STRANGERS: usize = 128;
+const HANDSHAKE: Duration = Duration::from_secs(2);
+const IDLE: Duration = Duration::from_secs(120);
+const SEND: Duration = Duration::from_secs(60);
+/// While a command runs, an empty frame this often shows that the relay lives.
+const HEARTBEAT: Duration = Duration::from_secs(2);
+pub const REQUEST_BYTES: usize = 8 * limits::PAYLOAD_BYTES;
+
+pub async fn serve(hub: Arc<Hub>, listener: TcpListener) {
+    let (connections, strangers) = (
+        Arc::new(Semaphore::new(CONNECTIONS)),
+        Arc::new(Semaphore::new(STRANGERS)),
+    );
+    while let Ok(stranger) = strangers.clone().acquire_owned().await {
+        let Ok((stream, _)) = listener.accept().await else {
+            sleep(Duration::from_millis(100)).await;
+            continue;
+        };
+        let Ok(place) = connections.clone().try_acquire_owned() else {
+            continue;
+        };
+        let shared = hub.clone();
+        hub.spawn(async move {
+            if let Err(error) = converse(&shared, stream, stranger).await {
+                tracing::debug!("a direct connection ended: {error}");
+            }
+            drop(place);
+        });
+    }
+}
+
+async fn converse(hub: &Hub, stream: TcpStream, stranger: OwnedSemaphorePermit) -> io::Result<()> {
+    let lease = |device: &str, fence| {
+        let unit = hub.unit(device).ok()?;
+        Some((unit.secret(fence)?, (unit, fence)))
+    };
+    let (mut channel, (unit, fence)) = timeout(HANDSHAKE, Channel::accept(stream, lease)).await??;
+    drop(stranger);
+    loop {
+        let request = timeout(IDLE, channel.receive(REQUEST_BYTES)).await??;
+        if request.is_empty() {
+            timeout(SEND, channel.send(&[])).await??;
+            continue;
+        }
+        let mut answer = pin!(async {
+            let work = serde_json::from_slice(&request)
+                .map_err(|_| Failure::new(code::BAD_ARG, "the relay cannot read this call"))?;
+            unit.work(Some(fence), work, super::IMAGE_BYTES).await
+        });
+        // The command runs to its end even if the caller has left.
+        let mut sent = Ok(());
+        let answer = loop {
+            match timeout(HEARTBEAT, &mut answer).await {
+                Ok(answer) => break answer,
+                Err(_) if sent.is_ok() => {
+                    sent = timeout(HEARTBEAT, channel.send(&[]))
+                        .await
+                        .unwrap_or_else(|late| Err(late.into()));
+                }
+                Err(_) => {}
+            }
+        };
+        sent?;
+        timeout(SEND, channel.send(&serde_json::to_vec(&answer)?)).await??;
+    }
+}

@@ -1,0 +1,299 @@
+//! One user's local server.
+//!
+//! workerd takes no lock on its data, and two of them would grant one path twice. So it holds
+//! `data.lock` for its whole life, and that lock alone says whether it runs. Looking, starting and
+//! stopping all happen under `start.lock`.
+
+use std::fs::{self, File};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::process::Child;
+use std::thread;
+use std::time::{Duration, Instant, UNIX_EPOCH};
+
+use leasehold_api::key::{Identity, Role, SECRET_BYTES_MIN};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result, at, bundle, files, process, workerd};
+
+pub const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
+const STOP_LIMIT: Duration = Duration::from_secs(10);
+
+/// The last server that was started. It is left in place afterwards, for its port.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Running {
+    pub pid: u32,
+    host: IpAddr,
+    /// 0 until it listens.
+    port: u16,
+    digest: String,
+    /// The version and age of the binary that started it.
+    build: Vec<u64>,
+    foreground: bool,
+}
+
+impl Running {
+    pub fn url(&self) -> String {
+        let host = match self.host {
+            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => LOOPBACK,
+            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
+            host => host,
+        };
+        format!("http://{}", SocketAddr::new(host, self.port))
+    }
+
+    /// Only a newer binary replaces a server, so that an old shim and a new one do not take turns.
+    fn is_outdated(&self) -> bool {
+        !self.foreground && self.digest != bundle::digest() && self.build < own_build()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Local {
+    home: PathBuf,
+    folder: PathBuf,
+    main: Option<(String, String)>,
+}
+
+impl Local {
+    pub fn new(home: &Path) -> Self {
+        Self {
+            home: home.to_owned(),
+            folder: home.join("local"),
+            main: None,
+        }
+    }
+
+    /// A separate server with its data in `folder`, on the same workerd binary.
+    #[must_use]
+    pub fn in_folder(self, folder: &Path) -> Self {
+        Self {
+            folder: folder.to_owned(),
+            ..self
+        }
+    }
+
+    /// Runs the Worker inside a wrapper module, which imports `./entry.js`.
+    #[must_use]
+    pub fn wrapped_in(self, name: &str, source: &str) -> Self {
+        Self {
+            main: Some((name.to_owned(), source.to_owned())),
+            ..self
+        }
+    }
+
+    pub fn needs_install(&self) -> bool {
+        workerd::installed(&self.home).is_none()
+    }
+
+    pub fn install(&self) -> Result<PathBuf> {
+        workerd::ensure(&self.home)
+    }
+
+    pub fn key_file(&self) -> PathBuf {
+        self.folder.join("agent.key")
+    }
+
+    pub fn log_file(&self) -> PathBuf {
+        self.folder.join(process::LOG)
+    }
+
+    /// The admin key. It is made on first use.
+    pub fn root_secret(&self) -> Result<String> {
+        files::create_private_dir(&self.folder)?;
+        let path = self.folder.join("root.secret");
+        let secret = files::keep_or_create(&path, || crate::random_hex(32))?;
+        if secret.len() < SECRET_BYTES_MIN {
+            Err(Error::Secret(path))
+        } else {
+            Ok(secret)
+        }
+    }
+
+    /// The key that shims use. Each start writes it.
+    pub fn agent_key(&self) -> Result<String> {
+        let path = self.key_file();
+        Ok(fs::read_to_string(&path)
+            .map_err(at(&path))?
+            .trim()
+            .to_owned())
+    }
+
+    /// The process of the last server that was started. It waits for no lock.
+    pub fn last_pid(&self) -> Option<u32> {
+        self.last().map(|running| running.pid)
+    }
+
+    /// The server, if one is running. Starts nothing.
+    pub fn find(&self) -> Result<Option<Running>> {
+        let _starting = self.start_lock()?;
+        Ok(if self.data_lock()?.is_some() {
+            None
+        } else {
+            self.last().filter(|running| running.port != 0)
+        })
+    }
+
+    /// The server, started or replaced if need be. It outlives this process.
+    pub fn ensure(&self) -> Result<Running> {
+        if let Some(running) = self.find()?.filter(|running| !running.is_outdated()) {
+            return Ok(running);
+        }
+        let binary = self.install()?;
+        let _starting = self.start_lock()?;
+        let lock = match (self.data_lock()?, self.last()) {
+            (Some(lock), _) => lock,
+            (None, Some(running)) if running.port != 0 && !running.is_outdated() => {
+                return Ok(running);
+            }
+            (None, _) => self.end()?,
+        };
+        let (running, mut child) = self.start(&binary, lock, LOOPBACK, None, false)?;
+        // Or it would stay a zombie for as long as this process lives.
+        thread::spawn(move || child.wait());
+        Ok(running)
+    }
+
+    /// Starts a server that the caller watches over, on `port` or any free one.
+    pub fn serve(&self, host: IpAddr, port: Option<u16>) -> Result<(Running, Child)> {
+        let binary = self.install()?;
+        let _starting = self.start_lock()?;
+        let taken =
+            || Error::AlreadyRunning(self.last().map(|running| running.url()).unwrap_or_default());
+        self.start(
+            &binary,
+            self.data_lock()?.ok_or_else(taken)?,
+            host,
+            port,
+            true,
+        )
+    }
+
+    /// Returns the server that was stopped, if one was running.
+    pub fn stop(&self) -> Result<Option<Running>> {
+        let _starting = self.start_lock()?;
+        if self.data_lock()?.is_some() {
+            return Ok(None);
+        }
+        self.end().map(|_| self.last())
+    }
+
+    /// Ends the process that holds the data lock, and takes the lock.
+    fn end(&self) -> Result<File> {
+        if let Some(running) = self.last() {
+            process::kill(running.pid);
+        }
+        let started = Instant::now();
+        while started.elapsed() < STOP_LIMIT {
+            if let Some(lock) = self.data_lock()? {
+                return Ok(lock);
+            }
+            thread::sleep(Duration::from_millis(5));
+        }
+        Err(Error::Stuck(self.folder.join("data.lock")))
+    }
+
+    fn start(
+        &self,
+        binary: &Path,
+        lock: File,
+        host: IpAddr,
+        port: Option<u16>,
+        foreground: bool,
+    ) -> Result<(Running, Child)> {
+        let secret = self.root_secret()?;
+        files::write_private(&self.key_file(), &(agent_key(&secret) + "\n"))?;
+        files::create_private_dir(&self.folder.join("data"))?;
+        self.write_worker()?;
+        // The last port keeps a URL that someone has noted working.
+        let last_port = self
+            .last()
+            .map(|running| running.port)
+            .filter(|port| *port != 0);
+        let attempt = |port| {
+            // A record of a dead process must not stand beside a held lock: its pid may be reused.
+            let _ = fs::remove_file(self.record_file());
+            let lock = lock.try_clone().map_err(at(&self.folder))?;
+            let mut child = process::spawn(
+                binary,
+                &self.folder,
+                SocketAddr::new(host, port),
+                &secret,
+                lock,
+            )?;
+            let mut running = Running {
+                pid: child.id(),
+                host,
+                port: 0,
+                digest: bundle::digest().to_owned(),
+                build: own_build(),
+                foreground,
+            };
+            self.record(&running)?;
+            running.port = process::await_port(&mut child, &self.folder)?;
+            self.record(&running)?;
+            Ok((running, child))
+        };
+        match (port, last_port) {
+            (None, Some(last_port)) => attempt(last_port).or_else(|_: Error| attempt(0)),
+            _ => attempt(port.unwrap_or(0)),
+        }
+    }
+
+    fn write_worker(&self) -> Result<()> {
+        let folder = self.folder.join("worker");
+        let write =
+            |name: &str, text: &str| fs::write(folder.join(name), text).map_err(at(&folder));
+        bundle::write_modules(&folder)?;
+        if let Some((name, source)) = &self.main {
+            write(name, source)?;
+        }
+        write(
+            "config.capnp",
+            &bundle::workerd_config(self.main.as_ref().map_or(bundle::ENTRY, |(name, _)| name)),
+        )
+    }
+
+    fn start_lock(&self) -> Result<File> {
+        files::create_private_dir(&self.folder)?;
+        files::lock(&self.folder.join("start.lock"))
+    }
+
+    /// `None` while a server runs.
+    fn data_lock(&self) -> Result<Option<File>> {
+        files::try_inheritable_lock(&self.folder.join("data.lock"))
+    }
+
+    fn record_file(&self) -> PathBuf {
+        self.folder.join("server.json")
+    }
+
+    fn record(&self, running: &Running) -> Result<()> {
+        files::write_private(&self.record_file(), &serde_json::json!(running).to_string())
+    }
+
+    fn last(&self) -> Option<Running> {
+        serde_json::from_slice(&fs::read(self.record_file()).ok()?).ok()
+    }
+}
+
+fn agent_key(secret: &str) -> String {
+    Identity::named("local", Role::Agent).sign(secret)
+}
+
+/// Orders binaries: by version, then by the time that the file was written.
+fn own_build() -> Vec<u64> {
+    let version = leasehold_api::VERSION
+        .split(['.', '-'])
+        .take(3)
+        .map(|part| part.parse().unwrap_or(0));
+    let written = std::env::current_exe()
+        .and_then(fs::metadata)
+        .and_then(|meta| meta.modified());
+    version
+        .chain([written
+            .ok()
+            .and_then(|at| at.duration_since(UNIX_EPOCH).ok())
+            .map_or(0, |age| age.as_secs())])
+        .collect()
+}

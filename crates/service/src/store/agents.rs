@@ -1,0 +1,150 @@
+//! Which keys use which agent names. An agent is a key and a name; the engine knows it as
+//! `name@key-id`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use leasehold_api::key::Identity;
+pub(crate) use leasehold_api::names::name_of;
+use leasehold_core::{Text, Timestamp};
+
+use super::DAY_MS;
+use crate::Result;
+use crate::sql::{Param, Sql};
+
+/// A name that is not used for this long is forgotten.
+const KEPT_MS: u64 = 30 * DAY_MS;
+/// An agent's row is written once in this time, at most.
+const PERIOD_MS: u64 = 30 * 60 * 1_000;
+const RECENT_MS: u64 = 60 * 60 * 1_000;
+const CACHED_MAX: usize = 4_096;
+
+pub(crate) fn id(name: &str, key: &str) -> Text {
+    format!("{name}@{key}").into()
+}
+
+pub(crate) fn key_of(agent: &str) -> &str {
+    agent.rsplit_once('@').map_or("", |(_, key)| key)
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Agents {
+    /// How to show each agent whose name another key uses too.
+    ambiguous: BTreeMap<Text, String>,
+    /// Agents whose row is known to be fresh in `period`.
+    noted: BTreeSet<Text>,
+    period: u64,
+}
+
+impl Agents {
+    pub fn load(sql: &dyn Sql) -> Result<Self> {
+        let mut agents = Self::default();
+        agents.load_ambiguous(sql)?;
+        Ok(agents)
+    }
+
+    fn load_ambiguous(&mut self, sql: &dyn Sql) -> Result<()> {
+        let rows = sql.query(
+            "SELECT name, key, key_name FROM agents WHERE ambiguous = 1",
+            &[],
+        )?;
+        let entry = |row: &crate::sql::Row| {
+            Ok((
+                id(row.text(0)?, row.text(1)?),
+                format!("{}@{}", row.text(0)?, row.text(2)?),
+            ))
+        };
+        self.ambiguous = rows.iter().map(entry).collect::<Result<_>>()?;
+        Ok(())
+    }
+
+    /// The bare name, or `name@key-name` where two keys use it.
+    pub fn show<'a>(&'a self, agent: &'a str) -> &'a str {
+        self.ambiguous
+            .get(agent)
+            .map_or_else(|| name_of(agent), String::as_str)
+    }
+
+    /// Records that this key uses this name. It writes at most once a period for each.
+    pub fn note(
+        &mut self,
+        sql: &dyn Sql,
+        now: Timestamp,
+        agent: &Text,
+        key: &Identity,
+    ) -> Result<()> {
+        if self.period != now / PERIOD_MS || self.noted.len() >= CACHED_MAX {
+            self.period = now / PERIOD_MS;
+            self.noted.clear();
+        }
+        if !self.noted.insert(agent.clone()) {
+            return Ok(());
+        }
+        let name = Param::Text(name_of(agent));
+        let rows = sql.query("SELECT key, seen_at FROM agents WHERE name = ?", &[name])?;
+        let own = rows
+            .iter()
+            .find(|row| row.text(0).is_ok_and(|id| id == key.id));
+        if own
+            .map(|row| row.number(1))
+            .transpose()?
+            .is_some_and(|seen_at| seen_at / PERIOD_MS >= self.period)
+        {
+            return Ok(());
+        }
+        let ambiguous = rows.len() > usize::from(own.is_some());
+        sql.execute(
+            "INSERT OR REPLACE INTO agents VALUES (?, ?, ?, ?, ?)",
+            &[
+                name,
+                Param::Text(&key.id),
+                Param::Text(&key.name),
+                now.into(),
+                u64::from(ambiguous).into(),
+            ],
+        )?;
+        if ambiguous {
+            sql.execute(
+                "UPDATE agents SET ambiguous = 1 WHERE name = ? AND ambiguous = 0",
+                &[name],
+            )?;
+            self.load_ambiguous(sql)?;
+        }
+        // The sweep reads the whole table, so only a fixed share of writes runs it.
+        if now.is_multiple_of(64) {
+            sql.execute(
+                "DELETE FROM agents WHERE seen_at < ?",
+                &[now.saturating_sub(KEPT_MS).into()],
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Every agent that has called in the last hour, and some from the period before it.
+    pub fn recent(sql: &dyn Sql, now: Timestamp) -> Result<BTreeSet<Text>> {
+        let since = now.saturating_sub(RECENT_MS) / PERIOD_MS * PERIOD_MS;
+        let statement =
+            "SELECT name, key FROM agents WHERE seen_at >= ? ORDER BY seen_at DESC LIMIT ?";
+        let rows = sql.query(
+            statement,
+            &[
+                since.into(),
+                (leasehold_api::board::limits::AUDIENCE as u64).into(),
+            ],
+        )?;
+        rows.iter()
+            .map(|row| Ok(id(row.text(0)?, row.text(1)?)))
+            .collect()
+    }
+
+    /// The known agents that `typed` could mean, as a bare name or as `name@key-name`.
+    pub fn matching(sql: &dyn Sql, typed: &str) -> Result<Vec<Text>> {
+        let (name, key_name) = typed.rsplit_once('@').unwrap_or_default();
+        let rows = sql.query(
+            "SELECT name, key FROM agents WHERE name = ? OR (name = ? AND key_name = ?)",
+            &[typed.into(), name.into(), key_name.into()],
+        )?;
+        rows.iter()
+            .map(|row| Ok(id(row.text(0)?, row.text(1)?)))
+            .collect()
+    }
+}

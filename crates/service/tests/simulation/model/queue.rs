@@ -1,0 +1,308 @@
+//! Who may be granted, who must wait, and who waits for whom.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use leasehold_core::limits::KEPT_PLACE_MS;
+
+use super::{LISTED, Lease, Model, Verdict, Waiter};
+use crate::calls::{Call, Claim};
+use crate::coverage::Case;
+use crate::universe::{Agent, Party, Resource, Resources, any_overlap};
+
+impl Model {
+    pub(super) fn places(&self, matches: impl Fn(&Waiter) -> bool) -> Vec<u64> {
+        self.queue
+            .iter()
+            .filter(|waiter| matches(waiter))
+            .map(|waiter| waiter.place)
+            .collect()
+    }
+
+    fn waiter(&self, place: u64) -> Option<Waiter> {
+        self.queue
+            .iter()
+            .find(|waiter| waiter.place == place)
+            .cloned()
+    }
+
+    /// Others' leases that these resources cannot be held beside.
+    pub(super) fn rivals<'a>(
+        &'a self,
+        party: &'a Party,
+        wanted: &'a Resources,
+        shared: bool,
+    ) -> impl Iterator<Item = &'a Lease> {
+        self.leases.iter().filter(move |lease| {
+            !(shared && lease.shared)
+                && any_overlap(wanted, &lease.resources)
+                && !self.owns(party, &lease.holder)
+        })
+    }
+
+    fn in_the_way<'a>(&'a self, of: &'a Waiter) -> impl Iterator<Item = &'a Lease> {
+        self.rivals(&of.party, &of.claim.resources, of.claim.shared)
+    }
+
+    fn earlier<'a>(&'a self, than: &'a Waiter) -> impl Iterator<Item = &'a Waiter> {
+        self.queue.iter().filter(|other| {
+            other.place < than.place
+                && !(other.claim.shared && than.claim.shared)
+                && any_overlap(&other.claim.resources, &than.claim.resources)
+                && !self.owns(&than.party, &other.party)
+        })
+    }
+
+    /// Whether `target` is among all that these parties wait for, directly or not. The order of
+    /// the queue counts only among the places before `place`.
+    fn leads_to<'a>(&'a self, mut from: Vec<&'a Party>, target: &Party, place: u64) -> bool {
+        let mut reached: Vec<&Party> = Vec::new();
+        while let Some(party) = from.pop() {
+            for wait in self
+                .queue
+                .iter()
+                .filter(|wait| self.owns(&wait.party, party))
+            {
+                let holders = self.in_the_way(wait).map(|lease| &lease.holder);
+                for next in holders.chain(
+                    self.earlier(wait)
+                        .filter(|_| wait.place < place)
+                        .map(|waiter| &waiter.party),
+                ) {
+                    if !reached.contains(&next) {
+                        reached.push(next);
+                        from.push(next);
+                    }
+                }
+            }
+        }
+        reached.iter().any(|party| self.owns(target, party))
+    }
+
+    /// The passing rule: every earlier waiter comes first, but for one that waits for the claimant.
+    fn ahead(&self, of: &Waiter) -> usize {
+        self.earlier(of)
+            .filter(|other| !self.leads_to(vec![&other.party], &of.party, of.place))
+            .count()
+    }
+
+    fn is_grantable(&self, waiter: &Waiter) -> bool {
+        self.in_the_way(waiter).next().is_none() && self.ahead(waiter) == 0
+    }
+
+    fn is_deadlocked(&self, waiter: &Waiter) -> bool {
+        self.leads_to(
+            self.in_the_way(waiter).map(|lease| &lease.holder).collect(),
+            &waiter.party,
+            0,
+        )
+    }
+
+    pub(super) fn conflicts(
+        wanted: &Resources,
+        rivals: &[&Lease],
+    ) -> Option<BTreeSet<(Resource, u64)>> {
+        let mut rows = Vec::new();
+        for lease in rivals {
+            for held in &lease.resources {
+                rows.extend(
+                    wanted
+                        .iter()
+                        .filter(|wanted| wanted.overlaps(*held))
+                        .map(|wanted| (*wanted, lease.id)),
+                );
+            }
+        }
+        (rows.len() <= LISTED).then(|| rows.into_iter().collect())
+    }
+
+    fn refusal(&mut self, waiter: &Waiter, deadlock: bool, kept: bool) -> Verdict {
+        let (rivals, ahead) = (Vec::from_iter(self.in_the_way(waiter)), self.ahead(waiter));
+        let conflicts =
+            Self::conflicts(&waiter.claim.resources, &rivals).filter(|_| ahead <= LISTED);
+        self.saw(match rivals.first() {
+            _ if deadlock => Case::Deadlock,
+            _ if kept => Case::PlaceKept,
+            Some(rival) if rival.holder.agent == waiter.party.agent => Case::RivalUnderOneName,
+            Some(_) => Case::Conflict,
+            None => Case::HeldBackByQueue,
+        });
+        Verdict::Refused {
+            conflicts,
+            ahead: ahead.min(LISTED),
+            deadlock,
+            position: kept.then_some(ahead + 1),
+        }
+    }
+
+    /// `earlier` is the place of another copy of this call.
+    pub(super) fn claim(&mut self, call: &Rc<Call>, claim: &Claim, earlier: Option<Waiter>) {
+        let party = call.party();
+        self.take_over(&party);
+        self.serve_queue();
+        let call_until = (self.now + claim.wait_secs * 1_000)
+            .min(earlier.as_ref().map_or(u64::MAX, |copy| copy.call_until));
+        let is_kept_for_it = |other: &&Waiter| {
+            other.kept
+                && self.owns(&party, &other.party)
+                && (other.claim.shared, &other.claim.resources) == (claim.shared, &claim.resources)
+        };
+        let resumed = earlier
+            .and_then(|copy| self.waiter(copy.place))
+            .or_else(|| self.queue.iter().find(is_kept_for_it).cloned());
+        if let Some(resumed) = &resumed {
+            self.saw(if resumed.kept {
+                Case::PlaceResumed
+            } else {
+                Case::WaitSentAgain
+            });
+        }
+        self.last_place += 1;
+        let place = resumed
+            .as_ref()
+            .map_or(self.last_place, |resumed| resumed.place);
+        let until = resumed
+            .filter(|resumed| !resumed.kept)
+            .map_or(call_until.max(self.now), |running| running.until);
+        let waiter = Waiter {
+            place,
+            call: call.clone(),
+            party,
+            claim: claim.clone(),
+            until,
+            call_until,
+            kept: false,
+        };
+
+        let will_wait = call_until > self.now || claim.keep_place;
+        if self.is_grantable(&waiter) {
+            self.admit(&waiter);
+        } else if !will_wait || self.is_deadlocked(&waiter) {
+            let refusal = self.refusal(&waiter, will_wait, false);
+            self.leave_queue(place);
+            self.conclude(call, refusal, Vec::new());
+        } else {
+            self.leave_queue(place);
+            self.queue.insert(
+                self.queue.partition_point(|other| other.place < place),
+                waiter.clone(),
+            );
+            if until <= self.now {
+                self.run_out(&waiter);
+            } else if call.line.socket {
+                self.tell(
+                    call,
+                    Verdict::Queued {
+                        position: self.ahead(&waiter) + 1,
+                    },
+                );
+            }
+        }
+    }
+
+    fn admit(&mut self, waiter: &Waiter) {
+        if self.earlier(waiter).next().is_some() {
+            self.saw(Case::Passed);
+        }
+        self.leave_queue(waiter.place);
+        self.take_over(&waiter.party);
+        let (grant, leases) = self.grant(&waiter.party, &waiter.claim);
+        self.conclude(&waiter.call, grant, leases);
+    }
+
+    /// Goes through the queue in order, until a pass grants nothing.
+    fn serve_queue(&mut self) {
+        let mut granted = true;
+        while std::mem::take(&mut granted) {
+            for place in self.places(|waiter| !waiter.kept) {
+                if let Some(waiter) = self
+                    .waiter(place)
+                    .filter(|waiter| self.is_grantable(waiter))
+                {
+                    self.admit(&waiter);
+                    self.saw(Case::GrantAfterWait);
+                    granted = true;
+                }
+            }
+        }
+    }
+
+    /// Follows every change: no waiter is left that could be granted, or that is in a cycle.
+    pub(super) fn settle(&mut self) {
+        let mut waiting = usize::MAX;
+        while waiting > self.queue.len() {
+            self.serve_queue();
+            waiting = self.queue.len();
+            self.refuse_deadlocked(None);
+        }
+    }
+
+    /// The newest wait in a cycle gives way, or the newest of the agent that closed it by gaining a lease.
+    pub(super) fn refuse_deadlocked(&mut self, agent: Option<Agent>) {
+        for place in self
+            .places(|waiter| agent.is_none_or(|agent| waiter.party.agent == agent))
+            .into_iter()
+            .rev()
+        {
+            if let Some(waiter) = self
+                .waiter(place)
+                .filter(|waiter| self.is_deadlocked(waiter))
+            {
+                let refusal = self.refusal(&waiter, true, false);
+                self.dismiss(place, refusal);
+            }
+        }
+    }
+
+    /// After a late alarm, a wait is granted rather than timed out if it can be.
+    pub(super) fn end_overdue_waits(&mut self) {
+        loop {
+            self.serve_queue();
+            let overdue = self.queue.iter().filter(|waiter| waiter.until <= self.now);
+            let Some(waiter) = overdue.min_by_key(|waiter| waiter.until).cloned() else {
+                return self.settle();
+            };
+            self.run_out(&waiter);
+        }
+    }
+
+    fn run_out(&mut self, waiter: &Waiter) {
+        if waiter.kept {
+            return self.leave_queue(waiter.place);
+        }
+        self.saw(Case::WaitRanOut);
+        let refusal = self.refusal(waiter, false, waiter.claim.keep_place);
+        if waiter.claim.keep_place {
+            self.keep(waiter.place);
+            self.conclude(&waiter.call, refusal, Vec::new());
+        } else {
+            self.dismiss(waiter.place, refusal);
+        }
+    }
+
+    pub(super) fn keep(&mut self, place: u64) {
+        let Some(waiter) = self
+            .queue
+            .iter_mut()
+            .find(|waiter| waiter.place == place && !waiter.kept)
+        else {
+            return;
+        };
+        let (party, waited_until) = (waiter.party.clone(), waiter.until.min(self.now));
+        (waiter.kept, waiter.until) = (true, self.now + KEPT_PLACE_MS);
+        self.touch(&party, waited_until);
+    }
+
+    /// Ends a place, and answers its call if one is waiting.
+    pub(super) fn dismiss(&mut self, place: u64, verdict: Verdict) {
+        if let Some(waiter) = self.waiter(place).filter(|waiter| !waiter.kept) {
+            self.touch(&waiter.party, waiter.until.min(self.now));
+            self.conclude(&waiter.call, verdict, Vec::new());
+        }
+        self.leave_queue(place);
+    }
+
+    pub(super) fn leave_queue(&mut self, place: u64) {
+        self.queue.retain(|waiter| waiter.place != place);
+    }
+}

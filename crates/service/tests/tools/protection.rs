@@ -1,0 +1,72 @@
+//! Recorded changes: who may write them, and how long they last.
+
+use leasehold_api::wire::ClientFrame;
+use serde_json::{Value, json};
+
+use crate::harness::{Server, assert_has};
+
+fn protect(server: &mut Server, key: &str, request: Value) -> Value {
+    let line = server.line(key, None, false);
+    server.frame(
+        &line,
+        ClientFrame::Protect {
+            id: 0,
+            request: serde_json::from_value(request).unwrap(),
+        },
+    );
+    server.result(0)
+}
+
+fn report(path: &str, blob: &str) -> Value {
+    json!({"report": {"agent": "ana", "watched": [], "changes": [{"path": path, "checkout": "a", "branch": "main", "blob": blob}]}})
+}
+
+fn changes(server: &mut Server, checkout: &str, path: &str) -> Value {
+    let request =
+        json!({"changes": {"origin": {"checkout": checkout, "branch": "main"}, "paths": [path]}});
+    protect(server, "team", request)["changes"].clone()
+}
+
+#[test]
+fn a_change_outlasts_a_restart_and_ages_out_in_two_weeks() {
+    let mut server = Server::new();
+    assert_has(
+        &protect(
+            &mut server,
+            "team",
+            report("src/\u{e9}.rs", &"1".repeat(40)),
+        ),
+        json!({"status": "ok"}),
+    );
+    server.restart();
+    server.sleep(14 * 86_400 - 1);
+    assert_has(
+        &changes(&mut server, "b", "SRC"),
+        json!([{"changed_by": "ana"}]),
+    );
+    assert!(
+        changes(&mut server, "a", "src").is_null() && changes(&mut server, "b", "sr").is_null()
+    );
+    server.sleep(1);
+    assert!(changes(&mut server, "b", "src").is_null());
+    protect(&mut server, "team", report("other.rs", &"1".repeat(40)));
+    assert_eq!(server.rows_in("changes"), 1);
+}
+
+#[test]
+fn a_report_needs_an_agents_key_and_whole_object_ids() {
+    let mut server = Server::new();
+    assert_has(
+        &protect(&mut server, "relay", report("a.rs", &"1".repeat(40))),
+        json!({"status": "denied"}),
+    );
+    assert_has(
+        &protect(&mut server, "team", report("a.rs", "--output=x")),
+        json!({"status": "invalid"}),
+    );
+    assert_has(
+        &protect(&mut server, "team", report("../a.rs", &"1".repeat(40))),
+        json!({"status": "invalid"}),
+    );
+    assert_eq!(server.rows_in("changes"), 0);
+}
