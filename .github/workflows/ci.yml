@@ -23,6 +23,9 @@ jobs:
         shell: bash
     steps:
       - uses: actions/checkout@v4
+        with:
+          # `cargo xtask compat` builds the last release from history.
+          fetch-depth: 0
       - uses: actions/setup-node@v4
         with:
           node-version: 22

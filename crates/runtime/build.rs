@@ -62,14 +62,16 @@ fn add_target() -> Result<()> {
     let libdir = Command::new(env::var("RUSTC")?)
         .args(["--print", "target-libdir", "--target", TARGET])
         .output()?;
-    let installed = Path::new(String::from_utf8(libdir.stdout)?.trim()).exists();
+    if Path::new(String::from_utf8(libdir.stdout)?.trim()).exists() {
+        return Ok(());
+    }
+    let added = Command::new("rustup")
+        .args(["target", "add", TARGET])
+        .status();
     ensure!(
-        installed
-            || Command::new("rustup")
-                .args(["target", "add", TARGET])
-                .status()
-                .is_ok_and(|status| status.success()),
-        "Rust's {TARGET} target is missing, and `rustup target add {TARGET}` failed. Install it, then build again."
+        added.is_ok_and(|status| status.success()),
+        "Rust's {TARGET} target is missing, and `rustup target add {TARGET}` failed. \
+         Install it, then build again."
     );
     Ok(())
 }
@@ -80,8 +82,8 @@ fn compile(root: &Path, out: &Path) -> Result<PathBuf> {
     } else {
         "wasm-dev"
     };
-    // A folder of its own, since the outer cargo holds the lock on its own. Builds, checks and
-    // lints each have another OUT_DIR, and share this.
+    // The outer cargo has locked its target folder, so this build needs another. It is outside
+    // OUT_DIR so that builds, checks and lints, which each have their own OUT_DIR, can share it.
     let target_dir = out.ancestors().nth(4).unwrap_or(out).join("worker");
     let mut cargo = Command::new(env::var("CARGO")?);
     cargo.current_dir(root).args([
@@ -148,7 +150,8 @@ fn bind(wasm: &Path, bundle: &Path) -> Result<()> {
 
 /// Writes the bundle's files and their digest as Rust constants.
 fn embed(bundle: &Path, to: &Path) -> Result<()> {
-    let (mut files, mut folders) = (Vec::new(), vec![bundle.to_owned()]);
+    let mut files = Vec::new();
+    let mut folders = vec![bundle.to_owned()];
     while let Some(folder) = folders.pop() {
         for entry in fs::read_dir(folder)? {
             let path = entry?.path();
@@ -160,7 +163,8 @@ fn embed(bundle: &Path, to: &Path) -> Result<()> {
         }
     }
     files.sort();
-    let (mut digest, mut list) = (Sha256::new(), String::new());
+    let mut digest = Sha256::new();
+    let mut list = String::new();
     for path in files {
         let name = path
             .strip_prefix(bundle)?

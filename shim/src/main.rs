@@ -1,28 +1,17 @@
-//! The `leasehold` binary: MCP over stdio, the command line, and all that needs the local disk.
+//! The `leasehold` binary: the command line, and MCP over stdio.
 
-mod checkout;
-mod cli;
-mod client;
-mod conversation;
-mod copies;
-mod digest;
-mod link;
-mod logins;
 mod mcp;
-mod server;
-mod settings;
-mod signals;
 mod stdin;
 mod typed_tools;
 
 use clap::Parser;
 
 fn main() -> anyhow::Result<()> {
-    let arguments = cli::Arguments::parse();
+    let arguments = leasehold_cli::Arguments::parse();
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
-    let code = runtime.block_on(cli::run(arguments));
+    let code = runtime.block_on(leasehold_cli::run(arguments, mcp::serve));
     // Dropping the runtime would wait for a read of stdin that may never end.
     std::process::exit(code)
 }

@@ -1,16 +1,20 @@
 //! `leasehold mcp`: the tools over stdio.
 
-use std::path::PathBuf;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use leasehold_api::catalogue::{INSTRUCTIONS, Selection, Set};
-use leasehold_api::{VERSION, mcp, time};
+use leasehold_api::catalogue::{INSTRUCTIONS, ToolSets};
+use leasehold_api::mcp::ToolResult;
+use leasehold_api::{Set, VERSION, time};
+use leasehold_cli::signals;
+use leasehold_client::settings::Settings;
+use leasehold_client::{AgentName, Client, Control};
+use leasehold_protect::{editors, tracker};
 use leasehold_runtime::random_hex;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
-    PaginatedRequestParams, ProgressNotificationParam, ResultType, ServerCapabilities,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities,
     ServerConfig, SubscriptionFilter,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
@@ -18,10 +22,6 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use crate::client::{Client, Control, Name};
-use crate::conversation::Speaker;
-use crate::settings::Settings;
-use crate::signals;
 use crate::typed_tools::{self, TypedTools};
 
 /// Below the 60 s after which many clients cut a call.
@@ -31,13 +31,13 @@ const PROGRESS_EVERY: Duration = Duration::from_secs(5);
 /// answered in full, for a script that writes its requests and closes.
 const LAST_CALLS: Duration = Duration::from_millis(200);
 
-pub async fn serve(settings: Settings, tools: Selection) {
+pub async fn serve(settings: Settings, tools: ToolSets) {
     let name = settings.agent.clone().map_or_else(
-        || Name::MadeUp(format!("agent-{}", random_hex(3))),
-        Name::Lasting,
+        || AgentName::MadeUp(format!("agent-{}", random_hex(3))),
+        AgentName::Lasting,
     );
-    let home = settings.home.clone();
-    let client = Arc::new(Client::connected(settings, name).with_install_limit(INSTALL_LIMIT));
+    let client =
+        Arc::new(Client::connected(settings, name, tracker()).with_install_limit(INSTALL_LIMIT));
     let (stdin, stdout) = rmcp::transport::io::stdio_pipes();
     let ended = CancellationToken::new();
     let input = crate::stdin::watched(stdin, ended.clone());
@@ -47,7 +47,6 @@ pub async fn serve(settings: Settings, tools: Selection) {
     }
     let handler = Handler {
         client: client.clone(),
-        home,
         tools,
         typed,
         ended,
@@ -64,8 +63,7 @@ pub async fn serve(settings: Settings, tools: Selection) {
 
 struct Handler {
     client: Arc<Client>,
-    home: PathBuf,
-    tools: Selection,
+    tools: ToolSets,
     typed: TypedTools,
     ended: CancellationToken,
 }
@@ -116,18 +114,12 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let typed: Vec<_> = self
-            .typed
-            .borrow()
-            .iter()
-            .map(|typed| typed.tool.clone())
-            .collect();
-        let tools: Result<_, _> = self
-            .tools
-            .tools()
-            .map(|tool| tool.listing())
+        let typed = self.typed.borrow();
+        let typed = typed.iter().map(|typed| serde_json::to_value(&typed.tool));
+        let fixed = self.tools.tools().map(|tool| Ok(tool.listing()));
+        let tools: Result<_, _> = fixed
             .chain(typed)
-            .map(serde_json::from_value)
+            .map(|listing| serde_json::from_value(listing?))
             .collect();
         tools
             .map(ListToolsResult::with_all_items)
@@ -147,7 +139,7 @@ impl ServerHandler for Handler {
         )
         .map_err(|unknown| ErrorData::invalid_params(unknown.problem, None))?;
         let meta = serde_json::to_value(&context.meta).unwrap_or_default();
-        let speaker = Speaker::of_call(&self.home, tool.name, &arguments, &meta);
+        let speaker = editors::speaker_of_call(self.client.home(), tool.name, &arguments, &meta);
         let control = Control {
             cancel: context.ct.child_token(),
             speaker,
@@ -158,15 +150,19 @@ impl ServerHandler for Handler {
             outcome = Box::pin(self.client.call_with(tool.name, arguments, &control)) => outcome,
             never = self.attend(&context, &control) => match never {},
         };
-        let mut json = mcp::tool_result(tool, outcome);
-        let structured = json["structuredContent"].take();
-        let mut result: CallToolResult = serde_json::from_value(json)
-            .map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
-        result.structured_content = Some(structured);
-        // rmcp takes this out again for clients of the older revisions.
-        result.result_type = Some(ResultType::COMPLETE);
-        Ok(result.into())
+        Ok(call_tool_result(ToolResult::new(tool, outcome)).into())
     }
+}
+
+fn call_tool_result(parts: ToolResult) -> CallToolResult {
+    let mut content = vec![ContentBlock::text(parts.text)];
+    if let Some(image) = parts.image {
+        content.push(ContentBlock::image(image, "image/jpeg"));
+    }
+    let mut result = CallToolResult::success(content);
+    result.is_error = Some(parts.is_error);
+    result.structured_content = Some(parts.structured.into());
+    result
 }
 
 impl Handler {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use leasehold_editors::text::without_lone_surrogates;
+use leasehold_client::encoding::without_lone_surrogates;
 use rmcp::transport::async_rw::DEFAULT_MAX_LINE_LENGTH;
 use tokio::io::{
     self, AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream,
@@ -18,7 +18,8 @@ pub fn watched(
 ) -> DuplexStream {
     let (reader, mut writer) = io::duplex(BUFFER_BYTES);
     tokio::spawn(async move {
-        let (mut input, _ended) = (BufReader::new(input), ended.drop_guard());
+        let mut input = BufReader::new(input);
+        let _ended = ended.drop_guard();
         loop {
             let mut line = Vec::new();
             if (&mut input)

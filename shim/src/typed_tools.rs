@@ -3,26 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use leasehold_api::catalogue::Tool;
-use leasehold_api::devices::tools;
-use leasehold_api::{Invalid, Object, Status};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use leasehold_api::catalogue::ToolInfo;
+use leasehold_api::devices::tools::{self, TypedTool};
+use leasehold_api::devices::{BmahsDevices, DevicesArgs};
+use leasehold_api::{Invalid, Object};
+use leasehold_client::Client;
 use tokio::sync::watch;
 use tokio::time::sleep;
 
-use crate::client::Client;
-
 /// A burst of changes, such as a relay starting, gives one notice.
 const SETTLE: Duration = Duration::from_millis(250);
-
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-pub struct TypedTool {
-    /// As MCP lists it.
-    pub tool: Value,
-    device: String,
-    action: String,
-}
 
 pub type TypedTools = watch::Sender<Vec<TypedTool>>;
 
@@ -31,13 +21,13 @@ pub async fn follow(client: Arc<Client>, tools: TypedTools) {
     let Some(mut changes) = client.watch_fleet() else {
         return;
     };
+    let args = DevicesArgs {
+        typed_tools: Some(true),
+        ..DevicesArgs::default()
+    };
     while changes.changed().await.is_ok() {
-        let listing = client
-            .call_anonymously("bmahs_devices", json!({"typed_tools": true}))
-            .await;
-        if listing.status() == Status::Ok {
-            let listed: Vec<TypedTool> =
-                serde_json::from_value(listing.get("tools").clone()).unwrap_or_default();
+        let listing = client.call_anonymously::<BmahsDevices>(&args).await;
+        if let Ok(tools::TypedTools { tools: listed, .. }) = listing.reply() {
             tools.send_if_modified(|known| std::mem::replace(known, listed) != *known);
         }
         sleep(SETTLE).await;
@@ -49,9 +39,9 @@ pub fn resolve(
     typed: &TypedTools,
     name: &str,
     args: Object,
-) -> Result<(&'static Tool, Object), Invalid> {
+) -> Result<(&'static ToolInfo, Object), Invalid> {
     let typed = typed.borrow();
-    let listed = typed.iter().find(|typed| typed.tool["name"] == name);
+    let listed = typed.iter().find(|typed| typed.tool.name == name);
     tools::resolve(
         name,
         listed.map(|typed| (typed.device.as_str(), typed.action.as_str())),

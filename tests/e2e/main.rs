@@ -19,6 +19,7 @@ mod init;
 mod local_server;
 mod mcp;
 mod paths;
+mod released;
 mod remote_mcp;
 mod restarts;
 mod run;

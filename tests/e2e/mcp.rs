@@ -124,15 +124,20 @@ fn the_official_typescript_client_lists_and_calls_every_lease_tool() {
 }
 
 #[test]
-fn the_tool_reference_is_the_catalogues() {
-    let (path, generated) = (
-        repository_root().join("docs/tools.md"),
-        leasehold_api::reference::markdown(),
-    );
-    assert!(
-        fs::read_to_string(path).unwrap() == generated,
-        "docs/tools.md is out of date; run `cargo xtask docs`"
-    );
+fn generated_files_match_the_tools() {
+    for (path, generated) in [
+        ("docs/tools.md", leasehold_api::reference::markdown()),
+        (
+            "worker/dashboard/replies.d.ts",
+            leasehold_api::typescript::declarations(),
+        ),
+    ] {
+        let stored = fs::read_to_string(repository_root().join(path)).unwrap();
+        assert!(
+            stored == generated,
+            "{path} is out of date; run `cargo xtask docs`"
+        );
+    }
 }
 
 #[test]

@@ -45,7 +45,7 @@ fi
 # The namespaces reach no registry, so workerd is installed now.
 workerd=${LEASEHOLD_WORKERD:-}
 if [[ -z $workerd ]]; then
-  pinned=$(sed -n 's/^pub const VERSION.*"\(.*\)";/\1/p' "$root/crates/runtime/src/workerd.rs")
+  pinned=$(<"$root/crates/runtime/workerd.version")
   folder=$root/target/interop/workerd-$pinned
   [[ -d $folder/node_modules/@cloudflare ]] ||
     npm install --silent --ignore-scripts --include=optional --prefix "$folder" "workerd@$pinned"

@@ -83,13 +83,15 @@ export function follow({ signal, redraw }, source) {
 
 /**
  * The pages of a listing, up to `most`.
- * @param {Socket} socket @param {string} tool @param {object} args
+ * @template {keyof Api.Replies} Tool
+ * @param {Socket} socket @param {Tool} tool @param {object} args
  * @param {"before" | "after"} cursor @param {number} most
  */
 export async function pages(socket, tool, args, cursor, most) {
   const found = [await socket.call(tool, args)];
-  while (found.length < most && found.at(-1)[`next_${cursor}`]) {
-    found.push(await socket.call(tool, { ...args, [cursor]: found.at(-1)[`next_${cursor}`] }));
+  const next = () => /** @type {Record<string, unknown>} */ (found.at(-1))[`next_${cursor}`];
+  while (found.length < most && next()) {
+    found.push(await socket.call(tool, { ...args, [cursor]: next() }));
   }
   return found;
 }

@@ -61,7 +61,8 @@ export class Socket {
 
   /**
    * The result, if it is `ok`. Otherwise it throws the server's message.
-   * @param {string} tool @param {object} args @returns {Promise<any>}
+   * @template {keyof Api.Replies} Tool
+   * @param {Tool} tool @param {object} args @returns {Promise<Api.Replies[Tool]>}
    */
   call(tool, args = {}) {
     return new Promise((resolve, reject) => {

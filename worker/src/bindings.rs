@@ -53,10 +53,16 @@ pub fn describe(error: &JsValue) -> String {
         .unwrap_or_else(|| "unknown error".to_owned())
 }
 
-/// A variable or a secret, trimmed; empty if it is not set. The crate's own accessors trap on a null.
+/// A variable or a secret, trimmed. It is empty if it is not set, where the `worker` crate's own
+/// accessors would trap.
 pub fn variable(env: &worker::Env, name: &str) -> String {
     let value = worker::js_sys::Reflect::get(env, &name.into())
         .ok()
         .and_then(|value| value.as_string());
     value.unwrap_or_default().trim().to_owned()
+}
+
+/// The time in milliseconds since 1970.
+pub fn now() -> u64 {
+    worker::Date::now().as_millis()
 }

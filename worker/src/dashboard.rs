@@ -81,7 +81,8 @@ fn guarded(host: &str) -> Result<ResponseBuilder> {
 }
 
 fn policy(host: &str) -> String {
-    // Some browsers do not count a WebSocket as 'self'. The host is the caller's text, so it must be plain.
+    // Some browsers do not count a WebSocket as 'self'. The host is the caller's text, so it must
+    // be plain.
     let is_plain = !host.is_empty()
         && host
             .bytes()
@@ -92,7 +93,8 @@ fn policy(host: &str) -> String {
         String::new()
     };
     format!(
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'{sockets}; \
-         base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+         connect-src 'self'{sockets}; base-uri 'none'; form-action 'none'; \
+         frame-ancestors 'none'; require-trusted-types-for 'script'"
     )
 }

@@ -1,79 +1,68 @@
-//! Response bodies, and bounded reading of requests.
+//! Converts between the runtime's requests and responses and the service's.
 
 use futures_util::StreamExt;
-use leasehold_api::outcome::RETRY_AFTER;
-use leasehold_api::{Outcome, Status, limits};
-use serde::Serialize;
-use worker::{Request, Response, ResponseBuilder, Result};
+use leasehold_service::admission::http;
+use leasehold_service::front::body::{Chunks, Reading};
+use leasehold_service::front::{self, Request as _};
+use worker::{Request, Response, ResponseBuilder, Result, Url};
 
-/// An oversized body is read and dropped up to this size, so that its sender sees the refusal
-/// and not a broken connection.
-const DRAINED_BYTES_MAX: usize = 16 * limits::FRAME_BYTES;
-
-pub fn json(code: u16, body: &impl Serialize) -> Result<Response> {
-    let builder = ResponseBuilder::new()
-        .with_status(code)
-        .with_header("content-type", "application/json")?;
-    let builder = builder
-        .with_header("cache-control", "no-store")?
-        .with_header("x-content-type-options", "nosniff")?;
-    let builder = match code {
-        401 => builder.with_header("www-authenticate", "Bearer")?,
-        503 => builder.with_header("retry-after", "1")?,
-        _ => builder,
-    };
-    Ok(builder.fixed(serde_json::to_vec(body)?))
+pub struct Incoming<'a> {
+    request: &'a Request,
+    method: String,
+    path: String,
 }
 
-/// A result of the front or of an admin route, under the HTTP status that fits it.
-pub fn outcome(outcome: &Outcome) -> Result<Response> {
-    let retry_after = outcome.get(RETRY_AFTER).as_u64();
-    let code = match outcome.status() {
-        Status::Ok => 200,
-        Status::Invalid => 400,
-        Status::Denied if outcome.get("revoked") == true => 401,
-        Status::Denied => 403,
-        Status::NotFound | Status::None => 404,
-        Status::Conflict => 409,
-        _ if retry_after.is_some() => 429,
-        Status::Cancelled | Status::Unavailable => 503,
-    };
-    let response = json(code, outcome)?;
-    retry_after.map_or(Ok(()), |secs| {
-        response.headers().set("retry-after", &secs.to_string())
-    })?;
-    Ok(response)
+impl<'a> Incoming<'a> {
+    pub fn new(request: &'a Request) -> Self {
+        Self {
+            request,
+            method: request.inner().method(),
+            path: request.path(),
+        }
+    }
+
+    /// Whether a web page sent the request, and from where.
+    pub fn origin(&self) -> Option<String> {
+        self.header("origin")
+    }
 }
 
-pub fn wrong_method(allowed: &str) -> Result<Response> {
-    let response = refuse(405, Status::Invalid, format!("This route takes {allowed}."))?;
-    response.headers().set("allow", allowed)?;
-    Ok(response)
+impl front::Request for Incoming<'_> {
+    fn method(&self) -> &str {
+        &self.method
+    }
+
+    fn path(&self) -> &str {
+        &self.path
+    }
+
+    fn header(&self, name: &str) -> Option<String> {
+        let value = self.request.headers().get(name).ok()?;
+        value.filter(|value| !value.is_empty())
+    }
+
+    fn query(&self) -> Vec<(String, String)> {
+        match self.request.url() {
+            Ok(url) => url.query_pairs().into_owned().collect(),
+            Err(_) => Vec::new(),
+        }
+    }
+
+    fn origin_host(&self) -> Option<String> {
+        let url = Url::parse(&self.origin()?).ok()?;
+        url.host_str().map(str::to_owned)
+    }
 }
 
-/// Whether an object's response is one that `heartbeat.js` is still writing.
-pub fn is_slow(response: &Response) -> bool {
-    response
-        .headers()
-        .get("cache-control")
-        .ok()
-        .flatten()
-        .is_some_and(|value| value.contains("no-transform"))
-}
-
-/// A blank header counts as missing.
-pub fn header(request: &Request, name: &str) -> Option<String> {
-    request
-        .headers()
-        .get(name)
-        .ok()
-        .flatten()
-        .filter(|value| !value.is_empty())
-}
-
-/// Every refusal has the shape of a tool's result.
-pub fn refuse(code: u16, status: Status, message: impl Into<String>) -> Result<Response> {
-    json(code, &Outcome::failure(status, message))
+pub fn send(response: http::Response) -> Result<Response> {
+    let mut builder = ResponseBuilder::new().with_status(response.code);
+    for (name, value) in &response.headers {
+        builder = builder.with_header(name, value)?;
+    }
+    Ok(match response.body {
+        Some(body) => builder.fixed(body),
+        None => builder.empty(),
+    })
 }
 
 /// The body, or `None` if it is too large.
@@ -81,26 +70,19 @@ pub async fn read_body(request: &mut Request) -> Result<Option<Vec<u8>>> {
     if request.inner().body().is_none() {
         return Ok(Some(Vec::new()));
     }
-    let declared = request
-        .headers()
-        .get("content-length")?
-        .and_then(|length| length.parse::<u64>().ok());
-    match declared {
-        Some(length) if length <= limits::FRAME_BYTES as u64 => {
-            return request.bytes().await.map(Some);
-        }
-        Some(length) if length > DRAINED_BYTES_MAX as u64 => return Ok(None),
-        _ => {}
-    }
-    let (mut body, mut length) = (Vec::new(), 0);
-    let mut chunks = request.stream()?;
-    while length <= DRAINED_BYTES_MAX
-        && let Some(chunk) = chunks.next().await.transpose()?
-    {
-        length += chunk.len();
-        if length <= limits::FRAME_BYTES {
-            body.extend(chunk);
+    let declared = request.headers().get("content-length")?;
+    match Reading::for_length(declared.and_then(|length| length.parse().ok())) {
+        Reading::AtOnce => Ok(Some(request.bytes().await?)),
+        Reading::Refuse => Ok(None),
+        Reading::InChunks => {
+            let mut stream = request.stream()?;
+            let mut chunks = Chunks::default();
+            while chunks.wants_more()
+                && let Some(chunk) = stream.next().await
+            {
+                chunks.push(&chunk?);
+            }
+            Ok(chunks.finish())
         }
     }
-    Ok((length <= limits::FRAME_BYTES).then_some(body))
 }

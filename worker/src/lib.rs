@@ -1,4 +1,4 @@
-//! The Leasehold Worker: routing and keys in front, and Durable Objects for projects, fleets and tenants.
+//! The Leasehold Worker: glue between Cloudflare and `leasehold_service`, which has the rules.
 //!
 //! `entry.js` is the module that the runtime loads. It rebuilds all this after a trap.
 
@@ -11,10 +11,8 @@
     clippy::string_slice
 )]
 
-mod admin;
 mod batch;
 mod bindings;
-mod budget;
 mod dashboard;
 mod front;
 mod http;

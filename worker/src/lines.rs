@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures_channel::oneshot;
-use leasehold_api::Outcome;
 use leasehold_api::wire::ServerFrame;
 use leasehold_service::Line;
 use serde::{Deserialize, Serialize};
@@ -45,7 +44,9 @@ impl Lines {
     }
 
     pub fn add_socket(&mut self, Attachment { line, watching }: Attachment, socket: WebSocket) {
-        self.watchers.extend(watching.then(|| line.id.clone()));
+        if watching {
+            self.watchers.insert(line.id.clone());
+        }
         self.sockets.insert(line.id.clone(), (line, socket));
     }
 
@@ -71,19 +72,10 @@ impl Lines {
             .collect()
     }
 
-    /// Tells a line's caller that its key is no good. A socket is closed, and its client learns why
-    /// when it connects again.
-    pub fn refuse(&mut self, id: &str, refusal: Outcome) {
-        match self.sockets.get(id) {
-            Some((_, socket)) => drop(socket.close(Some(1008), Some("refused"))),
-            None => self.send(
-                id,
-                ServerFrame::Result {
-                    id: 0,
-                    result: refusal,
-                    mark: None,
-                },
-            ),
+    pub fn hang_up(&mut self, id: &str) {
+        if let Some((_, socket)) = self.sockets.get(id) {
+            // This fails only if the other side has closed the socket already.
+            let _ = socket.close(Some(1008), Some("refused"));
         }
         self.remove(id);
     }
@@ -112,12 +104,6 @@ impl Lines {
     pub fn send_to_watchers(&self, frame: &ServerFrame) {
         for (_, socket) in self.watchers.iter().filter_map(|id| self.sockets.get(id)) {
             let _ = socket.send(frame);
-        }
-    }
-
-    pub fn send_to_all(&mut self, frame: &ServerFrame) {
-        for line in self.open() {
-            self.send(&line.id, frame.clone());
         }
     }
 }

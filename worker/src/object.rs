@@ -1,12 +1,13 @@
-//! The Durable Object of a project or a fleet: turns the runtime's events into the service's inputs.
+//! The Durable Object of a project or a fleet. It turns the runtime's events into inputs.
 
 use std::pin::pin;
 
 use futures_util::future::{Either, select};
-use leasehold_api::key::Role;
-use leasehold_api::outcome::RETRY_AFTER;
-use leasehold_api::wire::{Call, ClientFrame, PING, PONG, ServerFrame};
-use leasehold_api::{Invalid, Object, Outcome, Status, args, devices, limits};
+use leasehold_api::Outcome;
+use leasehold_api::wire::{ClientFrame, PING, PONG, ServerFrame};
+use leasehold_service::admission::Batcher;
+use leasehold_service::admission::entrance::{self, Purpose, SocketRequest};
+use leasehold_service::admission::http::Response as Reply;
 use leasehold_service::{Input, Line};
 use wasm_bindgen::prelude::wasm_bindgen;
 use worker::js_sys::Promise;
@@ -17,17 +18,14 @@ use worker::{
     WebSocketPair, durable_object,
 };
 
-use crate::batch::Batcher;
+use crate::batch::Driver;
 use crate::lines::Attachment;
-use crate::objects::{Admission, ERASE_PATH, Purpose};
+use crate::objects::{self, ERASE_PATH};
 use crate::{bindings, http};
-
-/// Below the runtime's own limit, past which accepting a socket would trap.
-const SOCKETS_MAX: usize = 20_000;
 
 #[durable_object]
 pub struct ProjectObject {
-    batcher: Batcher,
+    driver: Driver,
 }
 
 impl DurableObject for ProjectObject {
@@ -36,69 +34,50 @@ impl DurableObject for ProjectObject {
             state.set_websocket_auto_response(&pair);
         }
         Self {
-            batcher: Batcher::new(state, env),
+            driver: Driver::new(state, env),
         }
     }
 
     async fn fetch(&self, mut request: Request) -> Result<Response> {
         let body = request.bytes().await?;
         if request.path() == ERASE_PATH {
-            return self
-                .batcher
-                .erase()
-                .await
-                .and_then(|()| http::json(200, &Outcome::ok()));
+            self.driver.erase().await?;
+            return http::send(Reply::of(&Outcome::ok()));
         }
-        let Admission {
-            key,
-            session,
-            purpose,
-        } = Admission::of(&request)?;
-        if let Some(refusal) = self.batcher.admit(&key).await? {
-            return http::outcome(&refusal);
+        let ticket = objects::ticket_of(&request)?;
+        let admitted = self.driver.admit(&ticket.caller).await;
+        if let Some(refusal) = admitted.map_err(objects::into_error)? {
+            return http::send(Reply::of(&refusal));
         }
         let line = Line {
             id: bindings::random_uuid(),
-            key,
-            session,
-            socket: matches!(purpose, Purpose::Socket { .. }),
+            key: ticket.caller,
+            session: ticket.session,
+            socket: matches!(ticket.purpose, Purpose::Socket { .. }),
         };
-        let tool = match purpose {
+        let is_tool_route = matches!(ticket.purpose, Purpose::Tool { .. });
+        let read = match ticket.purpose {
             Purpose::Socket {
                 watch_after,
                 protocol,
             } => return self.accept(line, watch_after, protocol).await,
-            Purpose::Tool { name, request_id } => Some((name, request_id)),
-            Purpose::Frame => None,
+            Purpose::Tool { name, request_id } => entrance::read_tool_call(name, request_id, &body),
+            Purpose::Frame => entrance::read_frame(&body),
         };
-        let is_plain = tool.is_some();
-        let frame = match tool {
-            Some((name, request_id)) => plain_call(name, request_id, &body),
-            None => serde_json::from_slice(&body).map_err(unreadable_frame),
-        };
-        let frame = match frame {
+        let frame = match read {
             Ok(frame) => frame,
-            Err(invalid) => return http::json(400, &Outcome::from(invalid)),
+            Err(invalid) => return http::send(Reply::of(&invalid.into())),
         };
-        match self.exchange(&request, line, frame, body.len()).await {
-            Some(answer) if !is_plain => http::json(200, &answer),
-            Some(ServerFrame::Result { result, .. })
-                if result.0.contains_key(RETRY_AFTER) || result.get("revoked") == true =>
-            {
-                http::outcome(&result)
-            }
-            Some(ServerFrame::Result { result, .. }) => http::json(200, &result),
-            Some(ServerFrame::Retry { message }) => http::refuse(
-                503,
-                Status::Unavailable,
-                format!("The call failed ({message}). Send it again, with the same request key."),
-            ),
-            _ => http::refuse(503, Status::Cancelled, "The request was abandoned."),
+        let answer = self.exchange(&request, line, frame, body.len()).await;
+        if is_tool_route {
+            http::send(entrance::tool_response(answer))
+        } else {
+            http::send(entrance::frame_response(answer))
         }
     }
 
     async fn alarm(&self) -> Result<Response> {
-        self.batcher.submit(Input::Alarm, 0).await;
+        self.driver.submit(Input::Alarm, 0).await;
         Response::empty()
     }
 
@@ -114,27 +93,16 @@ impl DurableObject for ProjectObject {
         let Some(Attachment { line, .. }) = Attachment::of(&socket) else {
             return socket.close(Some(1012), Some("reconnect"));
         };
-        let bytes_max = if line.key.role == Role::Relay {
-            devices::limits::RELAY_FRAME_BYTES
-        } else {
-            limits::FRAME_BYTES
-        };
-        let frame = if bytes.len() > bytes_max {
-            Err(args::too_large())
-        } else {
-            serde_json::from_slice(bytes).map_err(unreadable_frame)
-        };
-        match frame {
+        match entrance::read_message(line.key.role, bytes) {
             Ok(frame) => {
-                self.batcher
-                    .submit(Input::Frame { line, frame }, bytes.len())
-                    .await
+                let input = Input::Frame { line, frame };
+                self.driver.submit(input, bytes.len()).await;
+                Ok(())
             }
             Err(invalid) => socket.send(&ServerFrame::Error {
                 message: invalid.to_string(),
-            })?,
+            }),
         }
-        Ok(())
     }
 
     async fn websocket_close(
@@ -144,11 +112,13 @@ impl DurableObject for ProjectObject {
         _reason: String,
         _was_clean: bool,
     ) -> Result<()> {
-        self.hang_up(&socket).await
+        self.close_socket(&socket).await;
+        Ok(())
     }
 
     async fn websocket_error(&self, socket: WebSocket, _error: worker::Error) -> Result<()> {
-        self.hang_up(&socket).await
+        self.close_socket(&socket).await;
+        Ok(())
     }
 }
 
@@ -164,14 +134,11 @@ impl ProjectObject {
 
     /// Takes a message into the open batch, with none of the promises that an event costs. After
     /// `false`, the message must be handed over as an event.
-    pub fn join(&self, line: &str, message: &str) -> bool {
-        self.batcher.join(message.len(), || {
-            let line = self.batcher.lines.borrow().of_socket(line)?;
-            Some(Input::Frame {
-                line,
-                frame: serde_json::from_str(message).ok()?,
-            })
-        })
+    pub fn join(&self, line_id: &str, message: &str) -> bool {
+        let Some(line) = self.driver.lines.borrow().of_socket(line_id) else {
+            return false;
+        };
+        self.driver.batcher.borrow_mut().try_join(line, message)
     }
 }
 
@@ -182,54 +149,43 @@ impl ProjectObject {
         watch_after: Option<u64>,
         protocol: Option<String>,
     ) -> Result<Response> {
-        if self.batcher.lines.borrow().socket_count() >= SOCKETS_MAX {
-            return http::refuse(
-                503,
-                Status::Unavailable,
-                format!("This project has {SOCKETS_MAX} sockets open. Use HTTP."),
-            );
-        }
-        // A relay's key may open only the fleet's socket, and may not watch it.
-        if line.key.role == Role::Relay && (watch_after.is_some() || !self.batcher.is_fleet()) {
-            return http::refuse(
-                403,
-                Status::Denied,
-                "A relay's key is only for `leasehold relay`.",
-            );
+        let driver = &self.driver;
+        let socket_request = SocketRequest {
+            role: line.key.role,
+            is_watcher: watch_after.is_some(),
+            is_to_fleet: driver.batcher.borrow().is_fleet(),
+            open_sockets: driver.lines.borrow().socket_count(),
+        };
+        if let Some(refusal) = socket_request.refusal() {
+            return http::send(refusal);
         }
         let WebSocketPair { client, server } = WebSocketPair::new()?;
         let attachment = Attachment {
             line: line.clone(),
             watching: watch_after.is_some(),
         };
-        self.batcher.state.accept_web_socket(&server);
+        driver.state.accept_web_socket(&server);
         attachment.attach_to(&server)?;
-        self.batcher
-            .lines
-            .borrow_mut()
-            .add_socket(attachment, server);
-        self.batcher
-            .submit(Input::Open { line, watch_after }, 0)
-            .await;
+        driver.lines.borrow_mut().add_socket(attachment, server);
+        driver.submit(Input::Open { line, watch_after }, 0).await;
         let response = Response::from_websocket(client)?;
-        protocol.map_or(Ok(()), |protocol| {
-            response.headers().set("sec-websocket-protocol", &protocol)
-        })?;
+        if let Some(protocol) = protocol {
+            let headers = response.headers();
+            headers.set("sec-websocket-protocol", &protocol)?;
+        }
         Ok(response)
     }
 
-    async fn hang_up(&self, socket: &WebSocket) -> Result<()> {
+    async fn close_socket(&self, socket: &WebSocket) {
         if let Some(Attachment { line, .. }) = Attachment::of(socket) {
             self.close(line).await;
         }
-        Ok(())
     }
 
     async fn close(&self, line: Line) {
-        let was_open = self.batcher.lines.borrow_mut().remove(&line.id);
-        // One that the object hung up on is dealt with. After a deletion, it must not bring the tables back.
-        if was_open || self.batcher.has_data() {
-            self.batcher.submit(Input::Close { line }, 0).await;
+        let was_open = self.driver.lines.borrow_mut().remove(&line.id);
+        if Batcher::needs_close(&self.driver, was_open) {
+            self.driver.submit(Input::Close { line }, 0).await;
         }
     }
 
@@ -241,16 +197,12 @@ impl ProjectObject {
         frame: ClientFrame,
         bytes: usize,
     ) -> Option<ServerFrame> {
-        let mut answer = self.batcher.lines.borrow_mut().add_request(line.clone());
-        self.batcher
-            .submit(
-                Input::Frame {
-                    line: line.clone(),
-                    frame,
-                },
-                bytes,
-            )
-            .await;
+        let mut answer = self.driver.lines.borrow_mut().add_request(line.clone());
+        let input = Input::Frame {
+            line: line.clone(),
+            frame,
+        };
+        self.driver.submit(input, bytes).await;
         if let Some(frame) = answer.try_recv().ok()? {
             return Some(frame);
         }
@@ -266,39 +218,4 @@ impl ProjectObject {
         self.close(line).await;
         None
     }
-}
-
-/// A call on the plain HTTP route. An empty body means no arguments.
-fn plain_call(
-    tool: String,
-    request_id: Option<String>,
-    body: &[u8],
-) -> std::result::Result<ClientFrame, Invalid> {
-    let mut args: Object = args::parse_json(body)?;
-    if let Some(id) = request_id {
-        let given = args.insert("request_id".to_owned(), id.as_str().into());
-        if given.is_some_and(|given| !given.is_null() && given != id) {
-            return Err(Invalid::new(
-                "request_id",
-                "differs from the Idempotency-Key header; give one of them",
-            ));
-        }
-    }
-    Ok(ClientFrame::Call(Call {
-        id: 0,
-        tool,
-        args,
-        ..Call::default()
-    }))
-}
-
-fn unreadable_frame(error: serde_json::Error) -> Invalid {
-    let cause = leasehold_api::outcome::quoted(&error.to_string());
-    Invalid::new(
-        "frame",
-        format!(
-            "is not one that Leasehold {} reads ({cause}); upgrade the older side",
-            leasehold_api::VERSION
-        ),
-    )
 }

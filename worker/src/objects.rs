@@ -1,187 +1,151 @@
-//! How the Worker's parts reach its Durable Objects. During a deploy they can be of different
-//! versions, so these messages only ever gain fields.
+//! How the Worker's parts reach its Durable Objects.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 
 use leasehold_api::Outcome;
-use leasehold_api::key::Identity;
 use leasehold_api::wire::FLEET;
-use leasehold_service::tenant::{Message, Report, Verdict};
-use serde::{Deserialize, Serialize};
+use leasehold_service::admission::entrance::{Purpose, Ticket};
+use leasehold_service::admission::object_name;
+use leasehold_service::front::{self, Forward, Locations, Objects, Unreachable};
+use leasehold_service::tenant::Message;
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use worker::js_sys::Uint8Array;
-use worker::{Date, Env, Request, Response, Result, web_sys};
+use worker::{Env, Request, Response, Result, web_sys};
 
-pub const SECRET: &str = "LEASEHOLD_ROOT_SECRET";
+use crate::bindings::{self, now};
+
 /// Asks an object to delete all that it stores.
 pub const ERASE_PATH: &str = "/erase";
-/// How long the front remembers a tenant's location hint.
-const LOCATION_MS: u64 = 5 * 60 * 1_000;
-const LOCATIONS_MAX: usize = 10_000;
+/// Carries a [`Ticket`]. Each request to an object is built anew, so no caller can set it.
+const TICKET_HEADER: &str = "leasehold-admission";
+/// A header must be ASCII, and a project's name need not be.
+const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
+const TENANTS: &str = "TENANTS";
+
+type Reached<T> = std::result::Result<T, Unreachable>;
 
 thread_local! {
-    static LOCATIONS: RefCell<BTreeMap<String, (Option<String>, u64)>> = RefCell::default();
-}
-
-/// What the front tells a project or a fleet.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Admission {
-    pub key: Identity,
-    pub session: Option<String>,
-    pub purpose: Purpose,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Purpose {
-    /// The body is the tool's arguments.
-    Tool {
-        name: String,
-        request_id: Option<String>,
-    },
-    /// The body is one frame.
-    Frame,
-    /// A watcher is sent the history after this entry.
-    Socket {
-        watch_after: Option<u64>,
-        protocol: Option<String>,
-    },
-}
-
-/// Carries an [`Admission`]. Each request to an object is built anew, so no caller can set it.
-const ADMISSION_HEADER: &str = "leasehold-admission";
-
-/// A header is ASCII, and a project's name need not be.
-const ESCAPED: &percent_encoding::AsciiSet = &percent_encoding::CONTROLS.add(b'%');
-
-impl Admission {
-    pub fn of(request: &Request) -> Result<Self> {
-        let encoded = request.headers().get(ADMISSION_HEADER)?.unwrap_or_default();
-        Ok(serde_json::from_str(
-            &percent_encoding::percent_decode_str(&encoded).decode_utf8_lossy(),
-        )?)
-    }
+    static LOCATIONS: RefCell<Locations> = RefCell::default();
 }
 
 pub fn secret(env: &Env) -> String {
-    crate::bindings::variable(env, SECRET)
+    bindings::variable(env, front::SECRET_VARIABLE)
 }
 
-/// These names address stored data, so their form cannot change.
-fn place(tenant: &str, project: &str) -> (&'static str, String) {
-    (
-        if project == FLEET {
-            "FLEETS"
-        } else {
-            "PROJECTS"
-        },
-        format!("{tenant}/{project}"),
-    )
+pub fn ticket_of(request: &Request) -> Result<Ticket> {
+    let encoded = request.headers().get(TICKET_HEADER)?.unwrap_or_default();
+    let json = percent_decode_str(&encoded).decode_utf8_lossy();
+    Ok(serde_json::from_str(&json)?)
 }
 
-/// `outer` is the caller's own request: one that goes away leaves the queue.
-pub async fn forward(
-    env: &Env,
-    project: &str,
-    admission: &Admission,
-    body: &[u8],
-    outer: Option<&Request>,
-) -> Result<Response> {
-    let (init, headers) = (web_sys::RequestInit::new(), web_sys::Headers::new()?);
-    let json = serde_json::to_string(admission)?;
-    headers.set(
-        ADMISSION_HEADER,
-        &percent_encoding::utf8_percent_encode(&json, ESCAPED).to_string(),
-    )?;
-    if matches!(admission.purpose, Purpose::Socket { .. }) {
-        headers.set("upgrade", "websocket")?;
+pub fn into_error(Unreachable(cause): Unreachable) -> worker::Error {
+    cause.into()
+}
+
+fn unreachable(error: worker::Error) -> Unreachable {
+    Unreachable(error.to_string())
+}
+
+fn binding_of(project: &str) -> &'static str {
+    if project == FLEET {
+        "FLEETS"
     } else {
-        init.set_method("POST");
-        init.set_body(&Uint8Array::from(body));
-        init.set_signal(outer.map(|outer| outer.inner().signal()).as_ref());
+        "PROJECTS"
     }
-    init.set_headers(&headers);
-    let (binding, name) = place(&admission.key.tenant, project);
-    let namespace = env.durable_object(binding)?;
-    let stub = match location(env, &admission.key.tenant).await {
-        Some(hint) => namespace.get_by_name_with_location_hint(&name, &hint)?,
-        None => namespace.get_by_name(&name)?,
-    };
-    stub.fetch_with_request(
-        web_sys::Request::new_with_str_and_init("https://object/", &init)?.into(),
-    )
-    .await
 }
 
-/// A hint only counts when an object is first used, so a stale or missing one does no harm.
-async fn location(env: &Env, tenant: &str) -> Option<String> {
-    let now = Date::now().as_millis();
-    if let Some((known, _)) = LOCATIONS.with_borrow(|known| {
-        known
-            .get(tenant)
-            .filter(|(_, at)| now.abs_diff(*at) < LOCATION_MS)
-            .cloned()
-    }) {
-        return known;
+pub struct DurableObjects<'a> {
+    pub env: &'a Env,
+    /// The caller's own request. If it goes away, its call leaves the queue.
+    outer: Option<&'a Request>,
+}
+
+impl<'a> DurableObjects<'a> {
+    pub fn new(env: &'a Env) -> Self {
+        Self { env, outer: None }
     }
-    let location = ask_tenant(env, tenant, &Message::Location)
-        .await
-        .ok()?
-        .get("location")
-        .as_str()
-        .map(str::to_owned);
-    LOCATIONS.with_borrow_mut(|known| {
-        if known.len() >= LOCATIONS_MAX {
-            known.clear();
+
+    pub fn serving(env: &'a Env, request: &'a Request) -> Self {
+        Self {
+            env,
+            outer: Some(request),
         }
-        known.insert(tenant.to_owned(), (location.clone(), now));
-    });
-    location
-}
+    }
 
-pub async fn ask_tenant(env: &Env, tenant: &str, message: &Message) -> Result<Outcome> {
-    post(
-        env,
-        "TENANTS",
-        tenant,
-        "/",
-        &serde_json::to_string(message)?,
-    )
-    .await
-}
+    pub async fn forward(&self, forward: &Forward, body: &[u8]) -> Result<Response> {
+        let Forward { project, ticket } = forward;
+        let init = web_sys::RequestInit::new();
+        let headers = web_sys::Headers::new()?;
+        let json = serde_json::to_string(ticket)?;
+        let encoded = utf8_percent_encode(&json, ESCAPED).to_string();
+        headers.set(TICKET_HEADER, &encoded)?;
+        if matches!(ticket.purpose, Purpose::Socket { .. }) {
+            headers.set("upgrade", "websocket")?;
+        } else {
+            init.set_method("POST");
+            init.set_body(&Uint8Array::from(body));
+            init.set_signal(self.outer.map(|outer| outer.inner().signal()).as_ref());
+        }
+        init.set_headers(&headers);
+        let tenant = &ticket.caller.tenant;
+        let name = object_name(tenant, project);
+        let namespace = self.env.durable_object(binding_of(project))?;
+        let stub = match self.location(tenant).await {
+            Some(hint) => namespace.get_by_name_with_location_hint(&name, &hint)?,
+            None => namespace.get_by_name(&name)?,
+        };
+        let request = web_sys::Request::new_with_str_and_init("https://object/", &init)?;
+        stub.fetch_with_request(request.into()).await
+    }
 
-/// A tenant that does not exist has no live keys.
-pub async fn report(env: &Env, tenant: &str, report: Report) -> Result<Verdict> {
-    let outcome = ask_tenant(env, tenant, &Message::Report(report)).await?;
-    Ok(
-        serde_json::from_value::<Option<Verdict>>(outcome.get("verdict").clone())?
-            .unwrap_or_default(),
-    )
-}
+    async fn location(&self, tenant: &str) -> Option<String> {
+        let now = now();
+        if let Some(hint) = LOCATIONS.with_borrow(|known| known.get(now, tenant)) {
+            return hint;
+        }
+        let hint = front::ask_location(self, tenant).await.ok()?;
+        LOCATIONS.with_borrow_mut(|known| known.insert(now, tenant, hint.clone()));
+        hint
+    }
 
-pub async fn erase_project(env: &Env, tenant: &str, project: &str) -> Result<()> {
-    let (binding, name) = place(tenant, project);
-    post(env, binding, &name, ERASE_PATH, "").await.map(drop)
-}
-
-pub async fn erase_tenant(env: &Env, tenant: &str) -> Result<()> {
-    post(env, "TENANTS", tenant, ERASE_PATH, "").await.map(drop)
-}
-
-async fn post(env: &Env, binding: &str, name: &str, path: &str, body: &str) -> Result<Outcome> {
-    let init = web_sys::RequestInit::new();
-    init.set_method("POST");
-    init.set_body(&body.into());
-    let request = web_sys::Request::new_with_str_and_init(&format!("https://object{path}"), &init)?;
-    let mut response = env
-        .durable_object(binding)?
-        .get_by_name(name)?
-        .fetch_with_request(request.into())
-        .await?;
-    let outcome: Outcome = serde_json::from_slice(&response.bytes().await?)?;
-    if response.status_code() == 200 {
+    async fn post(&self, binding: &str, name: &str, path: &str, body: &str) -> Result<Outcome> {
+        let init = web_sys::RequestInit::new();
+        init.set_method("POST");
+        init.set_body(&body.into());
+        let url = format!("https://object{path}");
+        let request = web_sys::Request::new_with_str_and_init(&url, &init)?;
+        let stub = self.env.durable_object(binding)?.get_by_name(name)?;
+        let mut response = stub.fetch_with_request(request.into()).await?;
+        let outcome: Outcome = serde_json::from_slice(&response.bytes().await?)?;
+        if response.status_code() != 200 {
+            return Err(outcome.message().into());
+        }
         Ok(outcome)
-    } else {
-        Err(outcome.message().into())
+    }
+}
+
+impl Objects for DurableObjects<'_> {
+    async fn ask_tenant(&self, tenant: &str, message: &Message) -> Reached<Outcome> {
+        let body = serde_json::to_string(message)?;
+        let answer = self.post(TENANTS, tenant, "/", &body).await;
+        answer.map_err(unreachable)
+    }
+
+    async fn call(&self, forward: &Forward, body: &[u8]) -> Reached<Vec<u8>> {
+        let mut response = self.forward(forward, body).await.map_err(unreachable)?;
+        response.bytes().await.map_err(unreachable)
+    }
+
+    async fn erase_project(&self, tenant: &str, project: &str) -> Reached<()> {
+        let name = object_name(tenant, project);
+        let answer = self.post(binding_of(project), &name, ERASE_PATH, "").await;
+        answer.map_err(unreachable)?;
+        Ok(())
+    }
+
+    async fn erase_tenant(&self, tenant: &str) -> Reached<()> {
+        let answer = self.post(TENANTS, tenant, ERASE_PATH, "").await;
+        answer.map_err(unreachable)?;
+        Ok(())
     }
 }

@@ -29,18 +29,10 @@ impl ObjectStorage {
         }
     }
 
-    /// A failure counts as yes: a project must never be taken for an empty one.
-    pub fn has_data(&self) -> bool {
-        !self
-            .query("SELECT name FROM sqlite_master WHERE name = 'format'", &[])
-            .is_ok_and(|rows| rows.is_empty())
-    }
-
     pub fn set_alarm(&self, at: u64) -> Result<()> {
-        self.storage
-            .set_alarm(at.max(1) as f64)
-            .map(drop)
-            .map_err(failed)
+        // The runtime refuses a time of 0.
+        let _written = self.storage.set_alarm(at.max(1) as f64).map_err(failed)?;
+        Ok(())
     }
 
     fn run(&self, statement: &'static str, params: &[Param<'_>]) -> Result<Cursor> {
@@ -78,7 +70,8 @@ impl Sql for ObjectStorage {
     }
 
     fn execute(&self, statement: &'static str, params: &[Param<'_>]) -> Result<()> {
-        self.run(statement, params).map(drop)
+        self.run(statement, params)?;
+        Ok(())
     }
 
     fn transaction(&self, body: &mut dyn FnMut() -> Result<()>) -> Result<()> {
@@ -90,7 +83,10 @@ impl Sql for ObjectStorage {
                 JsValue::from_str("rolled back")
             })
         });
-        cause.map_or_else(|| thrown.map_err(failed), Err)
+        match cause {
+            Some(error) => Err(error),
+            None => thrown.map_err(failed),
+        }
     }
 }
 

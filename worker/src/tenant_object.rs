@@ -3,9 +3,9 @@
 use std::cell::RefCell;
 
 use leasehold_api::{Outcome, Status};
+use leasehold_service::admission::http::Response as Reply;
 use leasehold_service::tenant::{Context, Tenant};
-use serde_json::json;
-use worker::{Date, DurableObject, Env, Request, Response, Result, State, durable_object};
+use worker::{DurableObject, Env, Request, Response, Result, State, durable_object};
 
 use crate::objects::{self, ERASE_PATH};
 use crate::storage::ObjectStorage;
@@ -31,31 +31,22 @@ impl DurableObject for TenantObject {
         let body = request.bytes().await?;
         if request.path() == ERASE_PATH {
             self.state.storage().delete_all().await?;
-            return http::json(200, &Outcome::ok());
+            return http::send(Reply::of(&Outcome::ok()));
         }
-        let (sql, secret, random) = (
-            ObjectStorage::new(&self.state),
-            objects::secret(&self.env),
-            bindings::random_uuid().replace('-', ""),
-        );
+        let message = serde_json::from_slice(&body)?;
         let context = Context {
-            sql: &sql,
-            now: Date::now().as_millis(),
-            secret: &secret,
-            random: &random,
+            sql: &ObjectStorage::new(&self.state),
+            now: bindings::now(),
+            secret: &objects::secret(&self.env),
+            random: &bindings::random_uuid().replace('-', ""),
         };
-        match self
-            .tenant
-            .borrow_mut()
-            .handle(&context, serde_json::from_slice(&body)?)
-        {
-            Ok(outcome) => http::json(200, &outcome),
+        let handled = self.tenant.borrow_mut().handle(&context, message);
+        match handled {
+            Ok(outcome) => http::send(Reply::result(200, &outcome)),
             Err(error) => {
-                log::error(
-                    "tenant_failed",
-                    json!({"tenant": self.state.id().name(), "error": error.to_string()}),
-                );
-                http::refuse(503, Status::Unavailable, error.to_string())
+                let cause = error.to_string();
+                log::tenant_failed(&self.state.id().name().unwrap_or_default(), &cause);
+                http::send(Reply::refusal(503, Status::Unavailable, cause))
             }
         }
     }

@@ -1,10 +1,17 @@
-//! `cargo xtask docs`: the pages that are generated from the catalogue.
+//! `cargo xtask docs`: the files that are generated from the tools' definitions.
+
+use std::fs;
+
+use leasehold_api::{reference, typescript};
 
 use crate::workspace;
 
 pub fn run() -> anyhow::Result<()> {
-    Ok(std::fs::write(
-        workspace::root().join("docs/tools.md"),
-        leasehold_api::reference::markdown(),
-    )?)
+    let root = workspace::root();
+    fs::write(root.join("docs/tools.md"), reference::markdown())?;
+    fs::write(
+        root.join("worker/dashboard/replies.d.ts"),
+        typescript::declarations(),
+    )?;
+    Ok(())
 }

@@ -1,6 +1,7 @@
 //! `cargo xtask`: maintenance commands, one module each.
 
 mod bench;
+mod compat;
 mod dist;
 mod docs;
 mod notices;
@@ -14,9 +15,11 @@ use clap::Parser;
 enum Task {
     /// Run the benchmarks on a release build
     Bench(bench::Options),
+    /// Build the last release from git history, and cross it with this build
+    Compat(compat::Options),
     /// Build the release archive and the npm package, in target/dist
     Dist(dist::Options),
-    /// Rewrite the pages that are generated from the tool catalogue
+    /// Rewrite the tool reference and the dashboard's types from the tools' definitions
     Docs,
     /// Build the engine as an npm package, in target/plugin
     Plugin(plugin::Options),
@@ -25,6 +28,7 @@ enum Task {
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Bench(options) => bench::run(&options),
+        Task::Compat(options) => compat::run(&options),
         Task::Dist(options) => dist::run(&options),
         Task::Docs => docs::run(),
         Task::Plugin(options) => plugin::run(&options),

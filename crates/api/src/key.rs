@@ -1,13 +1,15 @@
-//! Bearer keys. A key says whose it is and carries a MAC, so it is checked without any storage.
+//! Access keys. A key is the text that a caller sends as its bearer token. It holds an
+//! [`Identity`] and a MAC, so it is checked without any storage.
 
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use hmac::{Hmac, Mac};
 use leasehold_core::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::catalogue::Effect;
+use crate::tool::Effect;
 
 /// Starts every key, and names its format.
 const PREFIX: &str = "lh1.";
@@ -18,14 +20,14 @@ pub const DEFAULT_TENANT: &str = "default";
 /// A stored key's id is its tenant's, `-`, and this many hex digits.
 pub const ID_DIGITS: usize = 10;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// What a key may do. A relay may report and drive devices, and call no tool. A viewer may only
+/// read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     Admin,
     Agent,
-    /// May report and drive devices, and call no tool.
     Relay,
-    /// May only read.
     Viewer,
 }
 
@@ -43,22 +45,24 @@ impl Role {
 /// Who a key stands for.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Identity {
-    /// Never changes. Object names include it.
+    /// The tenant's id. It never changes, because the names of objects include it.
     pub tenant: String,
-    /// Never changes. Agents are told apart by it.
+    /// The key's id. It survives a rotation, because agents are told apart by it.
     pub id: String,
     /// Shown after `@` where two keys use one agent name.
     pub name: String,
     pub role: Role,
-    /// Empty for all.
+    /// The projects that the key is limited to. It is empty for all of them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub projects: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Timestamp>,
-    /// Random, and new at each rotation. The tenant stores its hash. Only the default tenant takes a key without one.
+    /// A random value that is new at each rotation, and whose hash the tenant stores. Only the
+    /// default tenant takes a key without one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub nonce: Option<String>,
-    /// Only in a dashboard's token: random, and live for as long as the tenant stores its hash.
+    /// A random value that only a dashboard's token has. The token is live for as long as the
+    /// tenant stores this value's hash.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub session: Option<String>,
 }
@@ -100,11 +104,9 @@ impl Identity {
 
     /// Whose key this is, if `secret` signed it or is the key itself.
     pub fn verify(secret: &str, key: &str) -> Option<Self> {
-        // Comparing MACs takes the same time wherever the two differ.
-        if mac(secret, key)?
-            .verify(&mac(secret, secret)?.finalize().into_bytes())
-            .is_ok()
-        {
+        // The MACs are compared and not the texts, so that the time taken reveals nothing.
+        let secret_tag = mac(secret, secret)?.finalize().into_bytes();
+        if mac(secret, key)?.verify(&secret_tag).is_ok() {
             return Some(Self::named("root", Role::Admin));
         }
         let (body, tag) = key.strip_prefix(PREFIX)?.split_once('.')?;
@@ -133,12 +135,13 @@ pub fn seal(secret: &str, text: &str) -> String {
     format!("{text}.{}", tag.unwrap_or_default())
 }
 
+/// The text that [`seal`] was given, if `secret` sealed it.
 pub fn unseal<'a>(secret: &str, sealed: &'a str) -> Option<&'a str> {
     let (text, tag) = sealed.rsplit_once('.')?;
     mac(secret, &format!("sealed {text}"))?
         .verify_slice(&BASE64.decode(tag).ok()?)
-        .ok()
-        .map(|()| text)
+        .ok()?;
+    Some(text)
 }
 
 pub fn hash(text: &str) -> String {

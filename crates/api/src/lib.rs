@@ -1,4 +1,4 @@
-//! What clients and the Worker agree on: the tool catalogue, arguments, results, keys and frames.
+//! What clients and the Worker agree on: each tool once, wire frames and access keys.
 
 // One panic resets every object in a Worker's isolate.
 #![cfg_attr(
@@ -13,25 +13,33 @@
 )]
 
 pub mod admin;
-pub mod args;
+pub mod arguments;
 pub mod board;
 pub mod catalogue;
+mod coerce;
 pub mod devices;
 pub mod key;
+pub mod leases;
 pub mod limits;
+pub mod lists;
 pub mod mcp;
 pub mod names;
 pub mod openapi;
 pub mod outcome;
+pub mod params;
 pub mod paths;
 pub mod protection;
 pub mod reference;
 pub mod request;
+pub mod schema;
 pub mod text;
 pub mod time;
+pub mod tool;
+pub mod typescript;
 pub mod wire;
 
 pub use outcome::{Invalid, Outcome, Status};
+pub use tool::{Effect, Empty, Set, Tool};
 
 pub type Object = serde_json::Map<String, serde_json::Value>;
 

@@ -3,10 +3,11 @@
 use base64::Engine as _;
 use serde_json::{Value, json};
 
-use crate::catalogue::{self, INSTRUCTIONS, Selection, Tool, object_schema};
+use crate::catalogue::{INSTRUCTIONS, ToolInfo, ToolSets};
 use crate::devices::{results, tools};
-use crate::outcome::quoted;
-use crate::{Object, Outcome, VERSION, text};
+use crate::params::Param;
+use crate::text::{self, quoted};
+use crate::{Effect, Object, Outcome, Set, VERSION};
 
 const STATELESS: &str = "2026-07-28";
 /// Newest first.
@@ -29,7 +30,7 @@ pub struct Envelope {
     pub version: Option<String>,
     pub method: Option<String>,
     pub name: Option<String>,
-    pub tools: Selection,
+    pub tools: ToolSets,
     /// The agent that the URL names.
     pub agent: Option<String>,
 }
@@ -45,7 +46,7 @@ pub enum Handling {
 
 #[derive(Clone, Debug)]
 pub struct PendingCall {
-    pub tool: &'static Tool,
+    pub tool: &'static ToolInfo,
     id: Value,
     stateless: bool,
     progress_token: Option<Value>,
@@ -74,10 +75,12 @@ impl Envelope {
         let field = |name| message.get(name).unwrap_or(&Value::Null);
         let (id, params) = (field("id"), field("params"));
         let has_id = id.is_string() || id.is_number();
-        let method = match field("method")
-            .as_str()
-            .filter(|_| field("jsonrpc") == "2.0")
-        {
+        let method = if field("jsonrpc") == "2.0" {
+            field("method").as_str()
+        } else {
+            None
+        };
+        let method = match method {
             Some(method) if has_id => method,
             Some(_) if message.get("id").is_none() => return Handling::Accepted,
             None if has_id
@@ -189,33 +192,28 @@ impl Envelope {
 
     /// Without a shim, the caller names itself and makes its own retries safe.
     fn tool_list(&self) -> Value {
-        let listing = |tool: &Tool| {
-            let writes = tool.effect != catalogue::Effect::Read;
-            let request_id = tool
-                .params()
-                .filter(|param| writes && param.name == "request_id");
-            let params: Vec<_> = tool
-                .listed_params()
-                .chain(request_id)
-                .map(|param| match param.name {
-                    "agent" => catalogue::Param {
-                        required: self.agent.is_none() && tool.effect == catalogue::Effect::Write,
-                        ..*param
-                    },
-                    "project" => catalogue::Param {
-                        description: "Absolute path of your checkout, if you give absolute paths.",
-                        ..*param
-                    },
-                    _ => *param,
-                })
-                .collect();
-            let mut listing = tool.listing();
-            listing.as_object_mut().map(|fields| {
-                fields.insert("inputSchema".to_owned(), object_schema(params.iter()))
-            });
-            listing
-        };
+        let listing = |tool: &ToolInfo| tool.listing_with(self.remote_params(tool).iter());
         json!({"tools": self.tools.tools().map(listing).collect::<Vec<_>>()})
+    }
+
+    fn remote_params(&self, tool: &ToolInfo) -> Vec<Param> {
+        let mut params: Vec<Param> = tool.listed_params().cloned().collect();
+        if tool.effect != Effect::Read {
+            params.extend(
+                tool.params()
+                    .find(|param| param.name == "request_id")
+                    .cloned(),
+            );
+        }
+        for param in &mut params {
+            if param.name == "agent" {
+                param.required = self.agent.is_none() && tool.effect == Effect::Write;
+            } else if param.name == "project" {
+                param.description =
+                    "Absolute path of your checkout, if you give absolute paths.".to_owned();
+            }
+        }
+        params
     }
 
     fn call(&self, id: &Value, params: &Value, stateless: bool) -> Handling {
@@ -225,21 +223,13 @@ impl Envelope {
             None | Some(Value::Null) => Object::new(),
             Some(_) => return refuse("`arguments` must be an object."),
         };
-        let (tool, mut arguments) = match tools::resolve(
-            params
-                .get("name")
-                .and_then(Value::as_str)
-                .unwrap_or_default(),
-            None,
-            arguments,
-        ) {
+        let name = params.get("name").and_then(Value::as_str);
+        let (tool, mut arguments) = match tools::resolve(name.unwrap_or(""), None, arguments) {
             Ok(found) => found,
             Err(unknown) => return refuse(&unknown.problem),
         };
-        if let Some(agent) = self
-            .agent
-            .as_ref()
-            .filter(|_| arguments.get("agent").is_none_or(Value::is_null))
+        if let Some(agent) = &self.agent
+            && arguments.get("agent").is_none_or(Value::is_null)
         {
             arguments.insert("agent".to_owned(), agent.as_str().into());
         }
@@ -261,47 +251,63 @@ impl Envelope {
 
 impl PendingCall {
     pub fn response(&self, outcome: Outcome) -> Value {
-        response(&self.id, tool_result(self.tool, outcome), self.stateless)
+        let result = ToolResult::new(self.tool, outcome).into_json();
+        response(&self.id, result, self.stateless)
     }
 
     /// `None` if the client has asked for no progress.
     pub fn progress(&self, secs: u64) -> Option<Value> {
-        let params = json!({"progressToken": self.progress_token.as_ref()?, "progress": secs, "message": format!("Waiting for {}", crate::time::span(secs))});
+        let params = json!({
+            "progressToken": self.progress_token.as_ref()?,
+            "progress": secs,
+            "message": format!("Waiting for {}", crate::time::span(secs)),
+        });
         Some(json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": params}))
     }
 }
 
-/// An outcome as MCP's `CallToolResult`, for the shim and for remote callers alike.
-pub fn tool_result(tool: &Tool, outcome: Outcome) -> Value {
-    let mut outcome = if tool.set == catalogue::Set::Devices {
-        results::completed(outcome)
-    } else {
-        outcome
-    };
-    let image = outcome
-        .0
-        .shift_remove(results::IMAGE)
-        .map(|data| json!({"type": "image", "data": data, "mimeType": "image/jpeg"}));
-    let content: Vec<Value> =
-        [json!({"type": "text", "text": text::render(Some(tool.id), &outcome)})]
-            .into_iter()
-            .chain(image)
-            .collect();
-    let fields = [
-        ("content", content.into()),
-        ("isError", outcome.is_error().into()),
-        ("structuredContent", Value::from(outcome)),
-    ];
-    Value::Object(
-        fields
-            .into_iter()
-            .map(|(name, value)| (name.to_owned(), value))
-            .collect(),
-    )
+/// An outcome in the parts of MCP's `CallToolResult`, for the shim and for remote callers alike.
+#[derive(Debug)]
+pub struct ToolResult {
+    pub text: String,
+    /// A JPEG, in base64.
+    pub image: Option<String>,
+    pub is_error: bool,
+    pub structured: Object,
+}
+
+impl ToolResult {
+    pub fn new(tool: &ToolInfo, mut outcome: Outcome) -> Self {
+        let mut image = None;
+        if tool.set == Set::Devices {
+            outcome = results::completed(outcome);
+            image = outcome.take(results::IMAGE);
+        }
+        let structured = outcome.to_object();
+        Self {
+            text: text::render_fields(Some(tool), &structured),
+            image,
+            // The BMAHS gateway sets `isError` on every failure, so device results do too.
+            is_error: outcome.status().is_error() || (tool.set == Set::Devices && !outcome.is_ok()),
+            structured,
+        }
+    }
+
+    fn into_json(self) -> Value {
+        let mut content = vec![json!({"type": "text", "text": self.text})];
+        if let Some(data) = self.image {
+            content.push(json!({"type": "image", "data": data, "mimeType": "image/jpeg"}));
+        }
+        Value::from_iter([
+            ("content", Value::from(content)),
+            ("isError", self.is_error.into()),
+            ("structuredContent", self.structured.into()),
+        ])
+    }
 }
 
 fn response(id: &Value, mut result: Value, stateless: bool) -> Value {
-    if let Some(fields) = result.as_object_mut().filter(|_| stateless) {
+    if stateless && let Some(fields) = result.as_object_mut() {
         fields.insert("resultType".to_owned(), "complete".into());
         fields.insert(
             "_meta".to_owned(),

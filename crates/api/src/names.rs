@@ -2,7 +2,7 @@
 
 use leasehold_core::{LeaseId, fold};
 
-use crate::outcome::quoted;
+use crate::text::quoted;
 use crate::{Invalid, limits};
 
 /// Names that stand for a person, the service itself or everyone.

@@ -1,79 +1,54 @@
-//! The OpenAPI document for the plain HTTP routes, written from the catalogue and the admin routes.
+//! The OpenAPI document for the plain HTTP routes, derived from the tools and the admin routes.
 
+use schemars::generate::SchemaSettings;
+use schemars::{Schema, SchemaGenerator};
 use serde_json::{Value, json};
 
-use crate::admin::{Access, ROUTES, SESSIONS_PATH};
-use crate::catalogue::{self, Effect, Kind, Param, Set, object_schema, required};
-use crate::{Object, VERSION};
+use crate::admin::{Health, ROUTES, Route, SESSIONS_PATH, SignIn, SignedIn};
+use crate::catalogue::{self, ToolInfo};
+use crate::params::{self, Param, object_schema};
+use crate::{Effect, Object, Set, VERSION, limits};
+
+/// One method of one path.
+struct Operation {
+    method: &'static str,
+    path: String,
+    id: String,
+    summary: &'static str,
+    description: Option<String>,
+    body: Vec<Param>,
+    result: Value,
+    takes_request_key: bool,
+    needs_key: bool,
+}
 
 pub fn document() -> Value {
-    let mut paths = Object::new();
-    let mut add = |method: &str, path: &str, operation: Value| {
-        if let Value::Object(methods) = paths.entry(path).or_insert_with(|| json!({})) {
-            methods.insert(method.to_ascii_lowercase(), operation);
-        }
-    };
+    let mut settings = SchemaSettings::draft2020_12().for_serialize();
+    settings.definitions_path = "/components/schemas".into();
+    let mut generator = settings.into_generator();
+
+    let mut operations = Vec::new();
     for tool in catalogue::tools() {
-        let base = if tool.set == Set::Devices {
-            "/v1/fleet"
-        } else {
-            "/v1/projects/{project}"
-        };
-        let path = format!("{base}/tools/{}", tool.name);
-        let is_needed = |param: &Param| {
-            param.required || (param.name == "agent" && tool.effect == Effect::Write)
-        };
-        let params: Vec<Param> = tool
-            .params()
-            .map(|param| Param {
-                required: is_needed(param),
-                ..*param
-            })
-            .collect();
-        let mut operation = operation(tool.name, tool.title, &path, &params, &tool.output_schema());
-        operation.insert("description".to_owned(), tool.description.into());
-        if let Some(Value::Array(parameters)) = operation
-            .get_mut("parameters")
-            .filter(|_| tool.effect != Effect::Read)
-        {
-            parameters.push(json!({"name": "Idempotency-Key", "in": "header", "schema": {"type": "string", "maxLength": crate::limits::REQUEST_ID_BYTES}}));
-        }
-        add("post", &path, operation.into());
+        operations.push(Operation::of_tool(tool, &mut generator));
     }
-    let result = json!({"$ref": "#/components/schemas/Result"});
     for route in ROUTES {
-        let id = json!(route.operation);
-        let mut operation = operation(
-            id.as_str().unwrap_or_default(),
-            route.summary,
-            route.path,
-            route.body,
-            &result,
-        );
-        let who = match route.access {
-            Access::Operator => "the root secret",
-            Access::Admin => "an admin key for all projects",
-            Access::Member => "an admin, agent or viewer key",
-            Access::Anyone => "any key",
-        };
-        operation.insert("description".to_owned(), format!("Needs {who}.").into());
-        add(route.method, route.path, operation.into());
+        operations.push(Operation::of_route(route, &mut generator));
     }
-    let code = [required("code", Kind::Name, "From `POST /v1/codes`.")];
-    for (method, path, id, summary, body) in [
-        (
-            "post",
-            SESSIONS_PATH,
-            "create_session",
-            "Trade a one-time code for a token",
-            &code[..],
-        ),
-        ("get", "/healthz", "health", "Check the server", &[]),
-    ] {
-        let mut operation = operation(id, summary, path, body, &result);
-        operation.insert("security".to_owned(), json!([]));
-        add(method, path, operation.into());
+    operations.extend(Operation::keyless(&mut generator));
+
+    let mut paths = Object::new();
+    for operation in operations {
+        if let Value::Object(methods) = paths.entry(&operation.path).or_insert(json!({})) {
+            methods.insert(operation.method.to_ascii_lowercase(), operation.to_json());
+        }
     }
+    let mut schemas = generator.take_definitions(true);
+    let any_result = json!({
+        "type": "object",
+        "required": ["status"],
+        "properties": {"status": {"type": "string"}, "message": {"type": "string"}},
+    });
+    schemas.insert("Result".to_owned(), any_result);
     json!({
         "openapi": "3.1.0",
         "info": {"title": "Leasehold", "version": VERSION},
@@ -81,36 +56,151 @@ pub fn document() -> Value {
         "paths": paths,
         "components": {
             "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
-            "schemas": {"Result": {"type": "object", "required": ["status"], "properties": {"status": {"type": "string"}, "message": {"type": "string"}}}},
+            "schemas": schemas,
         },
     })
 }
 
-fn operation(id: &str, summary: &str, path: &str, body: &[Param], result: &Value) -> Object {
-    let in_path = path
-        .split('/')
-        .filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'));
-    let parameters: Vec<Value> = in_path
-        .map(|name| json!({"name": name, "in": "path", "required": true, "schema": {"type": "string", "minLength": 1}}))
-        .collect();
-    let response = |description: &str, schema: &Value| json!({"description": description, "content": {"application/json": {"schema": schema}}});
-    let refusal = json!({"$ref": "#/components/schemas/Result"});
-    let responses = json!({
-        "200": response("The result. A tool's `status` says how it went.", result),
-        "4XX": response("Refused; `message` says why. A 429 has `retry_after_secs`.", &refusal),
-        "503": response("Failed. Sending it again under the same request key is safe.", &refusal),
-    });
-    let mut operation = Object::from_iter([
-        ("operationId".to_owned(), id.into()),
-        ("summary".to_owned(), summary.into()),
-        ("parameters".to_owned(), parameters.into()),
-        ("responses".to_owned(), responses),
-    ]);
-    if !body.is_empty() {
-        operation.insert(
-            "requestBody".to_owned(),
-            json!({"content": {"application/json": {"schema": object_schema(body.iter())}}}),
-        );
+impl Operation {
+    fn of_tool(tool: &ToolInfo, generator: &mut SchemaGenerator) -> Self {
+        let base = match tool.set {
+            Set::Devices => "/v1/fleet",
+            _ => "/v1/projects/{project}",
+        };
+        let mut body: Vec<Param> = tool.params().cloned().collect();
+        for param in &mut body {
+            param.required |= param.name == "agent" && tool.effect == Effect::Write;
+        }
+        // A failure that any tool can have, such as `invalid`, has neither the reply's fields nor
+        // the refusal's.
+        let [reply, refusal] = (tool.result_schemas)(generator);
+        let mut result = tool.output_schema().clone();
+        if let Some(fields) = result.as_object_mut() {
+            fields.insert("anyOf".to_owned(), json!([reply, refusal, any_result()]));
+        }
+        Self {
+            method: "POST",
+            path: format!("{base}/tools/{}", tool.name),
+            id: tool.name.to_owned(),
+            summary: tool.title,
+            description: Some(tool.description.to_owned()),
+            body,
+            result,
+            takes_request_key: tool.effect != Effect::Read,
+            needs_key: true,
+        }
     }
-    operation
+
+    fn of_route(route: &Route, generator: &mut SchemaGenerator) -> Self {
+        let id = json!(route.operation);
+        Self {
+            method: route.method,
+            path: route.path.to_owned(),
+            id: id.as_str().unwrap_or_default().to_owned(),
+            summary: route.summary,
+            description: Some(format!("Needs {}.", route.access.needs())),
+            body: (route.body_params)(),
+            result: result_with(&(route.reply_schema)(generator)),
+            takes_request_key: false,
+            needs_key: true,
+        }
+    }
+
+    fn keyless(generator: &mut SchemaGenerator) -> [Self; 2] {
+        let sign_in = Self {
+            method: "POST",
+            path: SESSIONS_PATH.to_owned(),
+            id: "create_session".to_owned(),
+            summary: "Trade a one-time code for a token",
+            description: None,
+            body: params::of::<SignIn>(),
+            result: result_with(&generator.subschema_for::<SignedIn>()),
+            takes_request_key: false,
+            needs_key: false,
+        };
+        let health = Self {
+            method: "GET",
+            path: "/healthz".to_owned(),
+            id: "health".to_owned(),
+            summary: "Check the server",
+            description: None,
+            body: Vec::new(),
+            result: result_with(&generator.subschema_for::<Health>()),
+            takes_request_key: false,
+            needs_key: false,
+        };
+        [sign_in, health]
+    }
+
+    fn to_json(&self) -> Value {
+        let mut fields = Object::new();
+        let mut add = |name: &str, value: Value| fields.insert(name.to_owned(), value);
+        add("operationId", json!(self.id));
+        add("summary", json!(self.summary));
+        add("parameters", json!(self.parameters()));
+        add("responses", self.responses());
+        if !self.body.is_empty() {
+            let schema = object_schema(self.body.iter());
+            add("requestBody", json!({"content": json_content(&schema)}));
+        }
+        if let Some(description) = &self.description {
+            add("description", json!(description));
+        }
+        if !self.needs_key {
+            add("security", json!([]));
+        }
+        fields.into()
+    }
+
+    fn parameters(&self) -> Vec<Value> {
+        let segments = self.path.split('/');
+        let names = segments.filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
+        let mut parameters = Vec::new();
+        for name in names {
+            parameters.push(json!({
+                "name": name,
+                "in": "path",
+                "required": true,
+                "schema": {"type": "string", "minLength": 1},
+            }));
+        }
+        if self.takes_request_key {
+            parameters.push(json!({
+                "name": "Idempotency-Key",
+                "in": "header",
+                "schema": {"type": "string", "maxLength": limits::REQUEST_ID_BYTES},
+            }));
+        }
+        parameters
+    }
+
+    fn responses(&self) -> Value {
+        json!({
+            "200": {
+                "description": "The result. A tool's `status` says how it went.",
+                "content": json_content(&self.result),
+            },
+            "4XX": {
+                "description": "Refused; `message` says why. A 429 has `retry_after_secs`.",
+                "content": json_content(&any_result()),
+            },
+            "503": {
+                "description": "Failed. Sending it again under the same request key is safe.",
+                "content": json_content(&any_result()),
+            },
+        })
+    }
+}
+
+fn any_result() -> Value {
+    json!({"$ref": "#/components/schemas/Result"})
+}
+
+/// A result that has the fields of `reply` beside its `status`.
+fn result_with(reply: &Schema) -> Value {
+    json!({"allOf": [any_result(), reply]})
+}
+
+fn json_content(schema: &Value) -> Value {
+    json!({"application/json": {"schema": schema}})
 }

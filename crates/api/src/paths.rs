@@ -3,6 +3,30 @@
 use leasehold_core::{Resource, fold, has_extension, is_absolute};
 use percent_encoding::percent_decode_str;
 
+use crate::Invalid;
+use crate::text::quoted;
+
+/// The checkout's root, if the call names one in `project`. Absolute paths are read against it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Root<'a>(pub Option<&'a str>);
+
+impl Root<'_> {
+    /// Reads a path that was given in the argument `field`.
+    pub fn read(self, field: &str, typed: &str) -> Result<Resource, Invalid> {
+        let relative = self.0.and_then(|root| relative_to(root, typed));
+        Resource::path(relative.as_deref().unwrap_or(typed))
+            .map_err(|error| Invalid::new(field, format!("{} {error}", quoted(typed))))
+    }
+
+    pub fn read_optional(
+        self,
+        field: &str,
+        typed: Option<&str>,
+    ) -> Result<Option<Resource>, Invalid> {
+        typed.map(|typed| self.read(field, typed)).transpose()
+    }
+}
+
 /// Splits `a.rs,b.rs`, when every part is plainly a file or a directory. Any other comma is part
 /// of a name.
 pub fn split_commas(entry: &str) -> Vec<&str> {
@@ -74,7 +98,9 @@ fn segments(path: &str) -> Vec<&str> {
     for segment in path.split(['/', '\\']) {
         match segment {
             "" | "." => {}
-            ".." => drop(segments.pop()),
+            ".." => {
+                segments.pop();
+            }
             name => segments.push(name),
         }
     }

@@ -1,10 +1,12 @@
 //! What a shim tells the server of its working copy, for edit hooks, the commit guard and stale copies.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Invalid;
-use crate::catalogue::Effect;
-use crate::text::Row;
+use crate::outcome::is_default;
+use crate::text::{Part, printable, section};
+use crate::tool::Effect;
 
 /// Bytes in a checkout's or a conversation's id.
 const ID_BYTES: usize = 16;
@@ -204,16 +206,104 @@ pub fn is_named_after(holder: &str, name: &str) -> bool {
         .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
-/// One row of `stale`, as prose.
-pub fn stale_line(row: Row<'_>) -> String {
-    let (path, by, branch) = (row.text("path"), row.text("changed_by"), row.text("branch"));
-    let commit: String = row.text("commit").chars().take(12).collect();
-    let what = match row.text("state").as_str() {
-        "unknown" => format!("{by} may have changed it on branch {branch}"),
-        _ if commit.is_empty() => format!("your copy lacks a change by {by} on branch {branch}"),
-        _ => format!("your copy lacks a change by {by} on branch {branch}, commit {commit}"),
-    };
-    format!("STALE: {path}: {what}. {}", row.text("advice"))
+/// Rides on a grant: what other copies have made of its paths. The client turns it into `stale`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct OthersChanges {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<Recorded>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub stale_truncated: bool,
+}
+
+/// The reply to [`Request::Report`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reported {
+    /// For each watched path, how long the agent still holds it.
+    pub left_ms: Vec<Option<u64>>,
+}
+
+/// The reply to [`Request::Dismiss`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Dismissed {
+    pub count: usize,
+    /// There are more to dismiss.
+    pub truncated: bool,
+}
+
+/// The reply to [`Request::Finish`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Finished {
+    /// How many paths were released.
+    pub count: usize,
+}
+
+/// Others' changes that the caller's copy lacks.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct StaleCopies {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stale: Vec<StaleRow>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub stale_more: usize,
+    #[serde(skip_serializing_if = "is_default")]
+    pub stale_truncated: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct StaleRow {
+    pub path: String,
+    pub changed_by: String,
+    pub branch: String,
+    pub commit: Option<String>,
+    pub state: StaleState,
+    pub command: Option<String>,
+    pub advice: String,
+}
+
+/// How far a change has come on its way to the caller's copy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum StaleState {
+    Fetched,
+    Pushed,
+    Unpushed,
+    Uncommitted,
+    #[serde(other)]
+    Unknown,
+}
+
+impl Part for StaleCopies {
+    fn lines(&self) -> Vec<String> {
+        let mut lines = section("stale", &self.stale, self.stale_more, StaleRow::line);
+        if self.stale_truncated {
+            let hint =
+                "Only the newest changes were checked against your copy; claim narrower paths.";
+            lines.push(hint.to_owned());
+        }
+        lines
+    }
+}
+
+impl StaleRow {
+    pub fn line(&self) -> String {
+        let Self {
+            path,
+            changed_by,
+            branch,
+            advice,
+            ..
+        } = self;
+        let lacks = format!("your copy lacks a change by {changed_by} on branch {branch}");
+        let what = match (self.state, &self.commit) {
+            (StaleState::Unknown, _) => {
+                format!("{changed_by} may have changed it on branch {branch}")
+            }
+            (_, Some(commit)) => format!("{lacks}, commit {commit:.12}"),
+            (_, None) => lacks,
+        };
+        printable(&format!("STALE: {path}: {what}. {advice}"))
+    }
 }
 
 /// Whether it is the whole id of a git blob or commit, and so safe to hand to git.

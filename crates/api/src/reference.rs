@@ -1,6 +1,8 @@
 //! The tool reference page, written from the catalogue.
 
-use crate::catalogue::{self, COMMON_PARAMS, Effect, Kind, Param, Selection, Set};
+use crate::catalogue::{self, COMMON_PARAMS, ToolSets};
+use crate::params::{Kind, Param};
+use crate::{Effect, Set};
 
 pub fn markdown() -> String {
     let mut page = vec![
@@ -18,7 +20,7 @@ pub fn markdown() -> String {
         format!(
             "| `{}` | {} | {} |",
             set.name(),
-            if Selection::default().contains(set) {
+            if ToolSets::default().contains(set) {
                 "yes"
             } else {
                 "no"
@@ -30,7 +32,7 @@ pub fn markdown() -> String {
         "| Set | Listed by default | Tools |\n|---|---|---|\n{}",
         sets.join("\n")
     ));
-    page.extend(["Every tool takes these:".to_owned(), table(COMMON_PARAMS)]);
+    page.extend(["Every tool takes these:".to_owned(), table(&COMMON_PARAMS)]);
     for tool in catalogue::tools() {
         let effect = match tool.effect {
             Effect::Read => " Read-only.",
@@ -40,14 +42,16 @@ pub fn markdown() -> String {
             format!("## {}", tool.name),
             format!("{}{effect}", tool.description),
         ]);
-        page.extend((!tool.own_params().is_empty()).then(|| table(tool.own_params())));
+        if !tool.own_params().is_empty() {
+            page.push(table(tool.own_params()));
+        }
     }
     page.join("\n\n") + "\n"
 }
 
 fn table(params: &[Param]) -> String {
     let row = |param: &Param| {
-        let kind = match param.kind {
+        let kind = match &param.kind {
             Kind::Object => "object".to_owned(),
             Kind::Text | Kind::Name | Kind::Path | Kind::Device => "text".to_owned(),
             Kind::Json => "any JSON".to_owned(),

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::devices::uplink::{FromRelay, ToRelay};
+use crate::leases::LogEntry;
 use crate::{Object, Outcome, protection};
 
 /// Names the long-lived client that a socket or a frame belongs to.
@@ -90,7 +91,7 @@ pub enum ServerFrame {
         message: String,
     },
     /// A history entry, for a watching socket.
-    Event(Value),
+    Event(Box<LogEntry>),
     Relay(ToRelay),
     /// From a fleet: the typed tools may have changed.
     DevicesChanged {},
@@ -125,6 +126,20 @@ pub enum Backup {
     Finish {},
     /// Merges records in Tirith's shape, each with its kind, into the board. Gets a row of `results` for each.
     Adopt(Vec<(String, Value)>),
+}
+
+/// The reply to [`Backup::Export`]. A page with no rows is the end.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ExportPage {
+    pub format: u64,
+    pub rows: Vec<BackupRow>,
+}
+
+/// The reply to [`Backup::Finish`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Imported {
+    pub leases: usize,
+    pub seq: u64,
 }
 
 /// Stands for a tenant's fleet where a project's name is expected. No project's name is empty.

@@ -1,32 +1,11 @@
-//! The values that records of several kinds have: times, ids, paths, slugs and excerpts.
+//! The values that records of several kinds have: ids, paths, slugs and excerpts.
 
-use leasehold_api::time;
-use leasehold_core::{Resource, Timestamp};
-use serde::de::Error;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_json::Value;
+use leasehold_api::lists::json_bytes;
+use leasehold_core::Resource;
+use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 const SLUG_BYTES: usize = 80;
-
-/// RFC 3339 in JSON.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Time(pub Timestamp);
-
-impl Serialize for Time {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&time::format(self.0))
-    }
-}
-
-impl<'de> Deserialize<'de> for Time {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let parsed = time::parse(&String::deserialize(deserializer)?);
-        parsed
-            .map(Self)
-            .ok_or_else(|| D::Error::custom("a time is not RFC 3339"))
-    }
-}
 
 /// An id in the shape of a UUID, the same for the same seed. Its first digits tell it from others.
 pub(crate) fn id_from(seed: &str) -> String {
@@ -35,16 +14,17 @@ pub(crate) fn id_from(seed: &str) -> String {
         .take(16)
         .fold(0, |bits: u128, byte| bits << 8 | u128::from(*byte));
     let part = |shift: u32, width: u32| bits >> shift & ((1 << width) - 1);
-    let (a, b, c, d, e) = (
+    format!(
+        "{:08x}-{:04x}-8{:03x}-8{:03x}-{:012x}",
         part(96, 32),
         part(80, 16),
         part(64, 12),
         part(48, 12),
-        part(0, 48),
-    );
-    format!("{a:08x}-{b:04x}-8{c:03x}-8{d:03x}-{e:012x}")
+        part(0, 48)
+    )
 }
 
+/// The start of an id, which is enough to name a record in a message.
 pub(crate) fn short(id: &str) -> String {
     id.chars().take(8).collect()
 }
@@ -83,11 +63,6 @@ pub(crate) fn cut(text: &str, chars_max: usize) -> String {
     }
 }
 
-/// Records are plain structs, which always serialize.
-pub(crate) fn shown(record: &impl Serialize) -> Value {
-    serde_json::to_value(record).unwrap_or_default()
-}
-
 /// Drops the oldest entries beyond `count_max` or `bytes_max`. Returns how many went.
 pub(crate) fn keep_newest<T: Serialize>(
     entries: &mut Vec<T>,
@@ -95,21 +70,15 @@ pub(crate) fn keep_newest<T: Serialize>(
     bytes_max: usize,
 ) -> usize {
     let mut bytes = 0;
-    let fits = |entry: &&T| {
-        bytes += serde_json::to_string(entry).map_or(0, |json| json.len());
-        bytes <= bytes_max
-    };
-    let dropped = entries.len()
-        - entries
-            .iter()
-            .rev()
-            .take(count_max)
-            .take_while(fits)
-            .count();
+    let mut kept = 0;
+    for entry in entries.iter().rev().take(count_max) {
+        bytes += json_bytes(entry);
+        if bytes > bytes_max {
+            break;
+        }
+        kept += 1;
+    }
+    let dropped = entries.len() - kept;
     entries.drain(..dropped);
     dropped
-}
-
-pub(crate) fn is_zero(count: &usize) -> bool {
-    *count == 0
 }

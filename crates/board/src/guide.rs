@@ -1,8 +1,8 @@
 //! The `guide` tool's pages.
 
-use leasehold_api::board::GUIDE_TOPICS;
-use leasehold_api::{Object, Outcome};
-use serde_json::{Value, json};
+use leasehold_api::board::{
+    GUIDE_TOPICS, GuideArgs, GuideContent, GuidePage, ToolAdvice, ToolsByTopic,
+};
 
 struct Topic {
     name: &'static str,
@@ -12,12 +12,14 @@ struct Topic {
     rules: &'static [&'static str],
 }
 
-const PURPOSE: &str = "Leasehold lets agents work on one project at once: leases keep their edits apart, and the board shares what each must know.";
+const PURPOSE: &str = "Leasehold lets agents work on one project at once: leases keep their edits \
+    apart, and the board shares what each must know.";
 const LOOP: [&str; 6] = [
     "`task_pull` your next task, if the project uses tasks.",
     "`claim` every path that you will change, and read the brief that comes back.",
     "Edit only what you hold. Act on `inbox`, `lost`, `stale` and `waiting_for_you` in any result.",
-    "`notice_publish` any change that breaks other code, and `memory_write` what the next agent should know.",
+    "`notice_publish` any change that breaks other code, and `memory_write` what the next agent \
+     should know.",
     "Commit, then `release`.",
     "`task_update` the task to `done`, or to `blocked` with a note.",
 ];
@@ -132,21 +134,25 @@ const TOPICS: &[Topic] = &[
     },
     Topic {
         name: "lead",
-        summary: "The lead is whoever holds `.leasehold/lead`, also spelt `.tirith/lead`. A project need not have one.",
+        summary: "The lead is whoever holds `.leasehold/lead`, also spelt `.tirith/lead`. A \
+            project need not have one.",
         tools: &[
             ("claim", "that path, to lead"),
             ("renew", "to go on leading"),
             ("status", "to see who leads"),
         ],
         rules: &[
-            "Only the lead creates, edits and forces tasks, publishes contracts, records decisions and deletes notes.",
-            "Blocked tasks and repeated refusals reach the lead's inbox; with no lead, a person's queue.",
+            "Only the lead creates, edits and forces tasks, publishes contracts, records \
+             decisions and deletes notes.",
+            "Blocked tasks and repeated refusals reach the lead's inbox; with no lead, a person's \
+             queue.",
             "Answer an escalation with `message_send` to its agent, giving its id as `reply_to`.",
         ],
     },
     Topic {
         name: "roles",
-        summary: "A lead plans and unblocks, workers pull and build, and a person decides what no agent can.",
+        summary: "A lead plans and unblocks, workers pull and build, and a person decides what no \
+            agent can.",
         tools: &[
             (
                 "task_create",
@@ -157,12 +163,14 @@ const TOPICS: &[Topic] = &[
             ("message_send", "anyone: ask the lead, or `human`"),
         ],
         rules: &[
-            "A worker that cannot go on sets its task to `blocked`, with a note, and releases its leases.",
+            "A worker that cannot go on sets its task to `blocked`, with a note, and releases its \
+             leases.",
         ],
     },
     Topic {
         name: "server",
-        summary: "One server decides for every clone and machine, and stores each change before it answers.",
+        summary: "One server decides for every clone and machine, and stores each change before \
+            it answers.",
         tools: &[
             ("status", "to check it, and see the counts"),
             ("guide", "for these pages"),
@@ -174,29 +182,47 @@ const TOPICS: &[Topic] = &[
     },
 ];
 
-pub(crate) fn page(name: &str) -> Outcome {
-    let page = Outcome::ok()
-        .with("topic", name)
-        .with("message", format!("The guide's page on: {name}."));
-    let Some(topic) = TOPICS.iter().find(|topic| topic.name == name) else {
-        let tools = |topic: &Topic| {
-            (
-                topic.name.to_owned(),
-                Value::from_iter(topic.tools.iter().map(|(tool, _)| *tool)),
-            )
-        };
-        return page
-            .with("purpose", PURPOSE)
-            .with("loop", LOOP)
-            .with("rules", RULES)
-            .with("tools", Object::from_iter(TOPICS.iter().map(tools)))
-            .with("topics", GUIDE_TOPICS);
+pub fn page(args: GuideArgs) -> GuidePage {
+    let name = args.topic.unwrap_or_else(|| "overview".to_owned());
+    let content = match TOPICS.iter().find(|topic| topic.name == name) {
+        Some(topic) => topic.content(),
+        None => overview(),
     };
-    let tools = topic
-        .tools
-        .iter()
-        .map(|(tool, when)| json!({"tool": tool, "when": when}));
-    page.with("summary", topic.summary)
-        .with("tools", Value::from_iter(tools))
-        .with("rules", topic.rules)
+    GuidePage {
+        message: format!("The guide's page on: {name}."),
+        topic: name,
+        content,
+    }
+}
+
+fn overview() -> GuideContent {
+    let tools_of = |topic: &Topic| {
+        let tools = topic.tools.iter().map(|(tool, _)| (*tool).to_owned());
+        (topic.name.to_owned(), tools.collect())
+    };
+    GuideContent::Overview {
+        purpose: PURPOSE.to_owned(),
+        steps: owned(&LOOP),
+        rules: owned(&RULES),
+        tools: ToolsByTopic(TOPICS.iter().map(tools_of).collect()),
+        topics: owned(GUIDE_TOPICS),
+    }
+}
+
+impl Topic {
+    fn content(&self) -> GuideContent {
+        let advice = |&(tool, when): &(&str, &str)| ToolAdvice {
+            tool: tool.to_owned(),
+            when: when.to_owned(),
+        };
+        GuideContent::Topic {
+            summary: self.summary.to_owned(),
+            tools: self.tools.iter().map(advice).collect(),
+            rules: owned(self.rules),
+        }
+    }
+}
+
+fn owned(texts: &[&str]) -> Vec<String> {
+    texts.iter().map(|text| (*text).to_owned()).collect()
 }

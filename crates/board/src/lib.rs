@@ -1,7 +1,8 @@
 //! A project's board: tasks, contracts, notices, decisions, notes, messages and escalations.
 //!
-//! All of it stays in SQL. A [`Board`] holds only counts and small caches, so that a call which
-//! has nothing to do with the board runs no statement. A [`Clerk`] does the work of one moment.
+//! All of it stays in SQL. [`BoardState`] holds only totals and small caches, so that a call which
+//! has nothing to do with the board runs no statement. A [`Board`] joins that state to the storage
+//! and the time for the length of one operation.
 
 // One panic resets every object in a Worker's isolate.
 #![cfg_attr(
@@ -15,13 +16,14 @@
     )
 )]
 
+mod backup;
+mod board;
 mod brief;
-mod clerk;
 mod contracts;
 mod decisions;
 mod escalations;
 mod fields;
-mod guide;
+pub mod guide;
 mod import;
 mod mail;
 pub mod markdown;
@@ -33,11 +35,9 @@ mod statuses;
 mod store;
 mod tasks;
 
-pub use clerk::{Clerk, Team};
-pub use decisions::Decision;
-pub use fields::Time;
-pub use mail::Delivery;
-pub use notes::Note;
-pub use state::{Board, Stirred};
+pub use backup::is_reader;
+pub use board::{Attempt, Board, Stop, Team, to_outcome};
+pub use mail::WithMark;
+pub use state::{BoardState, Changes};
 pub use store::SCHEMA;
-pub use tasks::Pick;
+pub use tasks::NextTask;

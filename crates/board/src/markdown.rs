@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use leasehold_api::board::tag;
-use leasehold_api::outcome::quoted;
+use leasehold_api::board::{Decision, MemoryNote, Time, tag};
+use leasehold_api::text::quoted;
 use leasehold_api::time;
 
 use crate::fields::id_from;
-use crate::{Decision, Note, Time};
 
 const RATIONALE: &str = "## Rationale";
 const ALTERNATIVES: &str = "## Alternatives";
@@ -17,8 +16,16 @@ pub fn derived_id(seed: &str) -> String {
     id_from(seed)
 }
 
-impl Note {
-    pub fn to_markdown(&self) -> String {
+/// A record that can be kept as a Markdown file.
+pub trait Markdown: Sized {
+    fn to_markdown(&self) -> String;
+
+    /// `permalink` is the file's path without `.md`. The error says what is wrong.
+    fn from_markdown(text: &str, permalink: &str, modified: Time) -> Result<Self, String>;
+}
+
+impl Markdown for MemoryNote {
+    fn to_markdown(&self) -> String {
         let line = |key: &str, value: &str| format!("{key}: {}\n", scalar(value));
         let list = |key: &str, items: &[String]| match items {
             [] => format!("{key}: []\n"),
@@ -41,15 +48,13 @@ impl Note {
             line("updated_by", &self.updated_by),
             format!(
                 "created_at: {}\nupdated_at: {}\n",
-                time::format(self.created_at.0),
-                time::format(self.updated_at.0)
+                self.created_at, self.updated_at
             ),
         ];
         format!("---\n{}---\n\n{}\n", front.concat(), self.body)
     }
 
-    /// `permalink` is the file's path without `.md`. The error says what is wrong.
-    pub fn from_markdown(text: &str, permalink: &str, modified: Time) -> Result<Self, String> {
+    fn from_markdown(text: &str, permalink: &str, modified: Time) -> Result<Self, String> {
         let text = text.trim_start_matches('\u{feff}').trim_start();
         let text = if text.starts_with("---\r\n") {
             text.replace("\r\n", "\n")
@@ -108,46 +113,49 @@ impl Note {
 fn front_matter<'a>(
     lines: &mut impl Iterator<Item = &'a str>,
 ) -> Result<BTreeMap<String, Vec<String>>, String> {
-    let (mut fields, mut key) = (BTreeMap::<String, Vec<String>>::new(), String::new());
+    let mut fields = BTreeMap::<String, Vec<String>>::new();
+    let mut key = String::new();
     for line in lines.map(str::trim) {
         if line == "---" {
             return Ok(fields);
-        } else if let Some(item) = line.strip_prefix("- ") {
+        }
+        if line.is_empty() || line.starts_with('#') {
+            continue;
+        }
+        if let Some(item) = line.strip_prefix("- ") {
             fields
                 .entry(key.clone())
                 .or_default()
                 .push(unquoted(item.trim()));
-        } else if let Some((name, value)) = line.split_once(':').filter(|_| !line.starts_with('#'))
-        {
+        } else if let Some((name, value)) = line.split_once(':') {
             key = name.trim().to_lowercase();
-            let inline = value
-                .trim()
-                .strip_prefix('[')
-                .and_then(|rest| rest.strip_suffix(']'));
-            let items = match inline.filter(|_| matches!(key.as_str(), "tags" | "paths")) {
-                Some(items) => serde_json::from_str(value).unwrap_or_else(|_| {
-                    items.split(',').map(|item| unquoted(item.trim())).collect()
-                }),
-                None => vec![unquoted(value.trim())],
-            };
-            fields.insert(
-                key.clone(),
-                items
-                    .into_iter()
-                    .filter(|item: &String| !item.is_empty())
-                    .collect(),
-            );
-        } else if !line.is_empty() && !line.starts_with('#') {
+            fields.insert(key.clone(), values(&key, value.trim()));
+        } else {
+            let line = quoted(line);
             return Err(format!(
-                "its front matter has the line {}, which is no `key: value`",
-                quoted(line)
+                "its front matter has the line {line}, which is no `key: value`"
             ));
         }
     }
     Err("its front matter has no closing `---`".to_owned())
 }
 
-/// Bare if YAML would read it back as the same text.
+/// What follows a key on its own line. Only `tags` and `paths` are lists, so a title may be in
+/// brackets.
+fn values(key: &str, text: &str) -> Vec<String> {
+    let in_brackets = text
+        .strip_prefix('[')
+        .and_then(|rest| rest.strip_suffix(']'));
+    let mut values: Vec<String> = match (key, in_brackets) {
+        ("tags" | "paths", Some(items)) => serde_json::from_str(text)
+            .unwrap_or_else(|_| items.split(',').map(|item| unquoted(item.trim())).collect()),
+        _ => vec![unquoted(text)],
+    };
+    values.retain(|value| !value.is_empty());
+    values
+}
+
+/// Quotes a value, unless YAML would read it back as the same text without.
 fn scalar(value: &str) -> String {
     let is_plain = value.starts_with(|c: char| c.is_alphanumeric())
         && value.trim_end() == value
@@ -178,10 +186,10 @@ fn is_section(line: &str) -> bool {
     )
 }
 
-impl Decision {
-    /// A line of the text that looks like a section's heading gets a backslash, and an alternative's
-    /// further lines are indented, so that it all reads back.
-    pub fn to_markdown(&self) -> String {
+impl Markdown for Decision {
+    /// A line of the text that looks like a section's heading gets a backslash, and an
+    /// alternative's further lines are indented, so that it all reads back.
+    fn to_markdown(&self) -> String {
         let escaped = |text: &str| {
             text.split_inclusive('\n')
                 .map(|line| {
@@ -205,7 +213,7 @@ impl Decision {
                     .map(|text| format!("\n- {}", text.replace('\n', "\n  "))),
             );
         }
-        let note = Note {
+        let note = MemoryNote {
             id: self.id.clone(),
             permalink: self.permalink.clone(),
             title: self.title.clone(),
@@ -222,8 +230,8 @@ impl Decision {
         note.to_markdown()
     }
 
-    pub fn from_markdown(text: &str, permalink: &str, modified: Time) -> Result<Self, String> {
-        let note = Note::from_markdown(text, permalink, modified)?;
+    fn from_markdown(text: &str, permalink: &str, modified: Time) -> Result<Self, String> {
+        let note = MemoryNote::from_markdown(text, permalink, modified)?;
         let [mut decision, mut rationale, mut listed] = [const { String::new() }; 3];
         let mut section = &mut decision;
         for line in note.body.split_inclusive('\n') {
@@ -242,10 +250,10 @@ impl Decision {
                     &mut listed
                 };
             } else {
-                *section += line
-                    .strip_prefix('\\')
-                    .filter(|_| is_section(line))
-                    .unwrap_or(line);
+                match line.strip_prefix('\\') {
+                    Some(unescaped) if is_section(line) => *section += unescaped,
+                    _ => *section += line,
+                }
             }
         }
         let mut alternatives: Vec<String> = Vec::new();

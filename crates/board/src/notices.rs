@@ -2,66 +2,56 @@
 
 use std::collections::BTreeSet;
 
-use leasehold_api::board::NewNotice;
+use leasehold_api::Invalid;
 use leasehold_api::board::limits::{AUDIENCE, EXCERPT_CHARS};
-use leasehold_api::request::Page;
-use leasehold_api::{Invalid, Outcome};
-use leasehold_core::{Resource, Text, Timestamp};
+use leasehold_api::board::{
+    NewNotice, Notice, NoticeDigest, NoticeFilter, NoticePage, NoticeReply, Time,
+};
+use leasehold_api::lists::Page;
+use leasehold_core::Resource;
 use leasehold_sql::Result;
-use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use crate::Clerk;
-use crate::clerk::Attempt;
-use crate::fields::{Time, cut, resources, short, shown};
+use crate::Board;
+use crate::board::Attempt;
+use crate::fields::{cut, resources, short};
 use crate::readers::EVERYONE;
-use crate::store::{Draft, Entry, Filter, Kind, Record, label};
+use crate::store::{Columns, Digest, Filter, Indexing, Kind, Record, label};
 
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Notice {
-    pub id: String,
-    pub kind: String,
-    pub summary: String,
-    pub from: Option<String>,
-    pub to: Option<String>,
-    #[serde(default)]
-    pub affected_paths: Vec<String>,
-    pub contract_id: Option<String>,
-    pub published_by: String,
-    pub published_at: Time,
-}
-
-impl Notice {
-    /// The contract whose new version it announces.
-    fn versioned(&self) -> Option<&str> {
-        let is_version =
-            self.kind == "contract" && self.to.as_ref().is_some_and(|to| to.starts_with('v'));
-        self.contract_id.as_deref().filter(|_| is_version)
+/// The label that all the notices of one contract's new versions share.
+fn version_label(notice: &Notice) -> Option<String> {
+    let contract = notice.contract_id.as_ref()?;
+    if notice.kind != "contract" || !notice.to.as_ref()?.starts_with('v') {
+        return None;
     }
+    Some(label("version", contract))
 }
 
 impl Record for Notice {
     const KIND: Kind = Kind::Notice;
 
-    fn entry(&self) -> Entry<'_> {
-        let summary = cut(&self.summary, EXCERPT_CHARS);
-        Entry {
+    fn indexing(&self) -> Indexing<'_> {
+        Indexing {
             id: &self.id,
             at: self.published_at.0,
-            labels: Vec::from_iter(self.versioned().map(|id| label("version", id))),
+            labels: Vec::from_iter(version_label(self)),
             paths: &self.affected_paths,
-            digest: json!({"id": self.id, "kind": self.kind, "summary": summary, "by": self.published_by}),
+            digest: Some(Digest::Notice(NoticeDigest {
+                id: self.id.clone(),
+                kind: self.kind.clone(),
+                summary: cut(&self.summary, EXCERPT_CHARS),
+                by: self.published_by.clone(),
+            })),
             words: None,
         }
     }
 }
 
-impl Clerk<'_> {
-    pub(crate) fn publish_notice(&mut self, me: &str, new: NewNotice) -> Attempt {
-        let contract = new
-            .contract
-            .map(|name| self.find_contract("contract_id", &name))
-            .transpose()?;
+impl Board<'_> {
+    pub fn publish_notice(&mut self, me: &str, new: NewNotice) -> Attempt<NoticeReply> {
+        let contract_id = match &new.contract {
+            Some(name) => Some(self.find_contract("contract_id", name)?.id),
+            None => None,
+        };
         let notice = Notice {
             id: self.next_id(Kind::Notice),
             kind: new.kind,
@@ -69,37 +59,35 @@ impl Clerk<'_> {
             from: new.from,
             to: new.to,
             affected_paths: new.paths,
-            contract_id: contract.map(|contract| contract.id),
+            contract_id,
             published_by: self.team.show(me),
             published_at: Time(self.now),
         };
-        self.announce(me, &notice, self.admit(&notice, None)?)?;
-        Ok(Outcome::ok().with("notice", shown(&notice)))
+        self.announce(me, &notice, self.prepare(&notice, None)?)?;
+        Ok(NoticeReply { notice })
     }
 
     /// Stores a notice, and mails it to those who hold its paths.
-    pub(crate) fn announce(&mut self, me: &str, notice: &Notice, draft: Draft) -> Result<()> {
-        let number = self.put(draft, None)?;
-        let files: Vec<Resource> = resources(&notice.affected_paths)
+    pub(crate) fn announce(&mut self, me: &str, notice: &Notice, columns: Columns) -> Result<()> {
+        let number = self.put(columns, None)?;
+        let mut holders = BTreeSet::new();
+        for file in resources(&notice.affected_paths)
             .iter()
             .filter_map(Resource::without_anchor)
-            .collect();
-        let holders: BTreeSet<Text> = files
-            .iter()
-            .flat_map(|file| self.team.holders(file))
-            .map(|(_, agent)| agent)
-            .collect();
-        let others: Vec<String> = holders
-            .iter()
-            .map(Text::to_string)
-            .filter(|agent| agent != me)
-            .take(AUDIENCE)
-            .collect();
-        others
-            .iter()
-            .map(String::as_str)
-            .chain([me])
-            .try_for_each(|agent| self.mark_seen(agent, &[number]))?;
+        {
+            holders.extend(
+                self.team
+                    .holders(&file)
+                    .iter()
+                    .map(|(_, agent)| agent.to_string()),
+            );
+        }
+        holders.remove(me);
+        let others: Vec<String> = holders.into_iter().take(AUDIENCE).collect();
+        for agent in &others {
+            self.mark_seen(agent, &[number])?;
+        }
+        self.mark_seen(me, &[number])?;
         let change = match (&notice.from, &notice.to) {
             (Some(from), Some(to)) => format!(" ({from} -> {to})"),
             (Some(from), None) => format!(" (was {from})"),
@@ -113,77 +101,60 @@ impl Clerk<'_> {
             notice.published_by,
             notice.summary
         );
-        self.tell(others, text, notice.affected_paths.clone())
-            .map(drop)
+        self.tell(others, text, notice.affected_paths.clone())?;
+        Ok(())
     }
 
-    /// Keeps the notice of a contract's version before out of briefs, if this one reaches all its paths.
+    /// If `notice` announces a contract's new version on all the paths that the last such notice
+    /// had, keeps that earlier one out of briefs.
     pub(crate) fn supersede(&mut self, notice: &Notice) -> Result<()> {
-        let Some(contract) = notice.versioned() else {
+        let Some(label) = version_label(notice) else {
             return Ok(());
         };
-        let earlier = self.by_label::<Notice>(label("version", contract))?;
-        let covered = earlier.filter(|old| {
-            old.record
-                .affected_paths
-                .iter()
-                .all(|path| notice.affected_paths.contains(path))
-        });
-        self.mark_seen(EVERYONE, covered.map(|old| old.number).as_slice())
+        let Some(earlier) = self.by_label::<Notice>(label)? else {
+            return Ok(());
+        };
+        let mut earlier_paths = earlier.record.affected_paths.iter();
+        if earlier_paths.all(|path| notice.affected_paths.contains(path)) {
+            self.mark_seen(EVERYONE, &[earlier.number])?;
+        }
+        Ok(())
     }
 
-    pub(crate) fn list_notices(
-        &self,
-        path: Option<Resource>,
-        since: Option<Timestamp>,
-        page: Page,
-    ) -> Attempt {
-        Ok(self.list(
-            "notices",
-            Filter {
-                since,
-                ..Filter::on(path)
-            },
-            page,
-            |notice: Notice| shown(&notice),
-        )?)
-    }
-
-    /// Only the rows that are shown count as seen.
-    pub(crate) fn unread_notices(
-        &mut self,
-        me: &str,
-        path: Option<Resource>,
-        since: Option<Timestamp>,
-        all: bool,
-        page: Page,
-    ) -> Attempt {
+    pub fn list_notices(&mut self, me: &str, wanted: NoticeFilter) -> Attempt<NoticePage> {
+        let mut filter = Filter {
+            since: wanted.since,
+            ..Filter::on(wanted.path)
+        };
+        if !wanted.unread {
+            let (paging, notices) = self.list(filter, wanted.page, |notice: Notice| notice)?;
+            return Ok(NoticePage { paging, notices });
+        }
         if me.is_empty() {
             return Err(Invalid::new("agent", "is required with `unread`; give your name").into());
         }
-        let paths = path
-            .map(|path| vec![path])
-            .or_else(|| (!all).then(|| self.team.held_by(me)));
-        let filter = Filter {
-            paths,
-            since,
-            ..Filter::default()
+        if filter.paths.is_none() && !wanted.all {
+            filter.paths = Some(self.team.held_by(me));
+        }
+        Ok(self.unread_notices(me, filter, wanted.page)?)
+    }
+
+    /// Only the rows that are shown count as seen.
+    fn unread_notices(&mut self, me: &str, filter: Filter, page: Page) -> Result<NoticePage> {
+        let passing = match self.passing(Kind::Notice, filter, None)? {
+            Some(passing) => passing,
+            None => self.between(Kind::Notice, 0, None)?,
         };
-        let passing = self
-            .passing(Kind::Notice, filter, None)?
-            .map_or_else(|| self.between(Kind::Notice, 0, None), Ok)?;
         let mut unseen = Vec::from_iter(passing);
         self.retain_unseen(me, &mut unseen)?;
-        let listing = self.select(
-            Kind::Notice,
-            Filter {
-                among: Some(unseen.into_iter().collect()),
-                ..Filter::default()
-            },
-            page,
-        )?;
-        let rows = self.rows(&listing.numbers, |notice: Notice| shown(&notice))?;
-        self.mark_seen(me, listing.numbers.get(..rows.len()).unwrap_or_default())?;
-        Ok(self.page("notices", &listing, rows)?)
+        let filter = Filter {
+            among: Some(unseen.into_iter().collect()),
+            ..Filter::default()
+        };
+        let listing = self.select(Kind::Notice, filter, page)?;
+        let notices = self.rows(&listing.numbers, |notice: Notice| notice)?;
+        self.mark_seen(me, listing.numbers.get(..notices.len()).unwrap_or_default())?;
+        let paging = self.paging(&listing, notices.len())?;
+        Ok(NoticePage { paging, notices })
     }
 }

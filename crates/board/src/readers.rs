@@ -7,21 +7,23 @@ use leasehold_api::names::name_of;
 use leasehold_sql::{Param, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::Clerk;
-use crate::clerk::open_address;
+use crate::Board;
+use crate::board::open_address;
 use crate::store::{DAY_MS, Kind, serial};
 
-/// The reader who has seen the notices that a later one makes pointless.
+/// A notice that a later one makes pointless is marked as seen by this reader, which keeps it out
+/// of every brief.
 pub(crate) const EVERYONE: &str = "*";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Reader {
-    /// The serial of the last message delivered. Mail arrives in order, so that says it all.
+    /// The serial of the last message delivered. Mail is delivered in order, so every earlier
+    /// message has been delivered too.
     pub read: u64,
     /// A bit for each notice, by its serial, in words of 64.
     seen: BTreeMap<u64, u64>,
-    /// Known to have no mail.
+    /// Whether the agent is known to have no unread mail.
     #[serde(skip)]
     pub is_caught_up: bool,
 }
@@ -34,23 +36,21 @@ impl Reader {
     }
 }
 
-impl Clerk<'_> {
+impl Board<'_> {
     pub(crate) fn reader(&mut self, agent: &str) -> Result<&mut Reader> {
-        if !self.board.readers.0.contains_key(agent) {
+        if !self.state.readers.contains_key(agent) {
             // An agent starts from what an import knew of its name.
             let rows = self.sql.query(
                 "SELECT body FROM readers WHERE agent IN (?, ?) ORDER BY agent DESC",
                 &[agent.into(), Param::Text(&open_address(name_of(agent)))],
             )?;
-            self.board.readers.insert(
-                agent,
-                rows.first()
-                    .map(|row| row.json(0))
-                    .transpose()?
-                    .unwrap_or_default(),
-            );
+            let reader = match rows.first() {
+                Some(row) => row.json(0)?,
+                None => Reader::default(),
+            };
+            self.state.readers.insert(agent, reader);
         }
-        Ok(self.board.readers.0.entry(agent.to_owned()).or_default())
+        Ok(self.state.readers.entry(agent.to_owned()).or_default())
     }
 
     pub(crate) fn change_reader(
@@ -78,7 +78,12 @@ impl Clerk<'_> {
         if notices.is_empty() {
             return Ok(());
         }
-        let oldest_word = self.board.tally(Kind::Notice).last.saturating_sub(RECORDS) / 64;
+        let oldest_word = self
+            .state
+            .totals_of(Kind::Notice)
+            .last
+            .saturating_sub(RECORDS)
+            / 64;
         self.change_reader(agent, |reader| {
             reader.seen = reader.seen.split_off(&oldest_word);
             for serial in notices.iter().map(|number| serial(*number)) {

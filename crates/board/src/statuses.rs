@@ -1,17 +1,15 @@
 //! Statuses: what each agent says that it is doing.
 
-use leasehold_api::Outcome;
-use leasehold_api::board::StatusText;
-use leasehold_api::request::Page;
+use leasehold_api::board::{StatusRow, StatusText, Time, UpdatedStatus};
+use leasehold_api::lists::{Cut, Page};
 use leasehold_sql::Result;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use crate::Clerk;
-use crate::fields::{Time, id_from};
-use crate::store::{Draft, Entry, Filter, Kind, Record};
+use crate::Board;
+use crate::fields::id_from;
+use crate::store::{Columns, Filter, Indexing, Kind, Record};
 
-/// Statuses in an overview.
+/// How many statuses an overview shows.
 const LISTED: usize = 50;
 
 #[derive(Serialize, Deserialize)]
@@ -25,59 +23,46 @@ pub(crate) struct AgentStatus {
 impl Record for AgentStatus {
     const KIND: Kind = Kind::Status;
 
-    fn entry(&self) -> Entry<'_> {
-        Entry {
+    fn indexing(&self) -> Indexing<'_> {
+        Indexing {
             id: &self.id,
             at: self.at.0,
-            ..Entry::default()
+            ..Indexing::default()
         }
     }
 }
 
-impl Clerk<'_> {
-    pub fn update_status(&mut self, me: &str, text: StatusText) -> Result<Outcome> {
-        let replaced = self
-            .by_id::<AgentStatus>(&id_from(me))?
-            .map(|old| old.number);
-        self.put(
-            Draft::of(&AgentStatus {
-                id: id_from(me),
-                agent: me.to_owned(),
-                text,
-                at: Time(self.now),
-            })?,
-            replaced,
-        )?;
-        Ok(Outcome::ok()
-            .with("agent", self.team.show(me))
-            .with("unread", self.all_unread(me)?.len()))
+impl Board<'_> {
+    pub fn update_status(&mut self, me: &str, text: StatusText) -> Result<UpdatedStatus> {
+        let status = AgentStatus {
+            id: id_from(me),
+            agent: me.to_owned(),
+            text,
+            at: Time(self.now),
+        };
+        let old = self.by_id::<AgentStatus>(&status.id)?;
+        self.put(Columns::of(&status)?, old.map(|old| old.number))?;
+        Ok(UpdatedStatus {
+            agent: self.team.show(me),
+            unread: self.all_unread(me)?.len(),
+        })
     }
 
-    /// Adds the statuses, the newest first.
-    pub fn with_statuses(&self, overview: Outcome) -> Result<Outcome> {
-        let listing = self.select(
-            Kind::Status,
-            Filter::default(),
-            Page {
-                limit: LISTED,
-                before: None,
-            },
-        )?;
-        let rows = self.rows(
-            &listing.numbers,
-            |AgentStatus {
-                 agent, text, at, ..
-             }| {
-                json!({
-                    "agent": self.team.show(&agent),
-                    "task": text.task,
-                    "progress": text.progress,
-                    "blockers": text.blockers,
-                    "next_step": text.next_step,
-                    "updated_at": at,
-                })
-            },
-        )?;
-        Ok(overview.with_list("statuses", listing.total, rows))
+    /// The newest comes first.
+    pub fn statuses(&self) -> Result<Cut<StatusRow>> {
+        let page = Page {
+            limit: LISTED,
+            before: None,
+        };
+        let listing = self.select(Kind::Status, Filter::default(), page)?;
+        let rows = self.rows(&listing.numbers, |status: AgentStatus| StatusRow {
+            agent: self.team.show(&status.agent),
+            text: status.text,
+            updated_at: status.at,
+        })?;
+        Ok(Cut {
+            more: listing.total.saturating_sub(rows.len()),
+            rows,
+        })
     }
 }

@@ -7,7 +7,6 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use leasehold_api::devices::{limits, tools};
 
 use crate::Error;
-use crate::network::Networks;
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -28,7 +27,7 @@ pub struct Config {
 }
 
 impl Config {
-    /// No devices, no discovery and no direct path.
+    /// Settings with no devices, no discovery and no direct path.
     pub fn new(state_file: impl Into<PathBuf>) -> Self {
         Self {
             state_file: state_file.into(),
@@ -43,7 +42,8 @@ impl Config {
     }
 
     pub(crate) fn rules(&self) -> Result<Rules, Error> {
-        let (least, most) = (limits::TTL_SECS_MIN, limits::MAX_LEASE_SECS);
+        let least = limits::TTL_SECS_MIN;
+        let most = limits::MAX_LEASE_SECS;
         if !(least..=most).contains(&self.max_lease_secs) {
             return Err(Error::Config(format!(
                 "the longest lease must be from {least} to {most} seconds, not {}",
@@ -51,47 +51,12 @@ impl Config {
             )));
         }
         Ok(Rules {
-            // Each list errs towards refusing.
+            // Only `deny` ignores case, so that a pattern in the wrong case never offers more.
             allow: globs(&self.allow, false)?,
             deny: globs(&self.deny, true)?,
-            networks: Networks::parse(&self.networks).map_err(Error::Config)?,
             max_lease_secs: self.max_lease_secs,
         })
     }
-
-    /// The static list, each as `HOST:PORT`.
-    pub(crate) fn listed(&self) -> Result<Vec<String>, Error> {
-        let checked = |uri: &String| {
-            let authority =
-                crate::network::authority(uri).filter(|authority| is_host_and_port(authority));
-            let problem = || {
-                Error::Config(format!(
-                    "{uri:?} is not a device address; write it as tcp://HOST:PORT"
-                ))
-            };
-            authority.map(str::to_owned).ok_or_else(problem)
-        };
-        let mut listed = self
-            .devices
-            .iter()
-            .map(checked)
-            .collect::<Result<Vec<_>, _>>()?;
-        listed.sort();
-        listed.dedup();
-        Ok(listed)
-    }
-}
-
-fn is_host_and_port(authority: &str) -> bool {
-    let Some((host, port)) = authority.rsplit_once(':') else {
-        return false;
-    };
-    let is_name = !host.is_empty()
-        && host
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte));
-    port.parse::<u16>().is_ok_and(|port| port != 0)
-        && (is_name || authority.parse::<SocketAddr>().is_ok())
 }
 
 fn globs(patterns: &[String], any_case: bool) -> Result<GlobSet, Error> {
@@ -109,10 +74,10 @@ fn globs(patterns: &[String], any_case: bool) -> Result<GlobSet, Error> {
     set.build().map_err(problem)
 }
 
-pub(crate) struct Rules {
+/// The operator's limits, which hold for the devices of every driver.
+pub struct Rules {
     allow: GlobSet,
     deny: GlobSet,
-    pub networks: Networks,
     pub max_lease_secs: u64,
 }
 

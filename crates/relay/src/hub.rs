@@ -1,4 +1,4 @@
-//! What all of a relay's tasks share: its devices, rules and store.
+//! What all of a relay's tasks share: its drivers, devices, rules and store.
 
 use std::collections::{BTreeSet, HashMap};
 use std::net::SocketAddr;
@@ -7,57 +7,82 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use leasehold_api::devices::uplink::{EndCause, FromRelay};
-use leasehold_api::devices::{Device, Failure, code, limits};
-use leasehold_api::outcome::quoted;
-use tokio::sync::{Notify, mpsc, watch};
+use leasehold_api::devices::{Device, Failure, code};
+use leasehold_api::text::quoted;
+use tokio::sync::{Notify, mpsc};
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::config::Rules;
-use crate::discovery::Sighting;
+use crate::driver::{DeviceDriver, Driver, Saved};
+use crate::enforcer::{Enforcer, LeaseSlot};
 use crate::lock;
 use crate::store::Store;
-use crate::unit::Unit;
+
+/// How long a start waits for the drivers, so that the first `Hello` lists the known devices.
+const START_WAIT: Duration = Duration::from_secs(2);
+const REFRESH_WAIT: Duration = Duration::from_secs(3);
 
 pub struct Hub {
-    pub rules: Rules,
-    pub store: Store,
-    /// The name under which the relay holds devices.
-    pub agent: String,
-    pub listening: Option<SocketAddr>,
-    /// Changes when discovery should look again.
-    pub looks: watch::Sender<()>,
-    /// Signalled when `changed` gains an id.
-    pub news: Notify,
-    /// Locked before any unit's state, never after.
-    units: Mutex<HashMap<String, Arc<Unit>>>,
-    /// The devices that the fleet has not been told about as they now are.
+    rules: Rules,
+    pub(crate) store: Store,
+    /// The address of the direct path.
+    pub(crate) listening: Option<SocketAddr>,
+    drivers: Vec<Arc<dyn Driver>>,
+    /// Lock this before a device's own state, never after it.
+    enforcers: Mutex<HashMap<String, Arc<Enforcer>>>,
+    /// The devices that have changed since the fleet was last told about them.
     changed: Mutex<BTreeSet<String>>,
+    /// Signalled when `changed` gains an id.
+    pub(crate) change_signal: Notify,
     endings: mpsc::UnboundedSender<FromRelay>,
     stop: CancellationToken,
     tasks: TaskTracker,
 }
 
+/// What a hub is made from.
+pub(crate) struct Parts {
+    pub rules: Rules,
+    pub store: Store,
+    pub listening: Option<SocketAddr>,
+    pub drivers: Vec<Arc<dyn Driver>>,
+    /// Takes an `Ended` frame for each lease that ends.
+    pub endings: mpsc::UnboundedSender<FromRelay>,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum NotAdded {
+    #[error("the relay has stopped")]
+    Stopped,
+    #[error("another device has its id")]
+    IdTaken,
+    #[error("the relay has too many devices")]
+    Full,
+}
+
 impl Hub {
-    pub fn new(
-        rules: Rules,
-        store: Store,
-        listening: Option<SocketAddr>,
-        endings: mpsc::UnboundedSender<FromRelay>,
-    ) -> Self {
-        Self {
-            agent: format!("leasehold-{}", store.id()),
-            rules,
-            store,
-            listening,
-            looks: watch::Sender::new(()),
-            news: Notify::new(),
-            units: Mutex::default(),
+    pub(crate) fn new(parts: Parts) -> Arc<Self> {
+        Arc::new(Self {
+            rules: parts.rules,
+            store: parts.store,
+            listening: parts.listening,
+            drivers: parts.drivers,
+            enforcers: Mutex::default(),
             changed: Mutex::default(),
-            endings,
+            change_signal: Notify::new(),
+            endings: parts.endings,
             stop: CancellationToken::new(),
             tasks: TaskTracker::new(),
-        }
+        })
+    }
+
+    pub fn relay_id(&self) -> &str {
+        self.store.id()
+    }
+
+    pub fn rules(&self) -> &Rules {
+        &self.rules
     }
 
     /// Runs a task until the relay stops.
@@ -68,91 +93,121 @@ impl Hub {
         }
     }
 
-    pub fn stop(&self) {
-        self.stop.cancel();
-        self.tasks.close();
-        // Units point back at the hub.
-        lock(&self.units).clear();
+    /// Starts enforcing leases on the device that `build` makes. `build` must not add, remove or
+    /// count devices.
+    pub fn add_device<D: DeviceDriver + 'static>(
+        self: &Arc<Self>,
+        id: &str,
+        build: impl FnOnce(&Arc<LeaseSlot>) -> Arc<D>,
+    ) -> Result<Arc<D>, NotAdded> {
+        let mut enforcers = lock(&self.enforcers);
+        if self.stop.is_cancelled() {
+            return Err(NotAdded::Stopped);
+        }
+        if enforcers.contains_key(id) {
+            return Err(NotAdded::IdTaken);
+        }
+        let slot = LeaseSlot::new(self, id);
+        let device = build(&slot);
+        enforcers.insert(id.to_owned(), self.enforce(slot, device.clone()));
+        Ok(device)
     }
 
-    pub async fn stopped(&self) {
-        self.tasks.wait().await;
+    /// Forgets a device that has no lease. Its fence stays in the store.
+    pub fn remove_device(&self, id: &str) {
+        let removed = lock(&self.enforcers).remove(id);
+        if removed.is_some_and(|enforcer| enforcer.is_listed()) {
+            tracing::info!("{id} has gone");
+            self.mark_changed(id);
+        }
     }
 
-    pub fn unit(&self, id: &str) -> Result<Arc<Unit>, Failure> {
-        let unseen = || {
-            Failure::new(
-                code::OFFLINE,
-                format!("the relay does not see {}", quoted(id)),
-            )
-        };
-        lock(&self.units).get(id).cloned().ok_or_else(unseen)
+    pub fn device_count(&self) -> usize {
+        lock(&self.enforcers).len()
     }
 
-    pub fn units(&self) -> Vec<Arc<Unit>> {
-        lock(&self.units).values().cloned().collect()
+    /// Has the device's description and status sent to the fleet again.
+    pub fn mark_changed(&self, id: &str) {
+        lock(&self.changed).insert(id.to_owned());
+        self.change_signal.notify_one();
     }
 
-    /// Takes up the leases and tokens of the last run.
-    pub fn restore(self: &Arc<Self>) {
+    /// Starts a device's task.
+    fn enforce(&self, slot: Arc<LeaseSlot>, device: Arc<dyn DeviceDriver>) -> Arc<Enforcer> {
+        let enforcer = Enforcer::new(slot, device);
+        if enforcer.is_listed() {
+            self.mark_changed(enforcer.id());
+        }
+        self.spawn(enforcer.clone().run());
+        enforcer
+    }
+
+    /// Hands each device that was in use when the relay last ran back to its driver.
+    pub(crate) fn restore(self: &Arc<Self>) {
         for (id, record) in self.store.records() {
-            if record.lease.is_some() || record.token.is_some() {
-                let unit = Unit::new(self, &id);
-                unit.restore(record);
-                lock(&self.units).insert(id, unit.clone());
-                self.spawn(unit.run());
+            if !record.is_in_use() {
+                continue;
+            }
+            let slot = LeaseSlot::new(self, &id);
+            if let Some(lease) = record.lease {
+                slot.restore(lease);
+            }
+            let saved = Saved {
+                token: record.token,
+                address: record.address,
+            };
+            let mut drivers = self.drivers.iter().cloned();
+            if let Some(device) = drivers.find_map(|driver| driver.restore(&slot, &saved)) {
+                lock(&self.enforcers).insert(id, self.enforce(slot, device));
             }
         }
     }
 
-    /// Notes where a device is. There is no unit for it if the relay is full or has stopped.
-    pub fn sight(self: &Arc<Self>, sighting: &Sighting) -> Option<Arc<Unit>> {
-        let mut units = lock(&self.units);
-        if let Some(unit) = units.get(&sighting.id) {
-            unit.sighted(sighting);
-            return Some(unit.clone());
-        }
-        // Announcements cannot crowd out the operator's own list.
-        if self.stop.is_cancelled()
-            || (units.len() >= limits::DEVICES && sighting.source.is_announced())
-        {
-            return None;
-        }
-        let unit = Unit::new(self, &sighting.id);
-        unit.sighted(sighting);
-        units.insert(sighting.id.clone(), unit.clone());
-        self.spawn(unit.clone().run());
-        Some(unit)
+    pub(crate) async fn start_drivers(self: &Arc<Self>) {
+        let started = self.drivers.iter().map(|driver| driver.clone().start(self));
+        let _ = timeout(START_WAIT, join_all(started)).await;
     }
 
-    /// Forgets a device, unless it has been seen again meanwhile.
-    pub fn forget(&self, unit: &Unit) -> bool {
-        let mut units = lock(&self.units);
-        if !unit.is_gone() {
-            return false;
-        }
-        units.remove(&unit.id);
-        if unit.device().is_some() {
-            tracing::info!("{} has gone", unit.id);
-            self.mark_changed(&unit.id);
-        }
-        true
+    pub(crate) async fn refresh(&self) {
+        let refreshed = self.drivers.iter().map(|driver| driver.clone().refresh());
+        let _ = timeout(REFRESH_WAIT, join_all(refreshed)).await;
     }
 
-    pub fn mark_changed(&self, id: &str) {
-        lock(&self.changed).insert(id.to_owned());
-        self.news.notify_one();
+    pub(crate) fn stop(&self) {
+        self.stop.cancel();
+        self.tasks.close();
+        // Each enforcer refers back to the hub, so neither would ever be freed.
+        lock(&self.enforcers).clear();
     }
 
-    pub fn has_changes(&self) -> bool {
+    pub(crate) async fn stopped(&self) {
+        self.tasks.wait().await;
+    }
+
+    pub(crate) fn enforcer(&self, id: &str) -> Result<Arc<Enforcer>, Failure> {
+        lock(&self.enforcers).get(id).cloned().ok_or_else(|| {
+            let unseen = format!("the relay does not see {}", quoted(id));
+            Failure::new(code::OFFLINE, unseen)
+        })
+    }
+
+    pub(crate) fn enforcers(&self) -> Vec<Arc<Enforcer>> {
+        lock(&self.enforcers).values().cloned().collect()
+    }
+
+    pub(crate) fn has_changes(&self) -> bool {
         !lock(&self.changed).is_empty()
     }
 
-    pub fn next_change(&self) -> Option<String> {
+    pub(crate) fn next_change(&self) -> Option<String> {
         lock(&self.changed).pop_first()
     }
 
-    pub fn report_end(&self, device: &str, fence: u64, cause: EndCause) {
+    pub(crate) fn forget_changes(&self) {
+        lock(&self.changed).clear();
+    }
+
+    pub(crate) fn report_end(&self, device: &str, fence: u64, cause: EndCause) {
         let _ = self.endings.send(FromRelay::Ended {
             device: device.to_owned(),
             fence,
@@ -160,39 +215,20 @@ impl Hub {
         });
     }
 
-    /// Ends this fence and all below it, whether or not they ever began.
-    pub async fn end(&self, device: &str, fence: u64) {
+    /// Ends this fence and all below it, whether or not their leases ever began.
+    pub(crate) async fn end(&self, device: &str, fence: u64) {
         if Device::is_valid_id(device) {
-            self.store.raise(device, fence);
+            self.store.raise_fence(device, fence);
         }
         let mut ended = None;
-        if let Ok(unit) = self.unit(device) {
-            ended = unit.revoke(fence, EndCause::Released);
-            unit.settle().await;
+        if let Ok(enforcer) = self.enforcer(device) {
+            ended = enforcer.slot.revoke(fence, EndCause::Released);
+            enforcer.settle().await;
         }
+        // The enforcer reports the end of a lease that it had. Any other fence is reported here.
         if ended != Some(fence) {
             let _ = self.store.save().await;
             self.report_end(device, fence, EndCause::Released);
         }
-    }
-
-    pub async fn probe_all(&self) {
-        join_all(self.units().iter().map(|unit| unit.probe())).await;
-    }
-
-    /// Asks the network for devices, and each known device for its hello.
-    pub async fn refresh(&self) {
-        /// Devices answer a query within a second, and then their hellos must be read.
-        const LISTEN: Duration = Duration::from_millis(1_500);
-        const LIMIT: Duration = Duration::from_secs(3);
-        let others_look = self.looks.send(()).is_ok();
-        let look = async {
-            self.units().iter().for_each(|unit| unit.doubt_profile());
-            tokio::join!(
-                self.probe_all(),
-                tokio::time::sleep(if others_look { LISTEN } else { Duration::ZERO })
-            );
-        };
-        let _ = tokio::time::timeout(LIMIT, look).await;
     }
 }

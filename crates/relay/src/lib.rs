@@ -1,32 +1,32 @@
-//! The on-premises relay: it finds BMAHS devices, enforces their leases, and runs commands on them.
+//! The on-premises relay: it enforces the leases on devices, and runs commands on them.
 //!
 //! It opens no connection to the Worker itself. Its caller carries the frames of an [`Uplink`].
+//! It reaches devices only through the traits in [`driver`].
 
-mod bmahs;
 mod config;
 pub mod direct;
-mod discovery;
+pub mod driver;
+mod drivers;
+mod enforcer;
 mod hub;
 mod network;
-pub mod simulate;
+mod payload;
 mod store;
-mod unit;
 mod uplink;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 
 pub use config::Config;
+use driver::Driver;
+use drivers::Drivers;
+pub use drivers::bmahs::simulate;
 use hub::Hub;
 pub use uplink::Uplink;
-
-/// How long a start waits for devices whose addresses it knows, so that the first `Hello` has them.
-const FIRST_LOOK: Duration = Duration::from_secs(2);
 
 /// Why a relay cannot start.
 #[derive(Debug, thiserror::Error)]
@@ -47,65 +47,68 @@ pub enum Error {
 /// A running relay. Dropping it stops its tasks.
 pub struct Relay {
     hub: Arc<Hub>,
-    links: mpsc::Sender<uplink::Connect>,
-    listening: Option<SocketAddr>,
+    drivers: Drivers,
+    connections: mpsc::Sender<uplink::NewConnection>,
 }
 
 impl Relay {
     pub async fn start(config: Config) -> Result<Self, Error> {
+        Self::start_with(config, Vec::new()).await
+    }
+
+    /// Starts a relay that has these drivers as well as its own.
+    pub async fn start_with(config: Config, extra: Vec<Arc<dyn Driver>>) -> Result<Self, Error> {
         let rules = config.rules()?;
-        let listed = config.listed()?;
+        let drivers = Drivers::new(&config)?;
         let store = store::Store::open(&config.state_file)?;
-        let (listener, listening) = match config.listen {
-            Some(address) => Some(
-                listen(address)
-                    .await
-                    .map_err(|problem| Error::Listen { address, problem })?,
-            ),
-            None => None,
+        let mut listener = None;
+        if let Some(address) = config.listen {
+            let bound = listen(address).await;
+            listener = Some(bound.map_err(|problem| Error::Listen { address, problem })?);
         }
-        .unzip();
         let (endings, ended) = mpsc::unbounded_channel();
-        let hub = Arc::new(Hub::new(rules, store, listening, endings));
-        let (links, connects) = mpsc::channel(1);
+        let hub = Hub::new(hub::Parts {
+            rules,
+            store,
+            listening: listener.as_ref().map(|(_, address)| *address),
+            drivers: [extra, drivers.all()].concat(),
+            endings,
+        });
+        let (connections, new_connections) = mpsc::channel(1);
+        // This is made first so that, if the caller gives up on the start, its drop ends the tasks.
         let relay = Self {
             hub: hub.clone(),
-            links,
-            listening,
+            drivers,
+            connections,
         };
 
         hub.restore();
-        hub.spawn(uplink::run(hub.clone(), connects, ended));
-        if let Some(listener) = listener {
+        hub.spawn(uplink::run(hub.clone(), new_connections, ended));
+        if let Some((listener, _)) = listener {
             hub.spawn(direct::serve(hub.clone(), listener));
         }
-        if config.discovery {
-            discovery::start(&hub);
-        }
-        let tried = discovery::listed::start(&hub, listed);
-        let _ =
-            tokio::time::timeout(FIRST_LOOK, async { tokio::join!(tried, hub.probe_all()) }).await;
+        hub.start_drivers().await;
         Ok(relay)
     }
 
-    /// The same after each restart with one state file.
+    /// The id stays the same across restarts with one state file.
     pub fn id(&self) -> &str {
-        self.hub.store.id()
+        self.hub.relay_id()
     }
 
     /// Where the direct path listens.
     pub fn listening(&self) -> Option<SocketAddr> {
-        self.listening
+        self.hub.listening
     }
 
     /// Begins a new connection to the Worker. Nothing more is read from the one before.
     pub async fn connect(&self) -> Uplink {
-        uplink::connect(&self.links).await
+        uplink::connect(&self.connections).await
     }
 
-    /// Takes a discovery datagram as if multicast had brought it from `sender`.
+    /// Takes a BMAHS discovery datagram as if multicast had brought it from `sender`.
     pub fn hear(&self, datagram: &[u8], sender: SocketAddr) {
-        discovery::hear(&self.hub, datagram, sender);
+        self.drivers.bmahs.hear(&self.hub, datagram, sender);
     }
 
     /// Stops all tasks and frees the state file. Leases stay in it, and their devices stay held.
@@ -128,7 +131,7 @@ async fn listen(address: SocketAddr) -> std::io::Result<(TcpListener, SocketAddr
     Ok((listener, bound))
 }
 
-/// One task's panic must not stop the others from ending their leases.
+/// Ignores poisoning, because one task's panic must not stop the others from ending their leases.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,4 +1,4 @@
-//! Which addresses may be dialled on another's word, and what this machine's own are.
+//! Which announced addresses may be dialled, and which addresses this machine has.
 
 use std::io::Read;
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
@@ -63,7 +63,8 @@ pub fn authority(uri: &str) -> Option<&str> {
         .map(|rest| rest.trim_end_matches('/'))
 }
 
-/// The address in a `tcp://` URI. A name is not looked up, and a zone, which is the writer's, is dropped.
+/// The address in a `tcp://` URI. A name is not looked up. An IPv6 zone is dropped, because it
+/// names an interface of the machine that wrote the URI.
 pub fn literal(uri: &str) -> Option<SocketAddr> {
     let (host, port) = authority(uri)?.split(['/', '?']).next()?.rsplit_once(':')?;
     let host: IpAddr = host
@@ -98,7 +99,7 @@ pub fn reachable(bound: SocketAddr) -> Vec<SocketAddr> {
         .collect()
 }
 
-/// Reads what has arrived. It asks the system, since the runtime may not yet know of a close.
+/// Reads what has arrived, without waiting. It bypasses Tokio, which may not yet know of a close.
 pub fn read_now(stream: &TcpStream, into: &mut [u8]) -> std::io::Result<usize> {
     (&*socket2::SockRef::from(stream)).read(into)
 }

@@ -21,11 +21,18 @@ pub struct Record {
     pub fence: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lease: Option<StoredLease>,
-    /// Without a lease, a release is still owed to the device.
+    /// A token without a lease means that the device has yet to be released.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub token: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub address: Option<SocketAddr>,
+}
+
+impl Record {
+    /// Whether the device is leased or still held, so that a restart must take it up again.
+    pub fn is_in_use(&self) -> bool {
+        self.lease.is_some() || self.token.is_some()
+    }
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -67,6 +74,7 @@ struct Content {
     format: u32,
     id: String,
     devices: BTreeMap<String, Record>,
+    /// Counts the updates, so that a save can tell whether they are on disk already.
     #[serde(skip)]
     version: u64,
 }
@@ -74,7 +82,7 @@ struct Content {
 struct Writer {
     path: PathBuf,
     written: u64,
-    /// On a file of its own, because each write replaces the state file.
+    /// The lock is on a separate file, because each write replaces the state file.
     _lock: File,
 }
 
@@ -82,8 +90,8 @@ pub struct Store {
     id: String,
     content: Arc<Mutex<Content>>,
     writer: Arc<Mutex<Option<Writer>>>,
-    /// Savers wait here and not each on a thread. One write then serves them all.
-    turn: tokio::sync::Mutex<()>,
+    /// Callers of `save` wait here, and not on a thread each. One write can then serve them all.
+    saving: tokio::sync::Mutex<()>,
 }
 
 impl Store {
@@ -144,7 +152,7 @@ impl Store {
                 written: 0,
                 _lock: guard,
             }))),
-            turn: tokio::sync::Mutex::default(),
+            saving: tokio::sync::Mutex::default(),
         })
     }
 
@@ -164,7 +172,7 @@ impl Store {
     }
 
     /// Raises the device's fence, and says whether it was lower.
-    pub fn raise(&self, device: &str, fence: u64) -> bool {
+    pub fn raise_fence(&self, device: &str, fence: u64) -> bool {
         self.update(device, |record| record.fence = record.fence.max(fence))
     }
 
@@ -185,8 +193,9 @@ impl Store {
     /// Returns when all updates so far are on disk.
     pub async fn save(&self) -> io::Result<()> {
         let wanted = lock(&self.content).version;
-        let _turn = self.turn.lock().await;
-        let (content, writer) = (self.content.clone(), self.writer.clone());
+        let _saving = self.saving.lock().await;
+        let content = self.content.clone();
+        let writer = self.writer.clone();
         let saved = tokio::task::spawn_blocking(move || {
             let mut writer = lock(&writer);
             let writer = writer

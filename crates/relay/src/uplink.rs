@@ -1,4 +1,6 @@
-//! The relay's end of the conversation with its fleet. Asks outlive the connection that brought them.
+//! The relay's end of the conversation with its fleet.
+//!
+//! An ask goes on running if its connection breaks, and is answered on the next one.
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::sync::Arc;
@@ -11,11 +13,11 @@ use leasehold_api::devices::{Answer, Failure, Success, code, limits};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
-use crate::bmahs::text::json_bytes;
 use crate::hub::Hub;
+use crate::payload::json_bytes;
 
 const CHANNEL_FRAMES: usize = 16;
-/// With one more device, a `Devices` frame is still under 512 KB.
+/// A `Devices` frame may pass this by one device, and is then still under 512 KB.
 const DEVICES_FRAME_BYTES: usize = 400_000;
 const KEEP_ANSWERS: Duration = Duration::from_secs(600);
 const KEPT_BYTES: usize = 48 << 20;
@@ -28,19 +30,19 @@ pub struct Uplink {
     pub incoming: mpsc::Sender<ToRelay>,
 }
 
-pub struct Connect {
+pub struct NewConnection {
     sender: mpsc::Sender<FromRelay>,
     receiver: mpsc::Receiver<ToRelay>,
     done: oneshot::Sender<()>,
 }
 
-pub async fn connect(links: &mpsc::Sender<Connect>) -> Uplink {
+pub async fn connect(connections: &mpsc::Sender<NewConnection>) -> Uplink {
     let (sender, outgoing) = mpsc::channel(CHANNEL_FRAMES);
     let (incoming, receiver) = mpsc::channel(CHANNEL_FRAMES);
     let (done, connected) = oneshot::channel();
     // A relay that has stopped gives an uplink that is closed.
-    let _ = links
-        .send(Connect {
+    let _ = connections
+        .send(NewConnection {
             sender,
             receiver,
             done,
@@ -55,7 +57,7 @@ enum Unsent {
     Answer(u64),
 }
 
-struct Kept {
+struct KeptAnswer {
     answer: Answer,
     bytes: usize,
     at: Instant,
@@ -64,20 +66,22 @@ struct Kept {
 struct Conversation {
     hub: Arc<Hub>,
     boot: String,
-    /// Polled in the order of arrival, so that they queue for a device in that order.
+    /// Jobs are first polled in the order of arrival, so they queue for a device in that order.
     jobs: FuturesUnordered<BoxFuture<'static, Option<(u64, Answer)>>>,
+    /// The asks that have no answer yet.
     working: HashSet<u64>,
-    kept: BTreeMap<u64, Kept>,
+    /// The answers that the fleet has not yet confirmed, by ask.
+    kept: BTreeMap<u64, KeptAnswer>,
     kept_bytes: usize,
     unsent: VecDeque<Unsent>,
 }
 
 pub async fn run(
     hub: Arc<Hub>,
-    mut connects: mpsc::Receiver<Connect>,
+    mut connections: mpsc::Receiver<NewConnection>,
     mut ended: mpsc::UnboundedReceiver<FromRelay>,
 ) {
-    let mut talk = Conversation {
+    let mut conversation = Conversation {
         hub: hub.clone(),
         boot: crate::random_hex::<8>(),
         jobs: FuturesUnordered::new(),
@@ -86,133 +90,158 @@ pub async fn run(
         kept_bytes: 0,
         unsent: VecDeque::new(),
     };
-    let (mut sender, mut receiver) = (
-        None::<mpsc::Sender<FromRelay>>,
-        None::<mpsc::Receiver<ToRelay>>,
-    );
+    let mut sender: Option<mpsc::Sender<FromRelay>> = None;
+    let mut receiver: Option<mpsc::Receiver<ToRelay>> = None;
     let mut sweep = tokio::time::interval(Duration::from_secs(30));
     loop {
         if sender.is_none() {
-            // The next `Hello` says it all.
-            talk.unsent.clear();
+            // The next `Hello` tells the fleet all that these frames would have.
+            conversation.unsent.clear();
         }
-        let has_news = !talk.unsent.is_empty() || hub.has_changes();
-        let room = sender.clone().filter(|_| has_news);
+        let can_read = conversation.unsent.len() < BACKLOG;
+        let has_news = !conversation.unsent.is_empty() || hub.has_changes();
         tokio::select! {
-            Some(connect) = connects.recv() => {
-                talk.unsent.clear();
-                let _ = connect.sender.try_send(talk.hello());
-                (sender, receiver) = (Some(connect.sender), Some(connect.receiver));
-                let _ = connect.done.send(());
+            Some(connection) = connections.recv() => {
+                conversation.unsent.clear();
+                let _ = connection.sender.try_send(conversation.hello());
+                sender = Some(connection.sender);
+                receiver = Some(connection.receiver);
+                let _ = connection.done.send(());
             }
-            Some(frame) = async { Some(receiver.as_mut()?.recv().await) }, if talk.unsent.len() < BACKLOG => match frame {
-                Some(frame) => talk.receive(frame),
+            frame = next_incoming(&mut receiver), if can_read => match frame {
+                Some(frame) => conversation.receive(frame),
                 None => receiver = None,
             },
-            Some(permit) = async { Some(room?.reserve_owned().await) } => match permit {
-                Ok(permit) => {
-                    if let Some(frame) = talk.next_frame() {
-                        permit.send(frame);
+            room = room_to_send(sender.clone()), if has_news => match room {
+                Some(room) => {
+                    if let Some(frame) = conversation.next_frame() {
+                        room.send(frame);
                     }
                 }
-                Err(_) => sender = None,
+                None => sender = None,
             },
-            Some(done) = talk.jobs.next() => {
-                // What a job ended is reported before its answer.
+            Some(done) = conversation.jobs.next() => {
+                // If the job ended a lease, the fleet must hear of that before the job's answer.
                 while let Ok(frame) = ended.try_recv() {
-                    talk.unsent.push_back(Unsent::Frame(frame));
+                    conversation.unsent.push_back(Unsent::Frame(frame));
                 }
                 if let Some((ask, answer)) = done {
-                    talk.keep(ask, answer);
+                    conversation.keep(ask, answer);
                 }
             }
-            Some(frame) = ended.recv() => talk.unsent.push_back(Unsent::Frame(frame)),
-            () = hub.news.notified() => {}
-            _ = sweep.tick() => talk.sweep(),
+            Some(frame) = ended.recv() => conversation.unsent.push_back(Unsent::Frame(frame)),
+            () = hub.change_signal.notified() => {}
+            _ = sweep.tick() => conversation.sweep(),
         }
     }
 }
 
+/// Returns `None` when the connection closes, and waits for ever if there is no connection.
+async fn next_incoming(receiver: &mut Option<mpsc::Receiver<ToRelay>>) -> Option<ToRelay> {
+    match receiver {
+        Some(receiver) => receiver.recv().await,
+        None => std::future::pending().await,
+    }
+}
+
+/// Returns `None` when the connection closes, and waits for ever if there is no connection.
+async fn room_to_send(
+    sender: Option<mpsc::Sender<FromRelay>>,
+) -> Option<mpsc::OwnedPermit<FromRelay>> {
+    match sender {
+        Some(sender) => sender.reserve_owned().await.ok(),
+        None => std::future::pending().await,
+    }
+}
+
 impl Conversation {
+    /// Also queues every device and every kept answer to be sent again.
     fn hello(&mut self) -> FromRelay {
         self.sweep();
-        while self.hub.next_change().is_some() {}
-        let units = self.hub.units();
-        let devices: Vec<String> = units
-            .iter()
-            .filter(|unit| unit.is_known())
-            .map(|unit| unit.id.clone())
-            .collect();
-        devices.iter().for_each(|id| self.hub.mark_changed(id));
+        self.hub.forget_changes();
+        let mut devices = Vec::new();
+        let mut leases = Vec::new();
+        for enforcer in self.hub.enforcers() {
+            let id = enforcer.id();
+            if enforcer.is_listed() {
+                self.hub.mark_changed(id);
+                devices.push(id.to_owned());
+            }
+            if let Some(fence) = enforcer.slot.fence() {
+                leases.push((id.to_owned(), fence));
+            }
+        }
         self.unsent
-            .extend(self.kept.keys().map(|ask| Unsent::Answer(*ask)));
+            .extend(self.kept.keys().copied().map(Unsent::Answer));
+        let asks = self.working.iter().chain(self.kept.keys());
         FromRelay::Hello {
             boot: self.boot.clone(),
             devices,
-            leases: units
-                .iter()
-                .filter_map(|unit| Some((unit.id.clone(), unit.fence()?)))
-                .collect(),
-            asks: self
-                .working
-                .iter()
-                .chain(self.kept.keys())
-                .copied()
-                .collect(),
+            leases,
+            asks: asks.copied().collect(),
         }
     }
 
-    /// Changes to devices go first, so that no answer speaks of a device that the fleet has not seen.
+    /// Changes to devices go first, so that no answer names a device that the fleet has not seen.
     fn next_frame(&mut self) -> Option<FromRelay> {
-        let (mut put, mut gone, mut bytes) = (Vec::new(), Vec::new(), 0);
-        while bytes < DEVICES_FRAME_BYTES
-            && let Some(id) = self.hub.next_change()
-        {
-            match self.hub.unit(&id).ok().and_then(|unit| unit.device()) {
-                Some(device) => {
-                    bytes += json_bytes(&device) + 1;
-                    put.push(device);
-                }
-                None => {
-                    bytes += id.len() + 3;
-                    gone.push(id);
-                }
-            }
-        }
-        if bytes > 0 {
-            return Some(FromRelay::Devices { put, gone });
+        if let Some(frame) = self.devices_frame() {
+            return Some(frame);
         }
         match self.unsent.pop_front()? {
             Unsent::Frame(frame) => Some(frame),
             Unsent::Answer(ask) => {
-                let kept = self.kept.get_mut(&ask)?;
-                if !kept.answer.as_ref().is_ok_and(|done| done.image.is_some()) {
-                    return Some(FromRelay::Answer {
-                        ask,
-                        answer: kept.answer.clone(),
-                    });
-                }
-                // An image goes once. One that is too much for the uplink would break each new connection.
-                let lost = "the relay's uplink failed under the image; take another, with a smaller `max_width`";
-                let lost = Failure {
-                    retryable: true,
-                    ..Failure::new(code::UI_STREAM, lost)
-                };
-                self.kept_bytes -= std::mem::take(&mut kept.bytes);
-                Some(FromRelay::Answer {
-                    ask,
-                    answer: std::mem::replace(&mut kept.answer, Err(lost)),
-                })
+                let answer = self.answer_to_send(ask)?;
+                Some(FromRelay::Answer { ask, answer })
             }
         }
+    }
+
+    fn devices_frame(&self) -> Option<FromRelay> {
+        let mut put = Vec::new();
+        let mut gone = Vec::new();
+        let mut bytes = 0;
+        while bytes < DEVICES_FRAME_BYTES
+            && let Some(id) = self.hub.next_change()
+        {
+            let enforcer = self.hub.enforcer(&id).ok();
+            if let Some(device) = enforcer.and_then(|enforcer| enforcer.device()) {
+                bytes += json_bytes(&device) + 1;
+                put.push(device);
+            } else {
+                bytes += json_bytes(&id) + 1;
+                gone.push(id);
+            }
+        }
+        if bytes == 0 {
+            return None;
+        }
+        Some(FromRelay::Devices { put, gone })
+    }
+
+    fn answer_to_send(&mut self, ask: u64) -> Option<Answer> {
+        let kept = self.kept.get_mut(&ask)?;
+        let has_image = kept.answer.as_ref().is_ok_and(|done| done.image.is_some());
+        if !has_image {
+            return Some(kept.answer.clone());
+        }
+        // An image is sent only once. If it is too large for the uplink, sending it again would
+        // break every new connection.
+        let advice = "the relay's uplink failed under the image; \
+                      take another, with a smaller `max_width`";
+        let lost = Failure {
+            retryable: true,
+            ..Failure::new(code::UI_STREAM, advice)
+        };
+        self.kept_bytes -= std::mem::take(&mut kept.bytes);
+        Some(std::mem::replace(&mut kept.answer, Err(lost)))
     }
 
     fn receive(&mut self, frame: ToRelay) {
         let hub = self.hub.clone();
         match frame {
             ToRelay::Sync { leases } => {
-                for unit in hub.units().iter().filter(|unit| unit.fence().is_some()) {
-                    unit.sync(leases.iter().filter(|standing| standing.device == unit.id));
+                for enforcer in hub.enforcers() {
+                    enforcer.sync(&leases);
                 }
             }
             ToRelay::Ask { ask, .. } if self.working.contains(&ask) => {}
@@ -239,11 +268,11 @@ impl Conversation {
                 None
             })),
             ToRelay::Taken { asks } => {
-                self.kept_bytes -= asks
-                    .iter()
-                    .filter_map(|ask| self.kept.remove(ask))
-                    .map(|kept| kept.bytes)
-                    .sum::<usize>();
+                for ask in asks {
+                    if let Some(kept) = self.kept.remove(&ask) {
+                        self.kept_bytes -= kept.bytes;
+                    }
+                }
             }
         }
     }
@@ -254,7 +283,8 @@ impl Conversation {
         });
         self.working.remove(&ask);
         self.kept_bytes += bytes;
-        // An ask is remembered even without its answer, or the fleet would make it again.
+        // To save memory, old answers are replaced and not removed. The fleet would send a
+        // forgotten ask again, and its command would run twice.
         for old in self.kept.values_mut().filter(|old| old.bytes > 1024) {
             if self.kept_bytes <= KEPT_BYTES {
                 break;
@@ -267,7 +297,7 @@ impl Conversation {
         }
         self.kept.insert(
             ask,
-            Kept {
+            KeptAnswer {
                 answer,
                 bytes,
                 at: Instant::now(),
@@ -288,13 +318,13 @@ async fn answer(hub: &Hub, what: Ask) -> Answer {
             device,
             fence,
             ttl_ms,
-        } => hub.unit(&device)?.occupy(fence, ttl_ms).await,
+        } => hub.enforcer(&device)?.occupy(fence, ttl_ms).await,
         Ask::Work {
             device,
             fence,
             work,
         } => {
-            hub.unit(&device)?
+            hub.enforcer(&device)?
                 .work(fence, work, limits::IMAGE_BYTES)
                 .await
         }

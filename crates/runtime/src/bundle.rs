@@ -13,7 +13,7 @@ pub const SECRET_VARIABLE: &str = "LEASEHOLD_ROOT_SECRET";
 
 const WRANGLER_TOML: &str = include_str!("../../../wrangler.toml");
 
-/// Changes whenever any module does.
+/// A hash that changes whenever any module does.
 pub fn digest() -> &'static str {
     DIGEST
 }
@@ -68,7 +68,7 @@ pub fn workerd_config(main: &str) -> String {
         .lines()
         .find_map(|line| line.strip_prefix("compatibility_date = "))
         .unwrap_or_default();
-    // `uniqueKey` addresses stored data, so it cannot change.
+    // workerd finds stored data by `uniqueKey`, so those values must never change.
     format!(
         r#"using Workerd = import "/workerd/workerd.capnp";
 

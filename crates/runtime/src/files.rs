@@ -15,7 +15,7 @@ pub fn create_private_dir(path: &Path) -> Result<()> {
     builder.recursive(true).create(path).map_err(at(path))
 }
 
-/// A finished file beside `path`, with mode 600.
+/// Writes the text to a temporary file beside `path`, with mode 600.
 fn draft(path: &Path, text: &str) -> io::Result<NamedTempFile> {
     let mut file = NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
     file.write_all(text.as_bytes())?;
@@ -24,23 +24,21 @@ fn draft(path: &Path, text: &str) -> io::Result<NamedTempFile> {
 }
 
 pub fn write_private(path: &Path, text: &str) -> Result<()> {
-    draft(path, text)
-        .and_then(|file| Ok(file.persist(path).map(drop)?))
-        .map_err(at(path))
+    let file = draft(path, text).map_err(at(path))?;
+    file.persist(path)
+        .map_err(|failed| at(path)(failed.error))?;
+    Ok(())
 }
 
 /// The file's text, trimmed. If it is missing it is made, with mode 600; of several processes
 /// that race to make it, all get the winner's text.
 pub fn keep_or_create(path: &Path, make: impl FnOnce() -> String) -> Result<String> {
     if !path.exists() {
-        match draft(path, &(make() + "\n"))
-            .map_err(at(path))?
-            .persist_noclobber(path)
+        let file = draft(path, &(make() + "\n")).map_err(at(path))?;
+        if let Err(failed) = file.persist_noclobber(path)
+            && failed.error.kind() != io::ErrorKind::AlreadyExists
         {
-            Err(lost) if lost.error.kind() != io::ErrorKind::AlreadyExists => {
-                return Err(at(path)(lost.error));
-            }
-            _ => {}
+            return Err(at(path)(failed.error));
         }
     }
     Ok(fs::read_to_string(path)
@@ -58,13 +56,13 @@ fn lock_options() -> OpenOptions {
 
 /// Waits for the lock, and holds it until the file is dropped.
 pub(crate) fn lock(path: &Path) -> Result<File> {
-    lock_options()
-        .open(path)
-        .and_then(|file| file.lock().map(|()| file))
-        .map_err(at(path))
+    let file = lock_options().open(path).map_err(at(path))?;
+    file.lock().map_err(at(path))?;
+    Ok(file)
 }
 
-/// A lock that a child process keeps, if it inherits the file. `None` if it is held.
+/// Takes a lock that a child process keeps if it inherits the file. Returns `None` if another
+/// process holds it.
 pub(crate) fn try_inheritable_lock(path: &Path) -> Result<Option<File>> {
     // A Windows file lock belongs to its process, but an unshared handle is inherited.
     #[cfg(windows)]

@@ -1,15 +1,15 @@
-//! Names that nobody else will pick.
+//! Random ids.
 
 use std::time::UNIX_EPOCH;
 
-/// Twice `bytes` hex digits.
+/// This many random bytes, as hex digits.
 pub fn random_hex(bytes: usize) -> String {
     let mut random = vec![0; bytes];
     getrandom::fill(&mut random).expect("the operating system gives random bytes");
     leasehold_api::key::hex(&random)
 }
 
-/// It starts with the time, so that the server stores one moment's outcomes side by side.
+/// An id starts with the time, so that the server stores recent outcomes next to each other.
 pub fn request_id() -> String {
     format!(
         "{:011x}{}",

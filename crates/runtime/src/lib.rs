@@ -19,14 +19,18 @@ pub enum Error {
     #[error("cannot use {}: {cause}", path.display())]
     File { path: PathBuf, cause: io::Error },
     #[error(
-        "cannot install workerd: {0}. Install Node.js with npm, or set LEASEHOLD_WORKERD to a workerd binary"
+        "cannot install workerd: {0}. \
+         Install Node.js with npm, or set LEASEHOLD_WORKERD to a workerd binary"
     )]
     Install(String),
     #[error("workerd did not start: {0}")]
     Start(String),
     #[error("a local server is running already at {0}; `leasehold stop` ends it")]
     AlreadyRunning(String),
-    #[error("a process that Leasehold cannot stop holds {}; end that workerd yourself", .0.display())]
+    #[error(
+        "a process that Leasehold cannot stop holds {}; end that workerd yourself",
+        .0.display()
+    )]
     Stuck(PathBuf),
     #[error("{} holds no usable secret; delete it to have a new one made", .0.display())]
     Secret(PathBuf),

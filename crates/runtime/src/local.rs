@@ -1,8 +1,8 @@
 //! One user's local server.
 //!
-//! workerd takes no lock on its data, and two of them would grant one path twice. So it holds
-//! `data.lock` for its whole life, and that lock alone says whether it runs. Looking, starting and
-//! stopping all happen under `start.lock`.
+//! workerd takes no lock on its data, and two servers on the same data could grant one path twice.
+//! So it is made to hold `data.lock` for its whole life, and that lock alone says whether it runs.
+//! Finding, starting and stopping the server all happen under `start.lock`.
 
 use std::fs::{self, File};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
@@ -19,12 +19,13 @@ use crate::{Error, Result, at, bundle, files, process, workerd};
 pub const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 const STOP_LIMIT: Duration = Duration::from_secs(10);
 
-/// The last server that was started. It is left in place afterwards, for its port.
+/// The record of the last server that was started. It outlives the server, so that the next one
+/// can use the same port.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Running {
     pub pid: u32,
     host: IpAddr,
-    /// 0 until it listens.
+    /// This is 0 until the server listens.
     port: u16,
     digest: String,
     /// The version and age of the binary that started it.
@@ -42,17 +43,33 @@ impl Running {
         format!("http://{}", SocketAddr::new(host, self.port))
     }
 
-    /// Only a newer binary replaces a server, so that an old shim and a new one do not take turns.
+    /// Only a newer binary replaces a server. Otherwise an old shim and a new one would keep
+    /// replacing each other's.
     fn is_outdated(&self) -> bool {
         !self.foreground && self.digest != bundle::digest() && self.build < own_build()
     }
+}
+
+/// How to start a server.
+struct StartOptions {
+    host: IpAddr,
+    /// `None` takes the last server's port if it is free, and otherwise any.
+    port: Option<u16>,
+    foreground: bool,
+}
+
+/// A module that workerd runs in place of the Worker's entry.
+#[derive(Clone, Debug)]
+struct Wrapper {
+    name: String,
+    source: String,
 }
 
 #[derive(Clone, Debug)]
 pub struct Local {
     home: PathBuf,
     folder: PathBuf,
-    main: Option<(String, String)>,
+    wrapper: Option<Wrapper>,
 }
 
 impl Local {
@@ -60,7 +77,7 @@ impl Local {
         Self {
             home: home.to_owned(),
             folder: home.join("local"),
-            main: None,
+            wrapper: None,
         }
     }
 
@@ -77,7 +94,10 @@ impl Local {
     #[must_use]
     pub fn wrapped_in(self, name: &str, source: &str) -> Self {
         Self {
-            main: Some((name.to_owned(), source.to_owned())),
+            wrapper: Some(Wrapper {
+                name: name.to_owned(),
+                source: source.to_owned(),
+            }),
             ..self
         }
     }
@@ -127,11 +147,10 @@ impl Local {
     /// The server, if one is running. Starts nothing.
     pub fn find(&self) -> Result<Option<Running>> {
         let _starting = self.start_lock()?;
-        Ok(if self.data_lock()?.is_some() {
-            None
-        } else {
-            self.last().filter(|running| running.port != 0)
-        })
+        if self.data_lock()?.is_some() {
+            return Ok(None);
+        }
+        Ok(self.last().filter(|running| running.port != 0))
     }
 
     /// The server, started or replaced if need be. It outlives this process.
@@ -148,8 +167,13 @@ impl Local {
             }
             (None, _) => self.end()?,
         };
-        let (running, mut child) = self.start(&binary, lock, LOOPBACK, None, false)?;
-        // Or it would stay a zombie for as long as this process lives.
+        let options = StartOptions {
+            host: LOOPBACK,
+            port: None,
+            foreground: false,
+        };
+        let (running, mut child) = self.start(&binary, lock, &options)?;
+        // Unless it is waited for, a server that exits stays a zombie while this process lives.
         thread::spawn(move || child.wait());
         Ok(running)
     }
@@ -158,15 +182,16 @@ impl Local {
     pub fn serve(&self, host: IpAddr, port: Option<u16>) -> Result<(Running, Child)> {
         let binary = self.install()?;
         let _starting = self.start_lock()?;
-        let taken =
-            || Error::AlreadyRunning(self.last().map(|running| running.url()).unwrap_or_default());
-        self.start(
-            &binary,
-            self.data_lock()?.ok_or_else(taken)?,
+        let Some(lock) = self.data_lock()? else {
+            let url = self.last().map(|running| running.url());
+            return Err(Error::AlreadyRunning(url.unwrap_or_default()));
+        };
+        let options = StartOptions {
             host,
             port,
-            true,
-        )
+            foreground: true,
+        };
+        self.start(&binary, lock, &options)
     }
 
     /// Returns the server that was stopped, if one was running.
@@ -175,7 +200,8 @@ impl Local {
         if self.data_lock()?.is_some() {
             return Ok(None);
         }
-        self.end().map(|_| self.last())
+        self.end()?;
+        Ok(self.last())
     }
 
     /// Ends the process that holds the data lock, and takes the lock.
@@ -193,34 +219,33 @@ impl Local {
         Err(Error::Stuck(self.folder.join("data.lock")))
     }
 
-    fn start(
-        &self,
-        binary: &Path,
-        lock: File,
-        host: IpAddr,
-        port: Option<u16>,
-        foreground: bool,
-    ) -> Result<(Running, Child)> {
+    fn start(&self, binary: &Path, lock: File, options: &StartOptions) -> Result<(Running, Child)> {
+        let StartOptions {
+            host,
+            port,
+            foreground,
+        } = *options;
         let secret = self.root_secret()?;
         files::write_private(&self.key_file(), &(agent_key(&secret) + "\n"))?;
         files::create_private_dir(&self.folder.join("data"))?;
         self.write_worker()?;
-        // The last port keeps a URL that someone has noted working.
+        let launch = process::Launch {
+            binary,
+            folder: &self.folder,
+            host,
+            secret: &secret,
+        };
+        // The last port is tried first, so that a URL that someone has saved keeps working.
         let last_port = self
             .last()
             .map(|running| running.port)
             .filter(|port| *port != 0);
         let attempt = |port| {
-            // A record of a dead process must not stand beside a held lock: its pid may be reused.
+            // The old record goes first. Its pid may have been reused, and while the lock is held
+            // a stop would kill that process.
             let _ = fs::remove_file(self.record_file());
             let lock = lock.try_clone().map_err(at(&self.folder))?;
-            let mut child = process::spawn(
-                binary,
-                &self.folder,
-                SocketAddr::new(host, port),
-                &secret,
-                lock,
-            )?;
+            let mut child = process::spawn(&launch, port, lock)?;
             let mut running = Running {
                 pid: child.id(),
                 host,
@@ -245,13 +270,12 @@ impl Local {
         let write =
             |name: &str, text: &str| fs::write(folder.join(name), text).map_err(at(&folder));
         bundle::write_modules(&folder)?;
-        if let Some((name, source)) = &self.main {
-            write(name, source)?;
+        let mut main = bundle::ENTRY;
+        if let Some(wrapper) = &self.wrapper {
+            write(&wrapper.name, &wrapper.source)?;
+            main = &wrapper.name;
         }
-        write(
-            "config.capnp",
-            &bundle::workerd_config(self.main.as_ref().map_or(bundle::ENTRY, |(name, _)| name)),
-        )
+        write("config.capnp", &bundle::workerd_config(main))
     }
 
     fn start_lock(&self) -> Result<File> {
@@ -259,7 +283,7 @@ impl Local {
         files::lock(&self.folder.join("start.lock"))
     }
 
-    /// `None` while a server runs.
+    /// Returns `None` while a server runs.
     fn data_lock(&self) -> Result<Option<File>> {
         files::try_inheritable_lock(&self.folder.join("data.lock"))
     }
@@ -290,10 +314,9 @@ fn own_build() -> Vec<u64> {
     let written = std::env::current_exe()
         .and_then(fs::metadata)
         .and_then(|meta| meta.modified());
-    version
-        .chain([written
-            .ok()
-            .and_then(|at| at.duration_since(UNIX_EPOCH).ok())
-            .map_or(0, |age| age.as_secs())])
-        .collect()
+    let written_secs = written
+        .ok()
+        .and_then(|time| time.duration_since(UNIX_EPOCH).ok())
+        .map_or(0, |since| since.as_secs());
+    version.chain([written_secs]).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{Read, Seek, SeekFrom};
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::path::Path;
 use std::process::{Child, Command};
 use std::thread::sleep;
@@ -18,16 +18,26 @@ pub(crate) const LOG: &str = "workerd.log";
 /// workerd's standard output, where it reports its port.
 const CONTROL: &str = "workerd.out";
 
-/// Starts workerd in `folder`, apart from this process's terminal and lifetime. It inherits
-/// `lock` as its standard input, and so holds it for exactly as long as it lives.
-pub(crate) fn spawn(
-    binary: &Path,
-    folder: &Path,
-    address: SocketAddr,
-    secret: &str,
-    lock: File,
-) -> Result<Child> {
-    let (log, control) = (folder.join(LOG), folder.join(CONTROL));
+/// What stays the same between attempts to start workerd.
+pub(crate) struct Launch<'a> {
+    pub binary: &'a Path,
+    pub folder: &'a Path,
+    pub host: IpAddr,
+    pub secret: &'a str,
+}
+
+/// Starts workerd in its folder, detached from this process and its terminal. It inherits `lock`
+/// as its standard input, and so holds the lock for exactly as long as it lives.
+pub(crate) fn spawn(launch: &Launch, port: u16, lock: File) -> Result<Child> {
+    let Launch {
+        binary,
+        folder,
+        host,
+        secret,
+    } = *launch;
+    let address = SocketAddr::new(host, port);
+    let log = folder.join(LOG);
+    let control = folder.join(CONTROL);
     if fs::metadata(&log).is_ok_and(|meta| meta.len() > LOG_BYTES_MAX) {
         fs::remove_file(&log).map_err(at(&log))?;
     }
@@ -62,31 +72,31 @@ pub(crate) fn spawn(
         .map_err(|error| Error::Start(format!("{} cannot be run ({error})", binary.display())))
 }
 
-/// Each socket costs workerd two file descriptors and each awake project three, and a shell allows only
-/// 256 or 1,024. The limit is put back, so that the commands of `leasehold run` do not inherit it.
+/// Raises the limit on open files while `spawn` runs. workerd needs two for each socket and three
+/// for each awake project, and a shell allows only 256 or 1,024. The limit is then put back, so
+/// that the commands of `leasehold run` do not inherit it.
 #[cfg(unix)]
 fn with_many_files<T>(spawn: impl FnOnce() -> T) -> T {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-    /// macOS refuses more than the second, whatever its hard limit says.
+    /// These are tried in order. macOS refuses more than 10,240, whatever its hard limit says.
     const WANTED: [u64; 2] = [1 << 20, 10_240];
 
     let before = getrlimit(Resource::Nofile);
-    let raised = WANTED
-        .into_iter()
-        .map(|wanted| wanted.min(before.maximum.unwrap_or(u64::MAX)))
-        .filter(|wanted| before.current.is_some_and(|current| current < *wanted))
-        .any(|wanted| {
-            setrlimit(
-                Resource::Nofile,
-                Rlimit {
-                    current: Some(wanted),
-                    ..before
-                },
-            )
-            .is_ok()
-        });
+    let mut is_raised = false;
+    for wanted in WANTED {
+        let wanted = wanted.min(before.maximum.unwrap_or(u64::MAX));
+        let higher = Rlimit {
+            current: Some(wanted),
+            ..before
+        };
+        let is_too_low = before.current.is_some_and(|current| current < wanted);
+        if is_too_low && setrlimit(Resource::Nofile, higher).is_ok() {
+            is_raised = true;
+            break;
+        }
+    }
     let child = spawn();
-    if raised {
+    if is_raised {
         let _ = setrlimit(Resource::Nofile, before);
     }
     child
@@ -102,15 +112,7 @@ pub(crate) fn await_port(child: &mut Child, folder: &Path) -> Result<u16> {
     let started = Instant::now();
     while started.elapsed() < START_LIMIT && matches!(child.try_wait(), Ok(None)) {
         let control = fs::read_to_string(folder.join(CONTROL)).unwrap_or_default();
-        let port = |line: &str| {
-            serde_json::from_str::<serde_json::Value>(line)
-                .ok()?
-                .get("port")?
-                .as_u64()?
-                .try_into()
-                .ok()
-        };
-        if let Some(port) = control.lines().find_map(port) {
+        if let Some(port) = control.lines().find_map(reported_port) {
             return Ok(port);
         }
         sleep(Duration::from_millis(5));
@@ -122,13 +124,24 @@ pub(crate) fn await_port(child: &mut Child, folder: &Path) -> Result<u16> {
     let log = folder.join(LOG);
     Err(Error::Start(format!(
         "{}; see {}",
-        last_words(&log).unwrap_or_else(|| "it said nothing".to_owned()),
+        last_message(&log).unwrap_or_else(|| "it said nothing".to_owned()),
         log.display()
     )))
 }
 
-fn last_words(log: &Path) -> Option<String> {
-    let (mut file, mut tail) = (File::open(log).ok()?, Vec::new());
+/// Reads the line in which workerd reports its port.
+fn reported_port(line: &str) -> Option<u16> {
+    #[derive(serde::Deserialize)]
+    struct Report {
+        port: u16,
+    }
+    let report: Report = serde_json::from_str(line).ok()?;
+    Some(report.port)
+}
+
+fn last_message(log: &Path) -> Option<String> {
+    let mut file = File::open(log).ok()?;
+    let mut tail = Vec::new();
     let _ = file.seek(SeekFrom::End(-4_096));
     file.read_to_end(&mut tail).ok()?;
     let tail = String::from_utf8_lossy(&tail);
@@ -140,8 +153,8 @@ fn last_words(log: &Path) -> Option<String> {
     Some(line.chars().take(300).collect())
 }
 
-/// Ends the process at once, with any wrapper's children. Every reply was durable before it was
-/// sent, and a gentle stop would wait for the open sockets.
+/// Kills the process and its children. That loses nothing, because workerd stores each change
+/// before it replies. A gentle stop would wait for the open sockets to close.
 pub(crate) fn kill(pid: u32) {
     #[cfg(unix)]
     if let Some(group) = i32::try_from(pid)

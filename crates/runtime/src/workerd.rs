@@ -17,7 +17,8 @@ pub fn installed(home: &Path) -> Option<PathBuf> {
     else {
         return binary_in(&folder(home));
     };
-    // workerd runs in another directory. A bare name is left for PATH.
+    // workerd runs in another directory, so a relative path is made absolute. A bare name is left
+    // to be found on PATH.
     Some(if chosen.components().count() > 1 {
         std::path::absolute(&chosen).unwrap_or(chosen)
     } else {
@@ -37,7 +38,7 @@ pub fn ensure(home: &Path) -> Result<PathBuf> {
         return Ok(binary);
     }
     eprintln!("leasehold: installing workerd {VERSION} with npm, once (about 40 MB)...");
-    // It moves into place when whole, so an interrupted install is never taken for a finished one.
+    // The folder is renamed last, so an interrupted install is never taken for a finished one.
     let draft = parent.join("installing");
     for stale in [&draft, &folder(home)]
         .into_iter()

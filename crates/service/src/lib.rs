@@ -15,20 +15,20 @@
     )
 )]
 
+pub mod admission;
 mod backup;
 mod board;
-mod calls;
-mod connections;
-mod delivery;
+mod features;
 mod fleet;
-pub mod gate;
+pub mod front;
+mod kernel;
+mod leases;
 mod project;
 mod protection;
 mod store;
 pub mod tenant;
-mod tools;
-mod turn;
 
+pub use kernel::{Host, Input, Line, Output};
 pub use leasehold_sql::{self as sql, Error, Result};
-pub use project::{Host, Input, Line, Output, Project};
+pub use project::Project;
 pub use store::FORMAT;

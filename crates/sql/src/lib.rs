@@ -1,4 +1,4 @@
-//! The little of SQLite that the service and the board need.
+//! The small part of SQLite that the service and the board need.
 
 #[cfg(feature = "sqlite")]
 mod sqlite;
@@ -15,12 +15,13 @@ pub enum Error {
     #[error("a stored record cannot be read: {0}")]
     Record(#[from] serde_json::Error),
     #[error(
-        "this project is stored in format {0}, which is newer than this Leasehold; upgrade the server"
+        "this project is stored in format {0}, which is newer than this Leasehold; \
+         upgrade the server"
     )]
     NewerFormat(u64),
 }
 
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Numbers must stay below 2^53: a Durable Object passes them as JavaScript numbers.
 #[derive(Clone, Copy, Debug)]
@@ -77,7 +78,8 @@ pub trait Sql {
 
     /// Runs one statement that returns no rows.
     fn execute(&self, statement: &'static str, params: &[Param<'_>]) -> Result<()> {
-        self.query(statement, params).map(drop)
+        self.query(statement, params)?;
+        Ok(())
     }
 
     /// Keeps all of `body`'s writes if it succeeds, and none if it fails.

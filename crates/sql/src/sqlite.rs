@@ -20,7 +20,7 @@ impl Sqlite {
         Self(connection)
     }
 
-    /// The steps that SQLite's machine has taken for this statement so far.
+    /// How many steps SQLite's virtual machine has spent on this statement, over all its runs.
     pub fn steps(&self, statement: &str) -> u64 {
         self.0.prepare_cached(statement).map_or(0, |prepared| {
             prepared.get_status(StatementStatus::VmStep) as u64
@@ -36,7 +36,7 @@ impl Sqlite {
                 .collect()))
         };
         statement
-            .query_map(params_from_iter(params.iter().map(bound)), read)?
+            .query_map(params_from_iter(params.iter().map(to_sqlite)), read)?
             .collect()
     }
 }
@@ -56,7 +56,7 @@ impl Sql for Sqlite {
 }
 
 /// Numbers go in as floats, as they do from JavaScript.
-fn bound<'a>(param: &Param<'a>) -> ToSqlOutput<'a> {
+fn to_sqlite<'a>(param: &Param<'a>) -> ToSqlOutput<'a> {
     match *param {
         Param::Number(number) => {
             assert!(

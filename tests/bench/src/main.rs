@@ -45,6 +45,9 @@ pub struct Options {
     /// Only those of the peers' rows whose name has this text
     #[arg(long, default_value = "", hide_default_value = true)]
     only: String,
+    /// Leave out the peers, to compare two builds of Leasehold
+    #[arg(long)]
+    alone: bool,
     /// Write the peers' chart to this SVG file
     #[arg(long)]
     chart: Option<std::path::PathBuf>,

@@ -16,6 +16,8 @@ pub struct Sandbox {
     pub base: PathBuf,
     pub home: PathBuf,
     pub checkout: PathBuf,
+    /// The `leasehold` that commands run: this build, unless a test sets another.
+    pub binary: PathBuf,
     _folder: TempDir,
 }
 
@@ -60,6 +62,7 @@ impl Sandbox {
         let sandbox = Self {
             home: base.join("home"),
             checkout: base.join("shop"),
+            binary: env!("CARGO_BIN_EXE_leasehold").into(),
             base,
             _folder: folder,
         };
@@ -117,7 +120,7 @@ impl Sandbox {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = self.program(env!("CARGO_BIN_EXE_leasehold"));
+        let mut command = self.program(&self.binary);
         command.args(arguments);
         command
     }

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use leasehold_api::catalogue::Selection;
+use leasehold_api::catalogue::ToolSets;
 use leasehold_api::{limits, names, time};
 
 /// The last moment with a year of four digits.
@@ -31,7 +31,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Some(at) = time::parse(text.trim()).filter(|at| *at <= YEAR_9999_ENDS) {
         assert_eq!(time::parse(&time::format(at)), Some(at));
     }
-    if let Ok(selection) = text.trim().parse::<Selection>() {
-        assert!(selection.tools().next().is_some());
+    if let Ok(sets) = text.trim().parse::<ToolSets>() {
+        assert!(sets.tools().next().is_some());
     }
 });

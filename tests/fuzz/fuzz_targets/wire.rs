@@ -38,7 +38,7 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
             return;
         };
         for tool in catalogue::tools() {
-            let prose = text::render(Some(tool.id), &result);
+            let prose = text::render(Some(tool), &result);
             assert!(
                 prose.split('\n').all(|line| text::printable(line) == line),
                 "{prose:?}"

@@ -22,10 +22,8 @@ const PAGES = 5;
 
 /** @param {import("../socket.js").Socket} socket */
 async function load(socket) {
-  const listed = await pages(socket, "bmahs_devices", {}, "after", PAGES);
-  /** @type {Device[]} */
+  const listed = /** @type {Api.DevicePage[]} */ (await pages(socket, "bmahs_devices", {}, "after", PAGES));
   const devices = listed.flatMap((page) => page.devices);
-  /** @type {{total: number, relays?: {id: string, connected: boolean}[], relays_more?: number}} */
   const { total, relays = [], relays_more = 0 } = listed[0];
   // The listing has no time of its own, but a running lease gives it away.
   const { expires_at, expires_in_secs } = devices.find((device) => device.expires_in_secs) ?? {};

@@ -35,9 +35,9 @@ export function projectPage(shell, name) {
     const totals = await socket.call("status");
     setClock(Date.parse(totals.now));
     const listed = await pages(socket, "claims_list", { all: true, limit: 200 }, "before", LEASE_PAGES);
-    /** @type {[Lease[], Waiter[]]} */
-    const [leases, waiters] = [listed.flatMap((page) => page.claims), listed[0].waiters ?? []];
-    const allLeases = !listed.at(-1).truncated;
+    const leases = listed.flatMap((page) => page.claims);
+    const waiters = /** @type {Waiter[]} */ (listed[0].waiters);
+    const allLeases = !listed.at(-1)?.truncated;
     // Later entries wait for the next load, so that the history is never ahead of the leases.
     const entries = [...log.values()].filter(({ seq }) => seq <= totals.seq).sort((a, b) => a.seq - b.seq);
     const derived = { spans: spans(entries, leases, waiters, allLeases), contention: contention(entries) };

@@ -1,74 +1,67 @@
-//! The board as clients see it: its vocabulary, its requests and their results as prose.
+//! The tools of the board, under Tirith's names, and those of the team, under Bridge's.
+//!
+//! The board stores [`Task`], [`Contract`], [`Notice`], [`Decision`], [`MemoryNote`], [`Message`]
+//! and their digests as they are shown, so a change to one of those is a change to storage.
 
-mod decode;
+mod brief;
+mod contracts;
+mod decisions;
+mod escalations;
+mod guide;
+mod import;
+mod inputs;
 pub mod limits;
-mod request;
-pub mod text;
+mod mail;
+mod notes;
+mod notices;
+mod prose;
+mod shared;
+mod task;
+mod tasks;
+mod team;
 
-pub(crate) use decode::decode;
-pub use decode::{depth, tag};
-pub use request::*;
-use serde::{Deserialize, Serialize};
+pub use brief::*;
+pub use contracts::*;
+pub use decisions::*;
+pub use escalations::*;
+pub use guide::*;
+pub use import::*;
+pub use mail::*;
+pub use notes::*;
+pub use notices::*;
+pub use shared::*;
+pub use task::*;
+pub use tasks::*;
+pub use team::*;
 
-pub const TASK_STATUSES: &[&str] = &["todo", "in_progress", "blocked", "done", "cancelled"];
-pub const CONTRACT_KINDS: &[&str] = &["http", "function", "type", "event", "cli", "other"];
-pub const NOTICE_KINDS: &[&str] = &[
-    "rename",
-    "signature",
-    "removed",
-    "moved",
-    "behavior",
-    "contract",
-];
-pub const NOTE_KINDS: &[&str] = &[
-    "fact", "lesson", "gotcha", "handoff", "research", "decision", "note",
-];
-pub const GUIDE_TOPICS: &[&str] = &[
-    "overview",
-    "claims",
-    "tasks",
-    "contracts",
-    "notices",
-    "decisions",
-    "memory",
-    "messages",
-    "lead",
-    "roles",
-    "server",
-];
+use crate::catalogue::ToolInfo;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum TaskStatus {
-    #[default]
-    Todo,
-    InProgress,
-    Blocked,
-    Done,
-    Cancelled,
-}
-
-impl TaskStatus {
-    const ALL: [Self; 5] = [
-        Self::Todo,
-        Self::InProgress,
-        Self::Blocked,
-        Self::Done,
-        Self::Cancelled,
-    ];
-
-    pub fn name(self) -> &'static str {
-        TASK_STATUSES
-            .get(self as usize)
-            .copied()
-            .unwrap_or_default()
-    }
-
-    pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|status| status.name() == name)
-    }
-
-    pub fn is_finished(self) -> bool {
-        matches!(self, Self::Done | Self::Cancelled)
-    }
+pub(crate) fn tools() -> Vec<ToolInfo> {
+    vec![
+        ToolInfo::of::<TaskCreate>(),
+        ToolInfo::of::<TaskPull>(),
+        ToolInfo::of::<TaskUpdate>(),
+        ToolInfo::of::<TaskList>(),
+        ToolInfo::of::<ContractPublish>(),
+        ToolInfo::of::<ContractGet>(),
+        ToolInfo::of::<ContractList>(),
+        ToolInfo::of::<NoticePublish>(),
+        ToolInfo::of::<NoticeList>(),
+        ToolInfo::of::<DecisionRecord>(),
+        ToolInfo::of::<DecisionList>(),
+        ToolInfo::of::<MemoryWrite>(),
+        ToolInfo::of::<MemoryRead>(),
+        ToolInfo::of::<MemorySearch>(),
+        ToolInfo::of::<MemoryDelete>(),
+        ToolInfo::of::<MessageSend>(),
+        ToolInfo::of::<MessageList>(),
+        ToolInfo::of::<Guide>(),
+        ToolInfo::of::<EscalationList>(),
+        ToolInfo::of::<EscalationAnswer>(),
+        ToolInfo::of::<Overview>(),
+        ToolInfo::of::<UpdateStatus>(),
+        ToolInfo::of::<SendMessage>(),
+        ToolInfo::of::<ReadMessages>(),
+        ToolInfo::of::<ListProjects>(),
+    ]
 }

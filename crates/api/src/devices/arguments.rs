@@ -1,19 +1,31 @@
 //! Checks work against what a device declares, before anything is leased or sent.
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Argument, Device, Failure, Operation, TOKEN_FREE, Work, code, limits, tools};
 use crate::Object;
-use crate::args::{flag, integer};
-use crate::outcome::{quoted, size_of_json};
+use crate::coerce::{flag, integer};
+use crate::lists::json_bytes;
+use crate::text::quoted;
 
 /// The relay sets these itself.
 pub const RESERVED: [&str; 3] = ["action", "agent", "token"];
-const CANDIDATES_MAX: usize = 8;
+/// How many near misses a refusal lists.
+pub const CANDIDATES_MAX: usize = 8;
+
+/// An argument that was converted to the type that the device declares.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Coercion {
+    pub arg: String,
+    pub from: Value,
+    pub to: Value,
+}
 
 /// The work as the device takes it, and each argument that was converted. A near miss is never
 /// corrected: it is only suggested.
-pub fn prepare(device: &Device, work: Work) -> Result<(Work, Vec<Value>), Failure> {
+pub fn prepare(device: &Device, work: Work) -> Result<(Work, Vec<Coercion>), Failure> {
     let Work::Invoke { action, args } = work else {
         return match device.operation(work.action()) {
             Some(_) => Ok((work, Vec::new())),
@@ -88,8 +100,8 @@ pub fn nearest<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> Vec<Str
         .collect()
 }
 
-fn checked(operation: &Operation, given: Object) -> Result<(Object, Vec<Value>), String> {
-    if given.values().map(size_of_json).sum::<usize>() > limits::PAYLOAD_BYTES {
+fn checked(operation: &Operation, given: Object) -> Result<(Object, Vec<Coercion>), String> {
+    if given.values().map(json_bytes).sum::<usize>() > limits::PAYLOAD_BYTES {
         return Err(format!(
             "`args` are larger than {} KiB",
             limits::PAYLOAD_BYTES >> 10
@@ -118,7 +130,11 @@ fn checked(operation: &Operation, given: Object) -> Result<(Object, Vec<Value>),
         let read = converted(argument, &value)
             .map_err(|wanted| format!("argument {} must be {wanted}", quoted(&name)))?;
         if read != value {
-            coerced.push(json!({"arg": name, "from": value, "to": read}));
+            coerced.push(Coercion {
+                arg: name.clone(),
+                from: value,
+                to: read.clone(),
+            });
         }
         args.insert(name, read);
     }

@@ -1,20 +1,41 @@
-//! BMAHS devices as the relay, the Worker and the shim all see them.
+//! BMAHS devices as the relay, the Worker and the client all see them, and the tools for them.
 //!
 //! All text in these types comes from a device, and is untrusted. The relay bounds it, and keeps
 //! tokens and stream addresses out of it.
 
 pub mod arguments;
+mod commands;
+mod fields;
+mod leasing;
 pub mod limits;
-pub mod request;
+mod listing;
 pub mod results;
-pub mod text;
 pub mod tools;
 pub mod uplink;
 
+pub use commands::*;
+pub use fields::DeviceFields;
+pub use leasing::*;
+pub use listing::*;
+pub use results::{DeviceRefusal, HeldOffline, NearMisses, Tickets};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Object;
+use crate::catalogue::ToolInfo;
+
+pub(crate) fn tools() -> Vec<ToolInfo> {
+    vec![
+        ToolInfo::of::<BmahsDevices>(),
+        ToolInfo::of::<BmahsRefresh>(),
+        ToolInfo::of::<BmahsDescribe>(),
+        ToolInfo::of::<BmahsOccupy>(),
+        ToolInfo::of::<BmahsRelease>(),
+        ToolInfo::of::<BmahsCall>(),
+        ToolInfo::of::<BmahsScreenshot>(),
+    ]
+}
 
 /// One relay's view of a device. It changes only when the device does, so that an idle fleet
 /// causes no writes.
@@ -48,7 +69,7 @@ pub struct Device {
     pub operations: Vec<Operation>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Occupancy {
     #[default]
@@ -122,12 +143,10 @@ impl Device {
         let confirms = self
             .operation(action)
             .is_some_and(|operation| operation.confirm);
-        limits::CALL_SECS
-            + if confirms {
-                self.confirm_timeout_secs.min(limits::CONFIRM_SECS_MAX)
-            } else {
-                0
-            }
+        if !confirms {
+            return limits::CALL_SECS;
+        }
+        limits::CALL_SECS + self.confirm_timeout_secs.min(limits::CONFIRM_SECS_MAX)
     }
 }
 
@@ -230,4 +249,8 @@ impl std::fmt::Debug for Ticket {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "Ticket({}, {})", self.device, self.fence)
     }
+}
+
+fn trimmed(text: String) -> String {
+    text.trim().to_owned()
 }

@@ -1,7 +1,9 @@
 //! Ordinary variations are read as meant. Anything else is refused, naming the field.
 
-use leasehold_api::request::{Action, ClaimRequest, Cursor, Immediate, Request};
-use leasehold_api::{Invalid, args, catalogue};
+use leasehold_api::leases::{ClaimInput, ListInput, LogInput};
+use leasehold_api::lists::Cursor;
+use leasehold_api::request::Request;
+use leasehold_api::{Invalid, arguments, catalogue};
 use leasehold_core::{Mode, Resource, Selection};
 use serde_json::{Value, json};
 
@@ -17,18 +19,12 @@ fn decode(tool: &str, mut args: Value) -> Result<Request, Invalid> {
     )
 }
 
-fn claim(tool: &str, args: Value) -> ClaimRequest {
-    match decode(tool, args).unwrap().action {
-        Action::Claim(claim) => claim,
-        other => panic!("{other:?}"),
-    }
+fn input<T: 'static>(tool: &str, args: Value) -> T {
+    *decode(tool, args).unwrap().input.downcast().unwrap()
 }
 
-fn immediate(tool: &str, args: Value) -> Immediate {
-    match decode(tool, args).unwrap().action {
-        Action::Immediate(action) => action,
-        other => panic!("{other:?}"),
-    }
+fn claim(tool: &str, args: Value) -> ClaimInput {
+    input(tool, args)
 }
 
 fn names(resources: &[Resource]) -> Vec<&str> {
@@ -89,26 +85,25 @@ fn numbers_flags_and_names_are_read_in_any_ordinary_form() {
 
 #[test]
 fn blank_and_null_options_take_their_defaults() {
-    let read = claim(
-        "claim",
-        json!({"paths": "a.rs", "ttl_secs": "", "mode": " ", "wait_secs": null, "reason": ""}),
-    );
+    let args =
+        json!({"paths": "a.rs", "ttl_secs": "", "mode": " ", "wait_secs": null, "reason": ""});
+    let request = decode("claim", args).unwrap();
+    let read: &ClaimInput = request.input().unwrap();
     assert_eq!(
         (
             read.claim.ttl_ms,
             read.claim.keep_ttl,
             read.claim.mode,
-            read.wait_ms
+            request.wait.ms
         ),
         (600_000, true, Mode::Exclusive, 0)
     );
-    let list = immediate(
+    let list: ListInput = input(
         "claims_list",
         json!({"path": "", "before": " ", "limit": ""}),
     );
-    assert!(
-        matches!(list, Immediate::List { path: None, all: false, page } if page.limit == 20 && page.before.is_none())
-    );
+    assert_eq!((list.path, list.all), (None, false));
+    assert_eq!((list.page.limit, list.page.before), (20, None));
 }
 
 #[test]
@@ -151,15 +146,17 @@ fn a_value_that_is_cut_to_its_limit_comes_with_a_note() {
             Some("`ttl_minutes` was raised"),
         ),
     ] {
-        let read = claim(tool, args.clone());
+        let request = decode(tool, args.clone()).unwrap();
+        let read: &ClaimInput = request.input().unwrap();
         assert_eq!(
-            (read.claim.ttl_ms, read.wait_ms),
+            (read.claim.ttl_ms, request.wait.ms),
             (ttl_secs * 1_000, wait_secs * 1_000),
             "{args}"
         );
         assert_eq!(
             read.note
                 .as_deref()
+                .or(request.wait.note.as_deref())
                 .map(|text| &text[..note.map_or(0, str::len)]),
             note,
             "{args}"
@@ -374,10 +371,7 @@ fn a_release_means_all_only_when_it_names_nothing() {
         ("release_files", json!({"files": ["", "a.rs"]}), false),
     ] {
         assert_eq!(
-            matches!(
-                immediate(tool, args.clone()),
-                Immediate::Release(Selection::All)
-            ),
+            matches!(input(tool, args.clone()), Selection::All),
             is_all,
             "{tool} {args}"
         );
@@ -390,11 +384,7 @@ fn a_cursor_is_a_row_or_a_time() {
         (Cursor::after_row(5, 42), Cursor::Row(42)),
         ("1970-01-01T01:00:01+01:00".to_owned(), Cursor::Time(1_000)),
     ] {
-        let Immediate::Log { page, .. } =
-            immediate("claims_log", json!({"before": before, "limit": 999}))
-        else {
-            panic!()
-        };
+        let LogInput { page, .. } = input("claims_log", json!({"before": before, "limit": 999}));
         assert_eq!((page.before, page.limit), (Some(expected), 200));
     }
 }
@@ -433,7 +423,7 @@ fn a_body_is_an_object_or_nothing() {
         ("[]", None),
         ("{a}", None),
     ] {
-        let read = args::parse_json(body.as_bytes())
+        let read = arguments::parse_json(body.as_bytes())
             .map(|object| object.len())
             .map_err(|invalid| invalid.field);
         assert_eq!(read, fields.ok_or("arguments".to_owned()), "{body:?}");

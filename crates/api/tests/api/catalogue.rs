@@ -1,10 +1,10 @@
 //! What a client is shown of the tools, and what that costs in its context.
 
-use leasehold_api::catalogue::{self, INSTRUCTIONS, Selection, Tool};
+use leasehold_api::catalogue::{self, INSTRUCTIONS, ToolInfo, ToolSets};
 use serde_json::{Value, json};
 
 fn listed(sets: &str) -> Vec<&'static str> {
-    sets.parse::<Selection>()
+    sets.parse::<ToolSets>()
         .unwrap()
         .tools()
         .map(|tool| tool.name)
@@ -13,8 +13,8 @@ fn listed(sets: &str) -> Vec<&'static str> {
 
 #[test]
 fn the_claims_set_and_the_instructions_are_small() {
-    let selection: Selection = "claims".parse().unwrap();
-    let bytes = json!({"tools": Vec::from_iter(selection.tools().map(Tool::listing))})
+    let selection: ToolSets = "claims".parse().unwrap();
+    let bytes = json!({"tools": Vec::from_iter(selection.tools().map(ToolInfo::listing))})
         .to_string()
         .len();
     assert!(bytes < 8_000, "{bytes}");
@@ -26,7 +26,7 @@ fn rare_tools_are_listed_only_on_request() {
     assert_eq!(listed(""), listed("claims,files,devices"));
     assert!(
         json!(Vec::from_iter(
-            Selection::default().tools().map(Tool::listing)
+            ToolSets::default().tools().map(ToolInfo::listing)
         ))
         .to_string()
         .len()
@@ -51,7 +51,7 @@ fn rare_tools_are_listed_only_on_request() {
     );
     assert_eq!(listed("all").len(), catalogue::tools().count());
     assert_eq!(
-        "claims,nope".parse::<Selection>().unwrap_err().field,
+        "claims,nope".parse::<ToolSets>().unwrap_err().field,
         "tools"
     );
 }
@@ -62,7 +62,7 @@ fn the_sets_hold_all_of_tiriths_and_bridges_tools_in_little_room() {
         (listed("claims,board").len(), listed("files,team").len()),
         (23, 7)
     );
-    let all = Vec::from_iter(catalogue::tools().map(Tool::listing));
+    let all = Vec::from_iter(catalogue::tools().map(ToolInfo::listing));
     let average = json!(all).to_string().len() / all.len();
     assert!(average <= 1_300, "{average}");
 }
@@ -101,8 +101,8 @@ fn input_schemas_are_flat_and_every_argument_is_described() {
 #[test]
 fn every_description_says_what_comes_back_and_points_to_a_sibling() {
     for tool in catalogue::tools() {
-        let is_named = |other: &Tool| {
-            other.id != tool.id && tool.description.contains(&format!("`{}`", other.name))
+        let is_named = |other: &ToolInfo| {
+            other.name != tool.name && tool.description.contains(&format!("`{}`", other.name))
         };
         assert!(tool.description.contains("Returns"), "{}", tool.name);
         assert!(catalogue::tools().any(is_named), "{}", tool.name);
@@ -148,4 +148,14 @@ fn annotations_mark_the_reads_and_the_destructive_tools() {
         ["claim_break", "bmahs_call", "memory_delete"]
     );
     assert!(with("idempotentHint").contains(&"release"));
+}
+
+#[test]
+fn every_main_field_exists_in_its_tools_types() {
+    for tool in catalogue::tools() {
+        let listed = &tool.listing()["outputSchema"]["properties"];
+        for name in tool.main_fields {
+            assert!(listed.get(name).is_some(), "{} has no `{name}`", tool.name);
+        }
+    }
 }

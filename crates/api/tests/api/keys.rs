@@ -1,6 +1,6 @@
 //! Bearer keys.
 
-use leasehold_api::catalogue::Effect;
+use leasehold_api::Effect;
 use leasehold_api::key::{Identity, Role};
 
 const SECRET: &str = "a-secret-for-tests-0123456789abcdef";

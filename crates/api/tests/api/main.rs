@@ -1,9 +1,11 @@
-//! Table tests of the protocol. Expected values are model-labelled.
+//! Table tests of the API. Expected values are model-labelled.
 
 mod arguments;
 mod catalogue;
+mod devices;
 mod keys;
 mod names;
+mod outcomes;
 mod paths;
 mod text;
 mod wire;

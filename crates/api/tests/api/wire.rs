@@ -145,3 +145,13 @@ fn an_unknown_or_missing_status_is_never_success() {
         );
     }
 }
+
+#[test]
+fn an_event_keeps_the_fields_of_a_later_version() {
+    let frame = serde_json::json!({"event": {
+        "seq": 1, "at": "T", "event": "granted", "agent": "ana", "paths": ["a.rs"], "reason": "",
+        "pool": "ports",
+    }});
+    let read: ServerFrame = serde_json::from_str(&frame.to_string()).unwrap();
+    assert_eq!(serde_json::to_string(&read).unwrap(), frame.to_string());
+}

@@ -3,39 +3,26 @@
 mod reading;
 
 use leasehold_api::board::limits::{AUDIENCE, INBOX_CHARS};
-use leasehold_api::board::{NewMessage, Recipient};
+use leasehold_api::board::{
+    InboxRow, Message, NewMessage, Recipient, SentMessage, Time, UnknownRecipient,
+};
 use leasehold_api::limits::ASIDE_ROWS;
-use leasehold_api::outcome::quoted;
-use leasehold_api::{Invalid, Object, Outcome, Status, names};
-use leasehold_core::Text;
+use leasehold_api::text::quoted;
+use leasehold_api::{Invalid, Outcome, Status, names};
 use leasehold_sql::Result;
-pub use reading::Delivery;
+pub use reading::WithMark;
 use serde::{Deserialize, Serialize};
 
-use crate::Clerk;
-use crate::clerk::{Attempt, open_address};
-use crate::fields::{Time, cut, shown};
-use crate::store::{Draft, Entry, Kind, Record, label};
+use crate::Board;
+use crate::board::{Attempt, is_open_address, open_address};
+use crate::fields::cut;
+use crate::store::{Columns, Digest, Indexing, Kind, Record, label};
 
-/// Reserved names, so no agent can pass for either.
+/// These two names are reserved, so that no agent can pass for either.
 pub(crate) const HUMAN: &str = "human";
-const SYSTEM: &str = "leasehold";
+pub(crate) const SYSTEM: &str = "leasehold";
 /// Labels a message that later agents get too.
 const FOR_ALL: &str = "for-all";
-
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Message {
-    pub id: String,
-    pub from: String,
-    pub to: String,
-    pub text: String,
-    pub reply_to: Option<String>,
-    #[serde(default)]
-    pub paths: Vec<String>,
-    pub at: Time,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub audience: Option<Vec<String>>,
-}
 
 /// A message, with the addresses behind the names that it shows.
 #[derive(Debug, Serialize, Deserialize)]
@@ -56,100 +43,84 @@ impl Envelope {
 impl Record for Envelope {
     const KIND: Kind = Kind::Message;
 
-    fn entry(&self) -> Entry<'_> {
-        let Message {
-            id,
-            from,
-            text,
-            reply_to,
-            at,
-            ..
-        } = &self.message;
-        let way = if self.is_imported { "had" } else { "to" };
-        let mut labels: Vec<String> = self
-            .recipients
-            .iter()
-            .map(|agent| label(way, agent))
-            .collect();
+    fn indexing(&self) -> Indexing<'_> {
+        let message = &self.message;
+        // Only mail with a `to` label is delivered.
+        let received = if self.is_imported { "had" } else { "to" };
+        let recipients = self.recipients.iter();
+        let mut labels: Vec<String> = recipients.map(|agent| label(received, agent)).collect();
         labels.push(label("from", &self.sender));
-        labels.extend(self.is_for_all().then(|| FOR_ALL.to_owned()));
-        let digest = Outcome(Object::new())
-            .with("id", id.as_str())
-            .with("from", from.as_str())
-            .with("text", cut(text, INBOX_CHARS))
-            .with_some("truncated", text.chars().nth(INBOX_CHARS).map(|_| true))
-            .with_some("reply_to", reply_to.as_deref())
-            .with("at", shown(at));
-        Entry {
-            id,
-            at: at.0,
+        if self.is_for_all() {
+            labels.push(FOR_ALL.to_owned());
+        }
+        Indexing {
+            id: &message.id,
+            at: message.at.0,
             labels,
-            digest: digest.into(),
-            ..Entry::default()
+            digest: Some(Digest::Message(InboxRow {
+                id: message.id.clone(),
+                from: message.from.clone(),
+                text: cut(&message.text, INBOX_CHARS),
+                truncated: message.text.chars().nth(INBOX_CHARS).is_some(),
+                reply_to: message.reply_to.clone(),
+                at: message.at,
+            })),
+            ..Indexing::default()
         }
     }
 }
 
-impl Clerk<'_> {
-    pub(crate) fn send(&mut self, me: &str, new: NewMessage) -> Attempt {
-        let reply_to = new
-            .reply_to
-            .map(|id| self.by_prefix::<Envelope>("reply_to", &id))
-            .transpose()?;
-        let others = || -> Result<Vec<String>> {
-            Ok(self
-                .team
-                .active()?
-                .iter()
-                .map(Text::to_string)
-                .filter(|agent| agent != me)
-                .take(AUDIENCE)
-                .collect())
+impl Board<'_> {
+    pub fn send(&mut self, me: &str, new: NewMessage) -> Attempt<SentMessage> {
+        let reply_to = match &new.reply_to {
+            Some(id) => Some(
+                self.by_prefix::<Envelope>("reply_to", id)?
+                    .record
+                    .message
+                    .id,
+            ),
+            None => None,
         };
         let (to, recipients) = match &new.to {
-            Recipient::Active => ("*".to_owned(), others()?),
-            Recipient::All => ("all".to_owned(), others()?),
+            Recipient::Active => ("*".to_owned(), self.others_active(me)?),
+            Recipient::All => ("all".to_owned(), self.others_active(me)?),
             Recipient::Human => (HUMAN.to_owned(), vec![open_address(HUMAN)]),
-            Recipient::Agent { name, may_be_new } => {
-                let agent = self.addressee(me, name, *may_be_new)?;
+            Recipient::Agent(name) => {
+                let agent = self.addressee(me, name, new.force)?;
                 (self.team.show(&agent), vec![agent])
             }
         };
-        let note = match (&new.to, recipients.as_slice()) {
-            (Recipient::Active, []) => Some(
-                "No other agent is active, so nobody gets it. `all` also reaches later ones."
-                    .into(),
-            ),
-            (Recipient::Agent { name, .. }, [agent]) if agent.ends_with('@') => Some(format!(
-                "No agent has used the name {} here yet; it is kept for one that does.",
-                quoted(name)
-            )),
-            _ => None,
-        };
+        let note = undelivered_note(&new.to, &recipients);
         let mut envelope = self.envelope(me, recipients, new.text, new.paths);
-        let is_broadcast = matches!(new.to, Recipient::Active | Recipient::All);
-        envelope.message.audience = is_broadcast.then(|| self.names_of(&envelope.recipients));
         envelope.message.to = to;
-        envelope.message.reply_to = reply_to.map(|earlier| earlier.record.message.id);
-        self.admit(&envelope, None)?;
+        envelope.message.reply_to = reply_to;
+        if matches!(new.to, Recipient::Active | Recipient::All) {
+            envelope.message.audience = Some(self.names_of(&envelope.recipients));
+        }
+        // A message that is too large must be refused before its escalation is stored.
+        self.prepare(&envelope, None)?;
         if matches!(new.to, Recipient::Human) {
             self.ask_person(me, &envelope.message)?;
         }
         self.post(&envelope)?;
-        if let Some(id) = envelope
-            .message
-            .reply_to
-            .as_ref()
-            .filter(|_| self.is_lead(me))
-        {
-            self.note_leads_reply(id)?;
+        match &envelope.message.reply_to {
+            Some(id) if self.is_lead(me) => self.note_leads_reply(id)?,
+            _ => {}
         }
-        Ok(Outcome::ok()
-            .with("message", shown(&envelope.message))
-            .with_some("note", note))
+        Ok(SentMessage {
+            message: envelope.message,
+            note,
+        })
     }
 
-    /// A bare name that two keys use means the sender's own key. Case only matters where it must.
+    fn others_active(&self, me: &str) -> Result<Vec<String>> {
+        let active = self.team.active()?;
+        let others = active.iter().filter(|agent| ***agent != *me).take(AUDIENCE);
+        Ok(others.map(ToString::to_string).collect())
+    }
+
+    /// The address that a typed name means. If two keys use the name, it means the agent with the
+    /// sender's own key. Case is ignored when no agent has the name exactly.
     fn addressee(&self, me: &str, name: &str, may_be_new: bool) -> Attempt<String> {
         let mut known = self.team.named(name)?;
         if known.is_empty() {
@@ -157,43 +128,36 @@ impl Clerk<'_> {
             known = self.team.active()?;
             known.retain(|agent| names::name_of(agent).eq_ignore_ascii_case(name));
         }
-        let own = format!(
-            "{name}{}",
-            me.strip_prefix(names::name_of(me)).unwrap_or_default()
-        );
+        let own_key = me.strip_prefix(names::name_of(me)).unwrap_or_default();
+        let with_own_key = format!("{name}{own_key}");
         match known.as_slice() {
             [] if may_be_new => Ok(open_address(name)),
-            [] => {
-                let active: Vec<String> = self
-                    .names_of(&self.team.active()?)
-                    .into_iter()
-                    .take(ASIDE_ROWS)
-                    .collect();
-                let message = format!(
-                    "Nothing was sent: no agent has used the name {} here. Active are: {}. For one that has yet to start, give `force`.",
-                    quoted(name),
-                    active.join(", ")
-                );
-                Err(Outcome::failure(Status::NotFound, message)
-                    .with("active", active)
-                    .into())
-            }
+            [] => Err(self.unknown_recipient(name)?.into()),
             [only] => Ok(only.to_string()),
-            _ if known.iter().any(|agent| **agent == own) => Ok(own),
+            _ if known.iter().any(|agent| **agent == with_own_key) => Ok(with_own_key),
             several => {
                 let names = self
                     .names_of(several.get(..ASIDE_ROWS).unwrap_or(several))
                     .join(", ");
-                Err(Invalid::new(
-                    "to",
-                    format!(
-                        "{} could be any of {names}; give one of those",
-                        quoted(name)
-                    ),
-                )
-                .into())
+                let problem = format!(
+                    "{} could be any of {names}; give one of those",
+                    quoted(name)
+                );
+                Err(Invalid::new("to", problem).into())
             }
         }
+    }
+
+    fn unknown_recipient(&self, name: &str) -> Result<Outcome> {
+        let mut active = self.names_of(&self.team.active()?);
+        active.truncate(ASIDE_ROWS);
+        let message = format!(
+            "Nothing was sent: no agent has used the name {} here. Active are: {}. For one that \
+             has yet to start, give `force`.",
+            quoted(name),
+            active.join(", ")
+        );
+        Ok(Outcome::failure(Status::NotFound, message).and(&UnknownRecipient { active }))
     }
 
     fn names_of(&self, agents: &[impl AsRef<str>]) -> Vec<String> {
@@ -214,10 +178,9 @@ impl Clerk<'_> {
             [only] => (self.team.show(only), None),
             several => ("*".to_owned(), Some(self.names_of(several))),
         };
-        let (id, from) = (self.next_id(Kind::Message), self.team.show(sender));
         let message = Message {
-            id,
-            from,
+            id: self.next_id(Kind::Message),
+            from: self.team.show(sender),
             to,
             text,
             reply_to: None,
@@ -248,19 +211,36 @@ impl Clerk<'_> {
     }
 
     pub(crate) fn post(&mut self, envelope: &Envelope) -> Result<()> {
-        self.put(Draft::of(envelope)?, None)?;
-        let readers = &mut self.board.readers.0;
-        if envelope.is_for_all() || envelope.recipients.iter().any(|agent| agent.ends_with('@')) {
-            readers
-                .values_mut()
-                .for_each(|reader| reader.is_caught_up = false);
+        self.put(Columns::of(envelope)?, None)?;
+        let readers = &mut self.state.readers;
+        let mut recipients = envelope.recipients.iter();
+        if envelope.is_for_all() || recipients.any(|agent| is_open_address(agent)) {
+            for reader in readers.values_mut() {
+                reader.is_caught_up = false;
+            }
         }
         for agent in &envelope.recipients {
-            readers
-                .entry(agent.clone())
-                .and_modify(|reader| reader.is_caught_up = false);
+            if let Some(reader) = readers.get_mut(agent) {
+                reader.is_caught_up = false;
+            }
         }
-        self.board.stirred.mail = true;
+        self.state.changes.mail = true;
         Ok(())
+    }
+}
+
+/// Tells the sender if nobody gets the message just now.
+fn undelivered_note(to: &Recipient, recipients: &[String]) -> Option<String> {
+    match (to, recipients) {
+        (Recipient::Active, []) => {
+            let note =
+                "No other agent is active, so nobody gets it. `all` also reaches later ones.";
+            Some(note.to_owned())
+        }
+        (Recipient::Agent(name), [agent]) if is_open_address(agent) => Some(format!(
+            "No agent has used the name {} here yet; it is kept for one that does.",
+            quoted(name)
+        )),
+        _ => None,
     }
 }

@@ -1,49 +1,45 @@
 //! Reading mail: the inbox, acknowledgements and listings.
 
-use leasehold_api::Outcome;
-use leasehold_api::board::MessageFilter;
 use leasehold_api::board::limits::{EARLIER_BROADCASTS, INBOX_ROWS, RECORDS};
+use leasehold_api::board::{Inbox, Message, MessageFilter, MessagePage, Messages};
+use leasehold_api::lists::Page;
 use leasehold_api::names::name_of;
-use leasehold_api::request::Page;
 use leasehold_sql::{Param, Result};
-use serde_json::Value;
 
 use super::{Envelope, FOR_ALL};
-use crate::Clerk;
-use crate::clerk::open_address;
-use crate::fields::shown;
+use crate::Board;
+use crate::board::open_address;
 use crate::store::{Filter, Kind, Numbers, label, serial};
 
 /// Where `inbox_more` stops counting.
 const UNREAD_COUNTED: usize = 100;
 
-/// A result that shows mail.
-pub struct Delivery {
-    pub outcome: Outcome,
-    /// Acknowledges what is shown. 0 if nothing is.
+/// A reply that shows mail.
+pub struct WithMark<T> {
+    pub reply: T,
+    /// Pass this to [`Board::acknowledge`] once the reply has arrived. It is 0 if the reply makes
+    /// no message count as read.
     pub mark: u64,
 }
 
-fn row(envelope: Envelope) -> Value {
-    shown(&envelope.message)
+fn message_of(envelope: Envelope) -> Message {
+    envelope.message
 }
 
+/// The mark that acknowledges the first `shown` of these messages.
 fn mark_of(numbers: &[u64], shown: usize) -> u64 {
-    numbers
-        .iter()
-        .take(shown)
-        .next_back()
-        .map_or(0, |number| serial(*number))
+    let last = numbers.iter().take(shown).next_back();
+    last.map_or(0, |number| serial(*number))
 }
 
 fn addresses(agent: &str) -> [String; 2] {
     [agent.to_owned(), open_address(name_of(agent))]
 }
 
-impl Clerk<'_> {
+impl Board<'_> {
     /// The oldest undelivered messages. Most calls know without a statement that there are none.
     fn unread(&mut self, me: &str, limit: usize) -> Result<Vec<u64>> {
-        let last = self.board.tally(Kind::Message).last;
+        let last = self.state.totals_of(Kind::Message).last;
         if last == 0 || me.is_empty() {
             return Ok(Vec::new());
         }
@@ -55,10 +51,14 @@ impl Clerk<'_> {
         let [own, open] = addresses(me).map(|address| label("to", &address));
         let found = self.numbers(
             "SELECT group_concat(number) FROM (
-                SELECT * FROM (SELECT number FROM keys WHERE key = ?1 AND number > ?5 ORDER BY number LIMIT ?6)
-                UNION ALL SELECT * FROM (SELECT number FROM keys WHERE key = ?2 AND number > ?5 ORDER BY number LIMIT ?6)
-                UNION ALL SELECT * FROM (SELECT number FROM keys WHERE key = ?3 AND number > ?5 ORDER BY number DESC LIMIT ?7)
-                    AS broadcast WHERE NOT EXISTS (SELECT 1 FROM keys WHERE key = ?4 AND number = broadcast.number))",
+                SELECT * FROM (SELECT number FROM keys WHERE key = ?1 AND number > ?5
+                    ORDER BY number LIMIT ?6)
+                UNION ALL SELECT * FROM (SELECT number FROM keys WHERE key = ?2 AND number > ?5
+                    ORDER BY number LIMIT ?6)
+                UNION ALL SELECT * FROM (SELECT number FROM keys WHERE key = ?3 AND number > ?5
+                    ORDER BY number DESC LIMIT ?7)
+                    AS broadcast WHERE NOT EXISTS
+                        (SELECT 1 FROM keys WHERE key = ?4 AND number = broadcast.number))",
             &[
                 Param::Text(&own),
                 Param::Text(&open),
@@ -83,7 +83,7 @@ impl Clerk<'_> {
 
     /// Counts the mail up to `mark` as delivered. A mark that was never given out is ignored.
     pub fn acknowledge(&mut self, me: &str, mark: u64) -> Result<()> {
-        if (1..=self.board.tally(Kind::Message).last).contains(&mark)
+        if (1..=self.state.totals_of(Kind::Message).last).contains(&mark)
             && self.reader(me)?.read < mark
         {
             self.change_reader(me, |reader| reader.read = mark)?;
@@ -91,119 +91,141 @@ impl Clerk<'_> {
         Ok(())
     }
 
-    /// Adds `inbox`, oldest first, and `inbox_more`.
-    pub fn with_inbox(&mut self, result: Outcome, me: &str) -> Result<Delivery> {
+    pub fn inbox(&mut self, me: &str) -> Result<WithMark<Inbox>> {
         let unread = self.unread(me, INBOX_ROWS + UNREAD_COUNTED)?;
-        let rows = self.digests(unread.get(..INBOX_ROWS).unwrap_or(&unread))?;
-        Ok(Delivery {
-            mark: mark_of(&unread, rows.len()),
-            outcome: result.with_aside("inbox", unread.len(), rows),
+        let inbox = self.digests(unread.get(..INBOX_ROWS).unwrap_or(&unread))?;
+        Ok(WithMark {
+            mark: mark_of(&unread, inbox.len()),
+            reply: Inbox {
+                inbox_more: unread.len().saturating_sub(inbox.len()),
+                inbox,
+            },
         })
     }
 
     /// The unread messages in full, oldest first.
-    pub fn read_unread(&mut self, me: &str, limit: usize) -> Result<Delivery> {
+    pub fn read_unread(&mut self, me: &str, limit: usize) -> Result<WithMark<Messages>> {
         let unread = self.all_unread(me)?;
-        let rows = self.rows(unread.get(..limit).unwrap_or(&unread), row)?;
-        let mark = mark_of(&unread, rows.len());
-        let outcome =
-            Outcome::ok()
-                .with("count", rows.len())
-                .with_list("messages", unread.len(), rows);
-        Ok(Delivery { outcome, mark })
+        let messages = self.rows(unread.get(..limit).unwrap_or(&unread), message_of)?;
+        let count = messages.len();
+        let reply = Messages {
+            count,
+            total: None,
+            messages,
+            messages_more: unread.len() - count,
+        };
+        Ok(WithMark {
+            reply,
+            mark: mark_of(&unread, count),
+        })
     }
 
     /// The latest messages sent or received, oldest first. Unread ones among them count as read,
     /// unless an older one is left out.
-    pub fn read_latest(&mut self, me: &str, limit: usize) -> Result<Delivery> {
+    pub fn read_latest(&mut self, me: &str, limit: usize) -> Result<WithMark<Messages>> {
         let filter = Filter {
             among: self.conversation(me, None)?,
             ..Filter::default()
         };
-        let listing = self.select(
-            Kind::Message,
-            filter,
-            Page {
-                limit,
-                before: None,
-            },
-        )?;
-        let mut rows = self.rows(&listing.numbers, row)?;
-        rows.reverse();
-        let listed = listing.numbers.get(..rows.len()).unwrap_or_default();
-        let unread = self.all_unread(me)?;
-        let mark = if unread.first().is_some_and(|first| listed.contains(first)) {
-            mark_of(&unread, unread.len())
-        } else {
-            0
+        let page = Page {
+            limit,
+            before: None,
         };
-        let outcome = Outcome::ok()
-            .with("count", rows.len())
-            .with("total", listing.total)
-            .with("messages", rows);
-        Ok(Delivery { outcome, mark })
+        let listing = self.select(Kind::Message, filter, page)?;
+        let mut messages = self.rows(&listing.numbers, message_of)?;
+        messages.reverse();
+        let shown = listing.numbers.get(..messages.len()).unwrap_or_default();
+        let unread = self.all_unread(me)?;
+        let mark = match unread.first() {
+            Some(oldest) if shown.contains(oldest) => mark_of(&unread, unread.len()),
+            _ => 0,
+        };
+        let reply = Messages {
+            count: messages.len(),
+            total: Some(listing.total),
+            messages,
+            messages_more: 0,
+        };
+        Ok(WithMark { reply, mark })
     }
 
-    /// A list of all the unread ones delivers them, and brings the mark for that.
+    /// If the page was asked for with `unread` and shows every unread message, it delivers them,
+    /// and comes with the mark for that.
     pub fn list_messages(
         &mut self,
         me: &str,
-        filter: &MessageFilter,
-    ) -> Result<(Outcome, Option<u64>)> {
-        let mut among =
-            self.conversation(if filter.all { "" } else { me }, filter.with.as_deref())?;
-        let unread = if filter.unread {
-            self.all_unread(me)?
-        } else {
-            Vec::new()
-        };
-        if filter.unread {
+        wanted: &MessageFilter,
+    ) -> Result<(MessagePage, Option<u64>)> {
+        let whose = if wanted.all { "" } else { me };
+        let mut among = self.conversation(whose, wanted.with.as_deref())?;
+        let mut unread = Vec::new();
+        if wanted.unread {
+            unread = self.all_unread(me)?;
             let is_among = |number: &u64| among.as_ref().is_none_or(|among| among.contains(number));
             among = Some(unread.iter().copied().filter(is_among).collect());
         }
-        let listing = self.list(
-            "messages",
-            Filter {
-                among,
-                since: filter.since,
-                ..Filter::default()
-            },
-            filter.page,
-            row,
-        )?;
-        let shows_all = filter.unread && listing.get("count") == unread.len();
-        Ok((listing, shows_all.then(|| mark_of(&unread, unread.len()))))
+        let filter = Filter {
+            among,
+            since: wanted.since,
+            ..Filter::default()
+        };
+        let (paging, messages) = self.list(filter, wanted.page, message_of)?;
+        let mut mark = None;
+        if wanted.unread && messages.len() == unread.len() {
+            mark = Some(mark_of(&unread, unread.len()));
+        }
+        Ok((MessagePage { paging, messages }, mark))
     }
 
-    /// The messages between `me`, or anyone if that is empty, and `with`. `None` is all of them.
+    /// The messages between `me` and `with`. An empty `me` or no `with` stands for anyone, and the
+    /// result is `None` if that lets every message pass.
     fn conversation(&self, me: &str, with: Option<&str>) -> Result<Option<Numbers>> {
-        let own = (!me.is_empty())
-            .then(|| self.sent_and_received(&addresses(me)))
-            .transpose()?;
-        let other = |name: &str| {
-            let mut addresses =
-                Vec::from_iter(self.team.named(name)?.iter().map(ToString::to_string));
-            addresses.push(open_address(name));
-            self.sent_and_received(&addresses)
+        let theirs = match with {
+            Some(name) => Some(self.mailbox(&self.addresses_of_name(name)?)?),
+            None => None,
         };
-        let broadcasts = || self.labelled(Kind::Message, &[FOR_ALL.to_owned()]);
-        Ok(match (own, with.map(other).transpose()?) {
-            (None, None) => None,
-            (Some((sent, received)), None) => Some(&(&sent | &received) | &broadcasts()?),
-            (None, Some((sent, received))) => Some(&sent | &received),
-            (Some((sent, received)), Some((their_sent, their_received))) => {
-                Some(&(&sent & &their_received) | &(&(&received | &broadcasts()?) & &their_sent))
-            }
+        if me.is_empty() {
+            return Ok(theirs.map(|theirs| theirs.all()));
+        }
+        let mut mine = self.mailbox(&addresses(me))?;
+        mine.received
+            .extend(self.labelled(Kind::Message, &[FOR_ALL.to_owned()])?);
+        let Some(theirs) = theirs else {
+            return Ok(Some(mine.all()));
+        };
+        let to_them = &mine.sent & &theirs.received;
+        let from_them = &mine.received & &theirs.sent;
+        Ok(Some(&to_them | &from_them))
+    }
+
+    /// Every address that a typed name could stand for.
+    pub(crate) fn addresses_of_name(&self, name: &str) -> Result<Vec<String>> {
+        let mut addresses = Vec::from_iter(self.team.named(name)?.iter().map(ToString::to_string));
+        addresses.push(open_address(name));
+        Ok(addresses)
+    }
+
+    fn mailbox(&self, addresses: &[String]) -> Result<Mailbox> {
+        let labels = |name: &str| -> Vec<String> {
+            addresses
+                .iter()
+                .map(|address| label(name, address))
+                .collect()
+        };
+        Ok(Mailbox {
+            sent: self.labelled(Kind::Message, &labels("from"))?,
+            received: self.labelled(Kind::Message, &[labels("to"), labels("had")].concat())?,
         })
     }
+}
 
-    fn sent_and_received(&self, addresses: &[String]) -> Result<(Numbers, Numbers)> {
-        let labelled = |ways: &[&str]| {
-            let labels = ways
-                .iter()
-                .flat_map(|way| addresses.iter().map(|address| label(way, address)));
-            self.labelled(Kind::Message, &labels.collect::<Vec<_>>())
-        };
-        Ok((labelled(&["from"])?, labelled(&["to", "had"])?))
+struct Mailbox {
+    sent: Numbers,
+    received: Numbers,
+}
+
+impl Mailbox {
+    fn all(&self) -> Numbers {
+        &self.sent | &self.received
     }
 }

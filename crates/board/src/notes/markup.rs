@@ -1,23 +1,9 @@
 //! What a note's Markdown says beside its prose: observations, relations and an excerpt.
 
 use leasehold_api::board::limits::{EXCERPT_CHARS, LINKS};
-use leasehold_api::board::tag;
-use serde::Serialize;
+use leasehold_api::board::{Observation, Relation, tag};
 
 use crate::fields::cut;
-
-#[derive(Serialize)]
-pub(super) struct Observation<'a> {
-    category: &'a str,
-    content: &'a str,
-    pub tags: Vec<String>,
-}
-
-#[derive(Serialize)]
-pub(super) struct Relation<'a> {
-    kind: &'a str,
-    pub target: &'a str,
-}
 
 /// The trimmed lines outside code blocks.
 fn prose(body: &str) -> impl Iterator<Item = &str> {
@@ -35,8 +21,8 @@ fn bullets(body: &str) -> impl Iterator<Item = &str> {
         .map(str::trim_start)
 }
 
-/// `- [category] text #tag`, but no checkbox or link.
-pub(super) fn observations(body: &str) -> Vec<Observation<'_>> {
+/// Finds lines of the form `- [category] text #tag`. A checkbox or a link is not one.
+pub(super) fn observations(body: &str) -> Vec<Observation> {
     let parts = bullets(body).filter_map(|item| item.strip_prefix('[')?.split_once("] "));
     let parts = parts.map(|(category, content)| (category.trim(), content.trim()));
     parts
@@ -51,8 +37,8 @@ pub(super) fn observations(body: &str) -> Vec<Observation<'_>> {
                 .map(|word| tag(word.trim_end_matches([',', '.', ';'])))
                 .filter(|tag| !tag.is_empty());
             Observation {
-                category,
-                content,
+                category: category.to_owned(),
+                content: content.to_owned(),
                 tags: tags.collect(),
             }
         })
@@ -60,8 +46,8 @@ pub(super) fn observations(body: &str) -> Vec<Observation<'_>> {
         .collect()
 }
 
-/// `- kind [[target]]`, where the kind is one word or none.
-pub(super) fn relations(body: &str) -> Vec<Relation<'_>> {
+/// Finds lines of the form `- kind [[target]]`, where the kind is one word or none.
+pub(super) fn relations(body: &str) -> Vec<Relation> {
     let parts = bullets(body).filter_map(|item| {
         let (kind, rest) = item.split_once("[[")?;
         Some((kind.trim(), rest.split_once("]]")?.0.trim()))
@@ -69,8 +55,8 @@ pub(super) fn relations(body: &str) -> Vec<Relation<'_>> {
     parts
         .filter(|(kind, target)| !target.is_empty() && !kind.contains([' ', '[']))
         .map(|(kind, target)| Relation {
-            kind: if kind.is_empty() { "relates_to" } else { kind },
-            target,
+            kind: if kind.is_empty() { "relates_to" } else { kind }.to_owned(),
+            target: target.to_owned(),
         })
         .take(LINKS)
         .collect()
@@ -80,12 +66,9 @@ pub(super) fn excerpt(body: &str) -> String {
     let is_heading =
         |line: &&str| line.starts_with('#') && line.trim_start_matches('#').starts_with(' ');
     let lines = prose(body).filter(|line| !is_heading(line));
-    cut(
-        &lines
-            .flat_map(str::split_whitespace)
-            .take(EXCERPT_CHARS)
-            .collect::<Vec<_>>()
-            .join(" "),
-        EXCERPT_CHARS,
-    )
+    let words: Vec<&str> = lines
+        .flat_map(str::split_whitespace)
+        .take(EXCERPT_CHARS)
+        .collect();
+    cut(&words.join(" "), EXCERPT_CHARS)
 }

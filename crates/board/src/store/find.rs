@@ -1,19 +1,19 @@
 //! Reads records by number, id or label.
 
-use leasehold_api::outcome::quoted;
+use leasehold_api::text::quoted;
 use leasehold_api::{Invalid, Outcome, Status};
 use leasehold_sql::{Error, Param, Result, Row};
-use serde_json::Value;
+use serde::de::DeserializeOwned;
 
 use super::{Kind, Numbers, Record, Stored, label};
-use crate::Clerk;
-use crate::clerk::Attempt;
+use crate::Board;
+use crate::board::Attempt;
 
 pub(super) fn id_key(kind: Kind, id: &str) -> String {
     label(kind.noun(), &id.replace('-', "").to_ascii_lowercase())
 }
 
-/// Many numbers cross from SQLite fastest as one text.
+/// Reads a cell that lists numbers. One text crosses from SQLite faster than many rows do.
 pub(super) fn listed(row: &Row, column: usize) -> impl Iterator<Item = u64> {
     row.text(column)
         .unwrap_or_default()
@@ -22,10 +22,14 @@ pub(super) fn listed(row: &Row, column: usize) -> impl Iterator<Item = u64> {
 }
 
 pub(super) fn json_list(numbers: impl IntoIterator<Item = u64>) -> String {
-    Value::from_iter(numbers).to_string()
+    let numbers: Vec<String> = numbers
+        .into_iter()
+        .map(|number| number.to_string())
+        .collect();
+    format!("[{}]", numbers.join(","))
 }
 
-impl Clerk<'_> {
+impl Board<'_> {
     pub(crate) fn get<T: Record>(&self, number: u64) -> Result<Stored<T>> {
         let rows = self.sql.query(
             "SELECT body FROM records WHERE number = ?",
@@ -40,8 +44,8 @@ impl Clerk<'_> {
         })
     }
 
-    /// In the order given.
-    pub(crate) fn digests(&self, numbers: &[u64]) -> Result<Vec<Value>> {
+    /// The digests of these records, in the order given.
+    pub(crate) fn digests<T: DeserializeOwned>(&self, numbers: &[u64]) -> Result<Vec<T>> {
         if numbers.is_empty() {
             return Ok(Vec::new());
         }
@@ -57,7 +61,8 @@ impl Clerk<'_> {
     pub(crate) fn labelled(&self, kind: Kind, labels: &[String]) -> Result<Numbers> {
         let [first, last] = kind.range();
         self.numbers(
-            "SELECT group_concat(number) FROM keys WHERE key IN (SELECT value FROM json_each(?)) AND number BETWEEN ? AND ?",
+            "SELECT group_concat(number) FROM keys WHERE key IN (SELECT value FROM json_each(?))
+                AND number BETWEEN ? AND ?",
             &[Param::Text(&serde_json::to_string(labels)?), first, last],
         )
     }
@@ -73,8 +78,14 @@ impl Clerk<'_> {
         let [_, last] = kind.range();
         self.numbers(
             "SELECT group_concat(number) FROM
-                (SELECT number FROM keys WHERE key = ? AND number > ? AND number <= ? ORDER BY number LIMIT ?)",
-            &[label.into(), kind.number(after).into(), last, (limit as u64).into()],
+                (SELECT number FROM keys WHERE key = ? AND number > ? AND number <= ?
+                    ORDER BY number LIMIT ?)",
+            &[
+                label.into(),
+                kind.number(after).into(),
+                last,
+                (limit as u64).into(),
+            ],
         )
     }
 
@@ -102,15 +113,18 @@ impl Clerk<'_> {
 
     /// The one record whose id starts as `typed` does, in any case and with or without hyphens.
     pub(crate) fn by_prefix<T: Record>(&self, field: &str, typed: &str) -> Attempt<Stored<T>> {
-        self.get(self.number_by_prefix(T::KIND, field, typed)?)
-            .map_err(Into::into)
+        Ok(self.get(self.number_by_prefix(T::KIND, field, typed)?)?)
     }
 
     fn number_by_prefix(&self, kind: Kind, field: &str, typed: &str) -> Attempt<u64> {
         let start = id_key(kind, typed.trim());
         let found = self.numbers(
-            "SELECT group_concat(number) FROM (SELECT number FROM keys WHERE key >= ? AND key < ? LIMIT 2)",
-            &[Param::Text(&start), Param::Text(&format!("{start}{}", char::MAX))],
+            "SELECT group_concat(number) FROM
+                (SELECT number FROM keys WHERE key >= ? AND key < ? LIMIT 2)",
+            &[
+                Param::Text(&start),
+                Param::Text(&format!("{start}{}", char::MAX)),
+            ],
         )?;
         match (found.first(), found.len()) {
             (Some(number), 1) if !start.ends_with(':') => Ok(*number),

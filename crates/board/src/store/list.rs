@@ -1,16 +1,15 @@
 //! Filters and pages. Filters meet as sets of numbers, and only a page's records are read.
 
-use leasehold_api::Outcome;
+use leasehold_api::board::Paging;
 use leasehold_api::board::limits::RECORDS;
 use leasehold_api::limits::LIST_BYTES;
-use leasehold_api::outcome::size_of_json;
-use leasehold_api::request::{Cursor, Page};
+use leasehold_api::lists::{Cursor, Page, json_bytes};
 use leasehold_core::{Resource, Timestamp};
 use leasehold_sql::Result;
-use serde_json::Value;
+use serde::Serialize;
 
 use super::{Kind, Numbers, Record, serial};
-use crate::Clerk;
+use crate::Board;
 
 /// A record must pass every part.
 #[derive(Default)]
@@ -38,8 +37,8 @@ impl Filter {
     }
 }
 
-impl Clerk<'_> {
-    /// `None` if the filter lets everything pass.
+impl Board<'_> {
+    /// The records that pass a filter, or `None` if it lets everything pass.
     pub(crate) fn passing(
         &self,
         kind: Kind,
@@ -51,14 +50,12 @@ impl Clerk<'_> {
             sets.push(self.labelled(kind, &[label])?);
         }
         if let Some(paths) = filter.paths {
-            sets.push(
-                self.overlapping(&paths, &|other| if other == kind { 2 * RECORDS } else { 0 })?,
-            );
+            let window = |other| if other == kind { 2 * RECORDS } else { 0 };
+            sets.push(self.overlapping(&paths, &window)?);
         }
-        let until = if let Some(Cursor::Time(at)) = before {
-            Some(at)
-        } else {
-            None
+        let until = match before {
+            Some(Cursor::Time(at)) => Some(at),
+            _ => None,
         };
         if filter.since.is_some() || until.is_some() {
             sets.push(self.between(kind, filter.since.unwrap_or(0), until)?);
@@ -74,18 +71,19 @@ impl Clerk<'_> {
     ) -> Result<Numbers> {
         let [first, last] = kind.range();
         self.numbers(
-            "SELECT group_concat(number) FROM records WHERE number BETWEEN ? AND ? AND at >= ? AND at < ?",
+            "SELECT group_concat(number) FROM records
+                WHERE number BETWEEN ? AND ? AND at >= ? AND at < ?",
             &[first, last, since.into(), until.unwrap_or(1 << 52).into()],
         )
     }
 
     pub(crate) fn select(&self, kind: Kind, filter: Filter, page: Page) -> Result<Listing> {
-        let cursor = if let Some(Cursor::Row(serial)) = page.before {
-            Some(serial)
-        } else {
-            None
+        let cursor = match page.before {
+            Some(Cursor::Row(serial)) => Some(serial),
+            _ => None,
         };
-        let (start, end) = (kind.number(0), kind.number(cursor.unwrap_or(u64::MAX)));
+        let start = kind.number(0);
+        let end = kind.number(cursor.unwrap_or(u64::MAX));
         if let Some(passing) = self.passing(kind, filter, page.before)? {
             let older = || passing.range(..end).rev().copied();
             return Ok(Listing {
@@ -95,11 +93,12 @@ impl Clerk<'_> {
         }
         let numbers = self.numbers(
             "SELECT group_concat(number) FROM
-                (SELECT number FROM records WHERE number > ? AND number < ? ORDER BY number DESC LIMIT ?)",
+                (SELECT number FROM records WHERE number > ? AND number < ?
+                    ORDER BY number DESC LIMIT ?)",
             &[start.into(), end.into(), (page.limit as u64).into()],
         )?;
         let total = match cursor {
-            None => self.board.tally(kind).count,
+            None => self.state.totals_of(kind).count,
             Some(_) => {
                 let statement = "SELECT count(*) FROM records WHERE number > ? AND number < ?";
                 self.sql
@@ -115,15 +114,16 @@ impl Clerk<'_> {
     }
 
     /// The first of these records, as many as fit a list.
-    pub(crate) fn rows<T: Record>(
+    pub(crate) fn rows<T: Record, Row: Serialize>(
         &self,
         numbers: &[u64],
-        show: impl Fn(T) -> Value,
-    ) -> Result<Vec<Value>> {
-        let (mut rows, mut bytes) = (Vec::new(), 0);
+        to_row: impl Fn(T) -> Row,
+    ) -> Result<Vec<Row>> {
+        let mut rows = Vec::new();
+        let mut bytes = 0;
         for number in numbers {
-            let row = show(self.get(*number)?.record);
-            bytes += size_of_json(&row);
+            let row = to_row(self.get(*number)?.record);
+            bytes += json_bytes(&row) + 1;
             if bytes > LIST_BYTES && !rows.is_empty() {
                 break;
             }
@@ -132,40 +132,37 @@ impl Clerk<'_> {
         Ok(rows)
     }
 
-    /// A page whose `rows` are the first records of `listing`.
-    pub(crate) fn page(&self, field: &str, listing: &Listing, rows: Vec<Value>) -> Result<Outcome> {
-        let last = listing
-            .numbers
-            .iter()
-            .take(rows.len())
-            .next_back()
-            .filter(|_| rows.len() < listing.total);
-        let cursor = |number: &u64| -> Result<String> {
-            let rows = self.sql.query(
-                "SELECT at FROM records WHERE number = ?",
-                &[(*number).into()],
-            )?;
-            Ok(Cursor::after_row(
-                rows.first().map_or(Ok(0), |row| row.number(0))?,
-                serial(*number),
-            ))
+    /// Describes a page that shows the first `count` records of `listing`.
+    pub(crate) fn paging(&self, listing: &Listing, count: usize) -> Result<Paging> {
+        let next_before = match listing.numbers.iter().take(count).next_back() {
+            Some(last) if count < listing.total => Some(self.cursor_after(*last)?),
+            _ => None,
         };
-        Ok(Outcome::ok()
-            .with("count", rows.len())
-            .with("total", listing.total)
-            .with("truncated", last.is_some())
-            .with_some("next_before", last.map(cursor).transpose()?)
-            .with(field, rows))
+        Ok(Paging {
+            count,
+            total: listing.total,
+            truncated: next_before.is_some(),
+            next_before,
+        })
     }
 
-    pub(crate) fn list<T: Record>(
+    fn cursor_after(&self, number: u64) -> Result<String> {
+        let rows = self
+            .sql
+            .query("SELECT at FROM records WHERE number = ?", &[number.into()])?;
+        let at = rows.first().map_or(Ok(0), |row| row.number(0))?;
+        Ok(Cursor::after_row(at, serial(number)))
+    }
+
+    /// One page of the records that pass a filter.
+    pub(crate) fn list<T: Record, Row: Serialize>(
         &self,
-        field: &str,
         filter: Filter,
         page: Page,
-        show: impl Fn(T) -> Value,
-    ) -> Result<Outcome> {
+        to_row: impl Fn(T) -> Row,
+    ) -> Result<(Paging, Vec<Row>)> {
         let listing = self.select(T::KIND, filter, page)?;
-        self.page(field, &listing, self.rows(&listing.numbers, show)?)
+        let rows = self.rows(&listing.numbers, to_row)?;
+        Ok((self.paging(&listing, rows.len())?, rows))
     }
 }

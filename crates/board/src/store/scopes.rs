@@ -11,11 +11,11 @@ use leasehold_sql::{Param, Result};
 
 use super::find::{json_list, listed};
 use super::{Kind, SPAN};
-use crate::Clerk;
+use crate::Board;
 
 const LEVELS_MAX: usize = 16;
 const KEY_BYTES_MAX: usize = 512;
-/// Keys that one statement looks up, and records whose paths one statement reads.
+/// How many keys one statement looks up, and how many records' paths one statement reads.
 const AT_ONCE: usize = 64;
 
 pub(crate) type Numbers = BTreeSet<u64>;
@@ -47,7 +47,7 @@ pub(super) fn filed_under(paths: &[Resource]) -> BTreeSet<String> {
     keys
 }
 
-/// The keys to read, each with whether all that is under it surely overlaps.
+/// The keys to read. Each comes with whether every record under it is sure to overlap.
 fn looked_under(files: &[Resource]) -> BTreeMap<String, bool> {
     let mut keys = BTreeMap::new();
     for file in files {
@@ -66,13 +66,20 @@ fn looked_under(files: &[Resource]) -> BTreeMap<String, bool> {
 /// For each key that has anything: its place in the list, and the newest of kinds 1 to 5, with `?2`
 /// to `?6` saying how many of each.
 const NEWEST: &str = "SELECT wanted.key,
-    (SELECT group_concat(number) FROM (SELECT number FROM keys WHERE keys.key = value AND number BETWEEN 1 * ?7 AND 2 * ?7 - 1 ORDER BY number DESC LIMIT ?2)),
-    (SELECT group_concat(number) FROM (SELECT number FROM keys WHERE keys.key = value AND number BETWEEN 2 * ?7 AND 3 * ?7 - 1 ORDER BY number DESC LIMIT ?3)),
-    (SELECT group_concat(number) FROM (SELECT number FROM keys WHERE keys.key = value AND number BETWEEN 3 * ?7 AND 4 * ?7 - 1 ORDER BY number DESC LIMIT ?4)),
-    (SELECT group_concat(number) FROM (SELECT number FROM keys WHERE keys.key = value AND number BETWEEN 4 * ?7 AND 5 * ?7 - 1 ORDER BY number DESC LIMIT ?5)),
-    (SELECT group_concat(number) FROM (SELECT number FROM keys WHERE keys.key = value AND number BETWEEN 5 * ?7 AND 6 * ?7 - 1 ORDER BY number DESC LIMIT ?6))
+    (SELECT group_concat(number) FROM (SELECT number FROM keys WHERE keys.key = value
+        AND number BETWEEN 1 * ?7 AND 2 * ?7 - 1 ORDER BY number DESC LIMIT ?2)),
+    (SELECT group_concat(number) FROM (SELECT number FROM keys WHERE keys.key = value
+        AND number BETWEEN 2 * ?7 AND 3 * ?7 - 1 ORDER BY number DESC LIMIT ?3)),
+    (SELECT group_concat(number) FROM (SELECT number FROM keys WHERE keys.key = value
+        AND number BETWEEN 3 * ?7 AND 4 * ?7 - 1 ORDER BY number DESC LIMIT ?4)),
+    (SELECT group_concat(number) FROM (SELECT number FROM keys WHERE keys.key = value
+        AND number BETWEEN 4 * ?7 AND 5 * ?7 - 1 ORDER BY number DESC LIMIT ?5)),
+    (SELECT group_concat(number) FROM (SELECT number FROM keys WHERE keys.key = value
+        AND number BETWEEN 5 * ?7 AND 6 * ?7 - 1 ORDER BY number DESC LIMIT ?6))
     FROM json_each(?1) AS wanted WHERE EXISTS (SELECT 1 FROM keys WHERE keys.key = value)";
-const SCOPED: [Kind; 5] = [
+
+/// The kinds that are found by path, in the order of their numbers.
+pub(crate) const KINDS_WITH_PATHS: [Kind; 5] = [
     Kind::Notice,
     Kind::Contract,
     Kind::Decision,
@@ -80,7 +87,7 @@ const SCOPED: [Kind; 5] = [
     Kind::Task,
 ];
 
-impl Clerk<'_> {
+impl Board<'_> {
     /// Of each kind, at least the newest `window(kind)` records that overlap any of `paths`. Among
     /// records that must be checked, only that many are.
     pub(crate) fn overlapping(
@@ -90,24 +97,24 @@ impl Clerk<'_> {
     ) -> Result<Numbers> {
         let files: Vec<Resource> = paths.iter().filter_map(Resource::without_anchor).collect();
         let (keys, sure): (Vec<String>, Vec<bool>) = looked_under(&files).into_iter().unzip();
-        let (mut found, mut unsure) = (Numbers::new(), Numbers::new());
+        let mut found = Numbers::new();
+        let mut unsure = Numbers::new();
         for (keys, sure) in keys.chunks(AT_ONCE).zip(sure.chunks(AT_ONCE)) {
             let keys = serde_json::to_string(keys)?;
-            let [a, b, c, d, e] = SCOPED.map(|kind| Param::Number(window(kind)));
-            for row in self
-                .sql
-                .query(NEWEST, &[Param::Text(&keys), a, b, c, d, e, SPAN.into()])?
-            {
+            let mut params = vec![Param::Text(&keys)];
+            params.extend(KINDS_WITH_PATHS.map(|kind| Param::Number(window(kind))));
+            params.push(SPAN.into());
+            for row in self.sql.query(NEWEST, &params)? {
                 let into = if sure.get(row.number(0)? as usize) == Some(&true) {
                     &mut found
                 } else {
                     &mut unsure
                 };
-                into.extend((1..=SCOPED.len()).flat_map(|column| listed(&row, column)));
+                into.extend((1..=KINDS_WITH_PATHS.len()).flat_map(|column| listed(&row, column)));
             }
         }
         let newest = |kind| of_kind(&unsure, kind).take(window(kind) as usize);
-        let unsure: Vec<u64> = SCOPED
+        let unsure: Vec<u64> = KINDS_WITH_PATHS
             .into_iter()
             .flat_map(newest)
             .filter(|number| !found.contains(number))
@@ -115,11 +122,9 @@ impl Clerk<'_> {
         for numbers in unsure.chunks(AT_ONCE) {
             for (number, paths) in self.paths_of(numbers)? {
                 let mut theirs = paths.iter().filter_map(Resource::without_anchor);
-                found.extend(
-                    theirs
-                        .any(|path| files.iter().any(|file| file.overlaps(&path)))
-                        .then_some(number),
-                );
+                if theirs.any(|path| files.iter().any(|file| file.overlaps(&path))) {
+                    found.insert(number);
+                }
             }
         }
         Ok(found)
@@ -136,7 +141,7 @@ impl Clerk<'_> {
     }
 }
 
-/// Newest first.
+/// Those of the numbers that have this kind, newest first.
 pub(crate) fn of_kind(numbers: &Numbers, kind: Kind) -> impl Iterator<Item = u64> {
     numbers
         .range(kind.number(0)..=kind.number(SPAN))

@@ -10,7 +10,7 @@ use leasehold_sql::{Param, Result, Sql};
 
 use super::find::json_list;
 use super::{Kind, Numbers};
-use crate::Clerk;
+use crate::Board;
 
 const TERMS_MAX: usize = 32;
 const STOP_WORDS: &[&str] = &[
@@ -21,7 +21,9 @@ const STOP_WORDS: &[&str] = &[
 
 /// Whether its script has words of a character or two, or sets no spaces between them.
 fn stands_alone(c: char) -> bool {
-    matches!(c, '\u{2e80}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{3ffff}')
+    matches!(c,
+        '\u{2e80}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}'
+        | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{3ffff}')
 }
 
 fn spaced(text: &str) -> String {
@@ -32,13 +34,16 @@ fn spaced(text: &str) -> String {
         }
         if c.is_alphanumeric() {
             spaced.push(c);
-            spaced.extend(stands_alone(c).then_some(' '));
+            if stands_alone(c) {
+                spaced.push(' ');
+            }
         }
     }
     spaced
 }
 
-/// Words as a phrase of FTS5's. They hold no quote. Two letters match the start of a word, and one a whole word.
+/// Words as an FTS5 phrase. They hold no quote, so nothing needs escaping. Two letters match the
+/// start of a word, and one letter matches a whole word.
 fn phrase(words: &str) -> String {
     match words.chars().count() {
         1 => format!("\" {words} \""),
@@ -91,7 +96,7 @@ pub(super) fn remove(sql: &dyn Sql, number: u64) -> Result<()> {
     )
 }
 
-impl Clerk<'_> {
+impl Board<'_> {
     /// The records that hold these words in this order.
     pub(crate) fn containing(&self, kind: Kind, text: &str) -> Result<Numbers> {
         let [first, last] = kind.range();

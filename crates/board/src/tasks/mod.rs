@@ -7,88 +7,45 @@ mod edit;
 mod orphans;
 mod pull;
 
-use leasehold_api::board::TaskStatus;
-use leasehold_api::board::limits::{PAST_ENTRIES, RECORD_BYTES};
+use leasehold_api::board::limits::{ORPHAN_SECS_DEFAULT, PAST_ENTRIES, RECORD_BYTES};
+use leasehold_api::board::{Task, TaskDigest, TaskFilter, TaskNote, TaskPage, TaskStatus, Time};
 use leasehold_api::names::name_of;
-use leasehold_api::request::Page;
 use leasehold_sql::{Param, Result};
-pub use pull::Pick;
+pub use pull::NextTask;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use crate::Clerk;
-use crate::clerk::{Attempt, open_address};
-use crate::fields::{Time, is_zero, keep_newest, shown};
-use crate::store::{CLOSED, Draft, Entry, Filter, Kind, Numbers, Record, label};
-
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Task {
-    pub id: String,
-    pub title: String,
-    #[serde(default)]
-    pub description: String,
-    #[serde(default)]
-    pub priority: i32,
-    #[serde(default)]
-    pub depends_on: Vec<String>,
-    #[serde(default)]
-    pub paths: Vec<String>,
-    pub created_by: String,
-    pub created_at: Time,
-    pub updated_at: Time,
-    #[serde(default)]
-    pub notes: Vec<TaskNote>,
-    #[serde(default, skip_serializing_if = "is_zero")]
-    pub notes_dropped: usize,
-    pub status: TaskStatus,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub owner: Option<String>,
-    /// What blocks it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
-    /// Who finished it, and where the work is.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub by: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub branch: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub commit: Option<String>,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct TaskNote {
-    at: Time,
-    by: String,
-    text: String,
-}
+use crate::Board;
+use crate::board::open_address;
+use crate::fields::keep_newest;
+use crate::store::{CLOSED, Columns, Digest, Filter, Indexing, Kind, Numbers, Record, label};
 
 /// A task, with what results do not show of it.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Card {
+pub(crate) struct StoredTask {
     pub task: Task,
     pub creator: String,
     /// The address behind `owner` or `by`. Empty in `todo`.
     pub holder: String,
-    /// Its first serial, which is its age.
+    /// The serial that it first had. Among tasks of one priority, the lowest is pulled first.
     pub serial: u64,
-    /// The owner's silence that orphans it; 0 for none.
+    /// How long its owner may be silent before it returns to `todo`. 0 is for ever.
     pub orphan_ms: u64,
 }
 
-impl Record for Card {
+impl Record for StoredTask {
     const KIND: Kind = Kind::Task;
 
-    fn entry(&self) -> Entry<'_> {
+    fn indexing(&self) -> Indexing<'_> {
         let task = &self.task;
         let mut labels = vec![label("state", task.status.name())];
-        let holder = task
-            .owner
-            .iter()
-            .chain(&task.by)
-            .flat_map(|shown| [shown.as_str(), name_of(&self.holder)]);
-        labels.extend(holder.map(|name| label("owner", name)));
-        labels.extend(task.status.is_finished().then(|| CLOSED.to_owned()));
-        Entry {
+        for shown in task.owner.iter().chain(&task.by) {
+            labels.push(label("owner", shown));
+            labels.push(label("owner", name_of(&self.holder)));
+        }
+        if task.status.is_finished() {
+            labels.push(CLOSED.to_owned());
+        }
+        Indexing {
             id: &task.id,
             at: task.updated_at.0,
             labels,
@@ -98,70 +55,94 @@ impl Record for Card {
             } else {
                 &[]
             },
-            digest: json!({"id": task.id, "title": task.title, "owner": task.owner}),
+            digest: Some(Digest::Task(TaskDigest {
+                id: task.id.clone(),
+                title: task.title.clone(),
+                owner: task.owner.clone(),
+            })),
             words: None,
         }
     }
 }
 
-impl Task {
-    fn add_note(&mut self, at: Time, by: String, text: String) {
-        self.notes.push(TaskNote { at, by, text });
-        self.notes_dropped = self.notes_dropped.saturating_add(keep_newest(
-            &mut self.notes,
-            PAST_ENTRIES,
-            RECORD_BYTES / 2,
-        ));
+impl Board<'_> {
+    /// Wraps a task that is about to be stored for the first time.
+    pub(crate) fn new_task(&self, task: Task, creator: String, holder: String) -> StoredTask {
+        StoredTask {
+            task,
+            creator,
+            holder,
+            serial: self.state.totals_of(Kind::Task).last + 1,
+            orphan_ms: ORPHAN_SECS_DEFAULT * 1_000,
+        }
     }
-}
 
-impl Clerk<'_> {
-    fn set_status(&self, card: &mut Card, status: TaskStatus, by: &str) {
-        let (task, name) = (&mut card.task, Some(self.team.show(by)));
-        (task.status, task.updated_at) = (status, Time(self.now));
-        (task.reason, task.branch, task.commit) = (None, None, None);
-        (task.owner, task.by, card.holder) = match status {
-            TaskStatus::Todo => (None, None, String::new()),
-            TaskStatus::InProgress | TaskStatus::Blocked => (name, None, by.to_owned()),
-            TaskStatus::Done | TaskStatus::Cancelled => (None, name, by.to_owned()),
-        };
+    fn add_note(&self, task: &mut Task, by: &str, text: String) {
+        task.notes.push(TaskNote {
+            at: Time(self.now),
+            by: by.to_owned(),
+            text,
+        });
+        let dropped = keep_newest(&mut task.notes, PAST_ENTRIES, RECORD_BYTES / 2);
+        task.notes_dropped = task.notes_dropped.saturating_add(dropped);
+    }
+
+    /// Sets the status for the agent `by`, and clears what belonged to the old status.
+    fn set_status(&self, stored: &mut StoredTask, status: TaskStatus, by: &str) {
+        let task = &mut stored.task;
+        task.status = status;
+        task.updated_at = Time(self.now);
+        task.owner = None;
+        task.reason = None;
+        task.by = None;
+        task.branch = None;
+        task.commit = None;
+        stored.holder = by.to_owned();
+        match status {
+            TaskStatus::Todo => stored.holder.clear(),
+            TaskStatus::InProgress | TaskStatus::Blocked => task.owner = Some(self.team.show(by)),
+            TaskStatus::Done | TaskStatus::Cancelled => task.by = Some(self.team.show(by)),
+        }
     }
 
     pub(crate) fn put_task(
         &mut self,
-        card: &Card,
-        draft: Draft,
+        stored: &StoredTask,
+        columns: Columns,
         replaced: Option<u64>,
     ) -> Result<()> {
-        let number = self.put(draft, replaced)?;
-        self.index_task(card, number)
+        let number = self.put(columns, replaced)?;
+        self.index_task(stored, number)
     }
 
-    pub(crate) fn index_task(&mut self, card: &Card, number: u64) -> Result<()> {
-        let (task, id) = (&card.task, Param::Text(&card.task.id));
+    /// Brings the task's row of `open_tasks` up to date.
+    pub(crate) fn index_task(&mut self, stored: &StoredTask, number: u64) -> Result<()> {
+        let task = &stored.task;
+        let id = Param::Text(&task.id);
         let was_open = self
             .sql
             .query("DELETE FROM open_tasks WHERE id = ? RETURNING 1", &[id])?
             .len() as u64;
         let is_open = !task.status.is_finished();
-        let head = self.board.head_mut();
-        head.open_tasks = (head.open_tasks + u64::from(is_open)).saturating_sub(was_open);
-        self.board.stirred.tasks = true;
+        let totals = self.state.totals_mut();
+        totals.open_tasks = (totals.open_tasks + u64::from(is_open)).saturating_sub(was_open);
+        self.state.changes.tasks = true;
         if !is_open {
             return Ok(());
         }
+        // The rank sorts the ready tasks by falling priority, and then by age.
         let rank = match task.status {
             TaskStatus::Todo => format!(
                 "{:08x}{:016x}",
                 i32::MAX.abs_diff(task.priority),
-                card.serial
+                stored.serial
             ),
             _ => String::new(),
         };
         let (owner, orphan_ms) = match task.status {
             TaskStatus::InProgress => (
-                card.holder.as_str(),
-                card.orphan_ms.min(orphans::ORPHAN_MS_MAX),
+                stored.holder.as_str(),
+                stored.orphan_ms.min(orphans::ORPHAN_MS_MAX),
             ),
             _ => ("", 0),
         };
@@ -191,7 +172,7 @@ impl Clerk<'_> {
 
     /// The agents with tasks in progress, and how many each has.
     pub fn workers(&self) -> Result<Vec<(String, u64)>> {
-        if self.board.head().open_tasks == 0 {
+        if self.state.totals().open_tasks == 0 {
             return Ok(Vec::new());
         }
         let rows = self.sql.query(
@@ -203,20 +184,15 @@ impl Clerk<'_> {
             .collect()
     }
 
-    pub(crate) fn list_tasks(
-        &self,
-        status: Option<TaskStatus>,
-        owner: Option<&str>,
-        page: Page,
-    ) -> Attempt {
-        let labels = status
-            .map(|status| label("state", status.name()))
-            .into_iter()
-            .chain(owner.map(|name| label("owner", name)));
-        let filter = Filter {
-            labels: labels.collect(),
-            ..Filter::default()
-        };
-        Ok(self.list("tasks", filter, page, |card: Card| shown(&card.task))?)
+    pub fn list_tasks(&self, wanted: TaskFilter) -> Result<TaskPage> {
+        let mut filter = Filter::default();
+        if let Some(status) = wanted.status {
+            filter.labels.push(label("state", status.name()));
+        }
+        if let Some(owner) = &wanted.owner {
+            filter.labels.push(label("owner", owner));
+        }
+        let (paging, tasks) = self.list(filter, wanted.page, |stored: StoredTask| stored.task)?;
+        Ok(TaskPage { paging, tasks })
     }
 }

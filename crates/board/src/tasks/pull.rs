@@ -2,156 +2,179 @@
 
 use std::collections::BTreeSet;
 
-use leasehold_api::board::TaskStatus;
+use leasehold_api::board::{BusyPath, Dependency, StartedTask, Task, TaskStatus};
 use leasehold_api::limits::ASIDE_ROWS;
+use leasehold_api::lists::cut_aside;
 use leasehold_api::{Outcome, Status};
 use leasehold_core::Resource;
 use leasehold_sql::Result;
-use serde_json::json;
 
-use super::Card;
-use crate::Clerk;
-use crate::clerk::is_addressed;
-use crate::fields::{resources, shown};
-use crate::store::{Draft, Kind, Stored};
+use super::StoredTask;
+use crate::Board;
+use crate::board::is_addressed;
+use crate::fields::resources;
+use crate::store::{Columns, Kind, Stored};
 
-/// The most urgent ready tasks, among which a free one is looked for.
+/// How many of the most urgent ready tasks are searched for a free one.
 const LOOKED_AT: u64 = 200;
 
 /// What is in a task's way, from best to worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Way {
-    Free,
-    Worked,
-    Leased,
+enum Obstacle {
+    None,
+    /// Another agent has a task in progress on its paths.
+    OtherTask,
+    /// Another agent has a lease on its paths.
+    Lease,
 }
 
 /// The task that an agent would get.
-pub struct Pick {
-    card: Stored<Card>,
-    way: Way,
-    /// Each path in the way, and whose it is.
-    waiting_on: BTreeSet<(String, String)>,
+pub struct NextTask {
+    found: Stored<StoredTask>,
+    obstacle: Obstacle,
+    waiting_on: BTreeSet<BusyPath>,
 }
 
-impl Pick {
-    /// Whether another agent holds a lease on its paths. Then every ready task is so held.
+impl NextTask {
+    /// Whether another agent holds a lease on its paths. If so, that is true of every ready task.
     pub fn is_leased(&self) -> bool {
-        self.way == Way::Leased
+        self.obstacle == Obstacle::Lease
     }
 
     pub fn paths(&self) -> Vec<Resource> {
-        resources(&self.card.record.task.paths)
+        resources(&self.found.record.task.paths)
     }
 
     pub fn title(&self) -> &str {
-        &self.card.record.task.title
+        &self.found.record.task.title
     }
 }
 
-impl Clerk<'_> {
-    /// Changes nothing.
-    pub fn pick_task(&self, me: &str) -> Result<Option<Pick>> {
+impl Board<'_> {
+    /// Finds the task that the agent would get, and changes nothing.
+    pub fn next_task(&self, me: &str) -> Result<Option<NextTask>> {
         let ready = self.sql.query(
             "SELECT number FROM open_tasks AS task WHERE rank > '' AND NOT EXISTS
-                (SELECT 1 FROM json_each(task.needs) CROSS JOIN open_tasks ON open_tasks.id = value) ORDER BY rank LIMIT ?",
+                (SELECT 1 FROM json_each(task.needs) CROSS JOIN open_tasks ON open_tasks.id = value)
+                ORDER BY rank LIMIT ?",
             &[LOOKED_AT.into()],
         )?;
-        let mut best: Option<Pick> = None;
+        let mut best: Option<NextTask> = None;
         for row in ready {
-            let pick = self.assess(me, self.get(row.number(0)?)?)?;
-            if pick.way == Way::Free {
-                return Ok(Some(pick));
+            let next = self.assess(me, self.get(row.number(0)?)?)?;
+            if next.obstacle == Obstacle::None {
+                return Ok(Some(next));
             }
-            if best.as_ref().is_none_or(|best| pick.way < best.way) {
-                best = Some(pick);
+            if best
+                .as_ref()
+                .is_none_or(|best| next.obstacle < best.obstacle)
+            {
+                best = Some(next);
             }
         }
         Ok(best)
     }
 
-    fn assess(&self, me: &str, card: Stored<Card>) -> Result<Pick> {
-        let paths = resources(&card.record.task.paths);
-        let leases = paths
-            .iter()
-            .flat_map(|path| self.team.holders(path))
-            .filter(|(_, agent)| **agent != *me);
-        let mut waiting_on: BTreeSet<_> = leases
-            .map(|(held, agent)| (held.to_string(), self.team.show(&agent)))
-            .collect();
-        if !waiting_on.is_empty() {
-            return Ok(Pick {
-                card,
-                way: Way::Leased,
-                waiting_on,
-            });
+    fn assess(&self, me: &str, found: Stored<StoredTask>) -> Result<NextTask> {
+        let paths = resources(&found.record.task.paths);
+        let mut obstacle = Obstacle::Lease;
+        let mut waiting_on = self.leased_by_others(me, &paths);
+        if waiting_on.is_empty() {
+            obstacle = Obstacle::OtherTask;
+            waiting_on = self.in_others_tasks(me, &paths)?;
         }
-        for number in self.overlapping(&paths, &|kind| {
-            if kind == Kind::Task {
-                ASIDE_ROWS as u64
-            } else {
-                0
-            }
-        })? {
-            let other = self.get::<Card>(number)?.record;
-            let theirs = resources(&other.task.paths)
-                .into_iter()
-                .filter(|_| !is_addressed(&other.holder, me));
-            let shared = theirs.filter(|path| paths.iter().any(|own| own.overlaps(path)));
-            waiting_on.extend(shared.map(|path| (path.to_string(), self.team.show(&other.holder))));
+        if waiting_on.is_empty() {
+            obstacle = Obstacle::None;
         }
-        Ok(Pick {
-            card,
-            way: if waiting_on.is_empty() {
-                Way::Free
-            } else {
-                Way::Worked
-            },
+        Ok(NextTask {
+            found,
+            obstacle,
             waiting_on,
         })
     }
 
-    /// Gives the task to the agent, and adds it to `result`.
-    pub fn start_task(
-        &mut self,
-        result: Outcome,
-        me: &str,
-        pick: Pick,
-        orphan_ms: u64,
-    ) -> Result<Outcome> {
-        let Stored {
-            number,
-            record: mut card,
-        } = pick.card;
-        self.set_status(&mut card, TaskStatus::InProgress, me);
-        card.orphan_ms = orphan_ms;
-        self.put_task(&card, Draft::of(&card)?, Some(number))?;
-        // Done is not merged: the work of a dependency may still be on its author's branch alone.
-        let mut builds_on = Vec::new();
-        for id in card.task.depends_on.iter().take(ASIDE_ROWS) {
-            let done = self
-                .by_id::<Card>(id)?
-                .map(|found| found.record.task)
-                .filter(|task| task.status == TaskStatus::Done);
-            builds_on.extend(done.map(|task| {
-                json!({"id": task.id, "title": task.title, "by": task.by, "branch": task.branch, "commit": task.commit})
-            }));
-        }
-        let waiting_on = pick
-            .waiting_on
-            .iter()
-            .map(|(path, owner)| json!({"path": path, "owner": owner}));
-        Ok(result
-            .with("task", shown(&card.task))
-            .with_aside("waiting_on", pick.waiting_on.len(), waiting_on)
-            .with_aside("builds_on", builds_on.len(), builds_on))
+    fn leased_by_others(&self, me: &str, paths: &[Resource]) -> BTreeSet<BusyPath> {
+        let leases = paths.iter().flat_map(|path| self.team.holders(path));
+        leases
+            .filter(|(_, agent)| **agent != *me)
+            .map(|(path, agent)| self.busy_path(&path, &agent))
+            .collect()
     }
 
+    fn in_others_tasks(&self, me: &str, paths: &[Resource]) -> Result<BTreeSet<BusyPath>> {
+        let window = |kind| match kind {
+            Kind::Task => ASIDE_ROWS as u64,
+            _ => 0,
+        };
+        let mut busy = BTreeSet::new();
+        for number in self.overlapping(paths, &window)? {
+            let other = self.get::<StoredTask>(number)?.record;
+            if is_addressed(&other.holder, me) {
+                continue;
+            }
+            for path in resources(&other.task.paths) {
+                if paths.iter().any(|own| own.overlaps(&path)) {
+                    busy.insert(self.busy_path(&path, &other.holder));
+                }
+            }
+        }
+        Ok(busy)
+    }
+
+    fn busy_path(&self, path: &Resource, agent: &str) -> BusyPath {
+        BusyPath {
+            path: path.to_string(),
+            owner: self.team.show(agent),
+        }
+    }
+
+    /// Gives the task to the agent.
+    pub fn start_task(&mut self, me: &str, next: NextTask, orphan_ms: u64) -> Result<StartedTask> {
+        let mut stored = next.found.record;
+        self.set_status(&mut stored, TaskStatus::InProgress, me);
+        stored.orphan_ms = orphan_ms;
+        self.put_task(&stored, Columns::of(&stored)?, Some(next.found.number))?;
+        let waiting_on = cut_aside(next.waiting_on.len(), next.waiting_on);
+        let done = self.done_dependencies(&stored.task)?;
+        let builds_on = cut_aside(done.len(), done);
+        Ok(StartedTask {
+            task: stored.task,
+            waiting_on: waiting_on.rows,
+            waiting_on_more: waiting_on.more,
+            builds_on: builds_on.rows,
+            builds_on_more: builds_on.more,
+        })
+    }
+
+    /// The agent is told of these because their work may still be only on its author's branch.
+    fn done_dependencies(&self, task: &Task) -> Result<Vec<Dependency>> {
+        let mut done = Vec::new();
+        for id in task.depends_on.iter().take(ASIDE_ROWS) {
+            let Some(found) = self.by_id::<StoredTask>(id)? else {
+                continue;
+            };
+            let task = found.record.task;
+            if task.status == TaskStatus::Done {
+                done.push(Dependency {
+                    id: task.id,
+                    title: task.title,
+                    by: task.by,
+                    branch: task.branch,
+                    commit: task.commit,
+                    in_your_copy: None,
+                });
+            }
+        }
+        Ok(done)
+    }
+
+    /// The refusal of a pull when no task is ready.
     pub fn no_task(&self) -> Outcome {
-        let message = match self.board.head().open_tasks {
+        let message = match self.state.totals().open_tasks {
             0 => "There is no open task. Give `wait_secs` to wait for one.".to_owned(),
             open => format!(
-                "No task is ready: of {open} open, each is taken, blocked or depends on another. Give `wait_secs` to wait."
+                "No task is ready: of {open} open, each is taken, blocked or depends on another. \
+                 Give `wait_secs` to wait."
             ),
         };
         Outcome::failure(Status::None, message)

@@ -4,10 +4,10 @@ mod markdown;
 mod paths;
 mod search;
 
-use leasehold_api::board::BoardAction;
-use leasehold_api::request::{Action, Request};
-use leasehold_api::{catalogue, names};
-use leasehold_board::{Board, Clerk, SCHEMA, Team};
+use leasehold_api::board::MemoryDeleteArgs;
+use leasehold_api::request::Request;
+use leasehold_api::{Outcome, catalogue, names};
+use leasehold_board::{Board, BoardState, SCHEMA, Team, to_outcome};
 use leasehold_core::{Resource, Text};
 use leasehold_sql::{Result, Sql, Sqlite};
 use serde_json::Value;
@@ -40,12 +40,16 @@ impl Team for Nobody {
     }
 }
 
-struct Desk {
-    sql: Sqlite,
-    board: Board,
+fn input<T: 'static>(request: Request) -> T {
+    *request.input.downcast().unwrap()
 }
 
-impl Desk {
+struct TestBoard {
+    sql: Sqlite,
+    state: BoardState,
+}
+
+impl TestBoard {
     fn new() -> Self {
         let sql = Sqlite::new();
         SCHEMA
@@ -53,7 +57,7 @@ impl Desk {
             .for_each(|statement| sql.execute(statement, &[]).unwrap());
         Self {
             sql,
-            board: Board::default(),
+            state: BoardState::default(),
         }
     }
 
@@ -65,19 +69,28 @@ impl Desk {
             serde_json::from_value(args).unwrap(),
         )
         .unwrap();
-        let Action::Board(request) = request.action else {
-            panic!("{tool} is not the board's")
-        };
-        let BoardAction::Plain(plain) = request.action else {
-            panic!("{tool} needs a project")
-        };
-        let mut clerk = Clerk {
+        let mut board = Board {
             sql: &self.sql,
             now: 1_800_000_000_000,
             team: &Nobody,
-            board: &mut self.board,
+            state: &mut self.state,
         };
-        clerk.serve("ann@key", plain).unwrap().into()
+        let me = "ann@key";
+        let outcome = match tool {
+            "memory_write" => to_outcome(board.write_note(me, input(request))),
+            "memory_read" => to_outcome(board.read_note(input(request))),
+            "memory_delete" => {
+                to_outcome(board.delete_note(me, &input::<MemoryDeleteArgs>(request).name))
+            }
+            "memory_search" => board
+                .search_notes(input(request))
+                .map(|found| Outcome::of(&found)),
+            "decision_list" => board
+                .list_decisions(input(request))
+                .map(|page| Outcome::of(&page)),
+            _ => panic!("these tests do not call {tool}"),
+        };
+        outcome.unwrap().into()
     }
 
     /// The titles of the notes that a search finds.

@@ -1,6 +1,7 @@
 //! Notes and decisions survive being files.
 
-use leasehold_board::{Decision, Note, Time};
+use leasehold_api::board::{Decision, MemoryNote, Time};
+use leasehold_board::markdown::Markdown;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -32,18 +33,33 @@ fn text() -> impl Strategy<Value = String> {
 
 proptest! {
     #[test]
-    fn a_decision_reads_back_as_it_was(texts in vec(text(), 4), alternatives in vec(text(), 0..3), paths in vec(text(), 0..3)) {
+    fn a_decision_reads_back_as_it_was(
+        texts in vec(text(), 4),
+        alternatives in vec(text(), 0..3),
+        paths in vec(text(), 0..3),
+    ) {
         let [title, decision, rationale, recorded_by] = texts.try_into().unwrap();
-        let (id, permalink, recorded_at) = ("1".to_owned(), "p".to_owned(), Time(1_234));
-        let written = Decision { id, permalink, title, decision, rationale, alternatives, affects_paths: paths, recorded_by, recorded_at };
-        prop_assert_eq!(Decision::from_markdown(&written.to_markdown(), "other", Time(0)), Ok(written));
+        let written = Decision {
+            id: "1".to_owned(),
+            permalink: "p".to_owned(),
+            title,
+            decision,
+            rationale,
+            alternatives,
+            affects_paths: paths,
+            recorded_by,
+            recorded_at: Time(1_234),
+        };
+        let read = Decision::from_markdown(&written.to_markdown(), "other", Time(0));
+        prop_assert_eq!(read, Ok(written));
     }
 }
 
 #[test]
 fn a_file_written_by_hand_needs_only_a_title() {
-    let text = "\u{feff}---\r\nTitle: [WIP] 1.0: yes\r\ntags: [Db, \"#b\"]\r\npaths:\r\n  - src\r\n---\r\n\r\nOne\r\nTwo\r\n";
-    let note = Note::from_markdown(text, "sub/hand", Time(7)).unwrap();
+    let text = "\u{feff}---\r\nTitle: [WIP] 1.0: yes\r\ntags: [Db, \"#b\"]\r\n\
+        paths:\r\n  - src\r\n---\r\n\r\nOne\r\nTwo\r\n";
+    let note = MemoryNote::from_markdown(text, "sub/hand", Time(7)).unwrap();
     assert_eq!(
         (&*note.title, &*note.body, &*note.permalink, &*note.kind),
         ("[WIP] 1.0: yes", "One\nTwo", "sub/hand", "note")
@@ -53,7 +69,7 @@ fn a_file_written_by_hand_needs_only_a_title() {
         ("db b".to_owned(), "src".to_owned(), Time(7))
     );
     assert_eq!(
-        Note::from_markdown(&note.to_markdown(), "x", Time(0)),
+        MemoryNote::from_markdown(&note.to_markdown(), "x", Time(0)),
         Ok(note)
     );
     for (text, title) in [
@@ -62,7 +78,7 @@ fn a_file_written_by_hand_needs_only_a_title() {
         ("---\nkind: fact\n---\nb", "p"),
     ] {
         assert_eq!(
-            Note::from_markdown(text, "p", Time(0)).unwrap().title,
+            MemoryNote::from_markdown(text, "p", Time(0)).unwrap().title,
             title
         );
     }
@@ -72,7 +88,7 @@ fn a_file_written_by_hand_needs_only_a_title() {
         ("---\ntitle: t\n", "closing"),
     ] {
         assert!(
-            Note::from_markdown(text, "p", Time(0))
+            MemoryNote::from_markdown(text, "p", Time(0))
                 .unwrap_err()
                 .contains(cause)
         );

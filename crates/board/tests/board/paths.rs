@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::json;
 
-use crate::Desk;
+use crate::TestBoard;
 
 /// Some start below the levels that the index files one by one.
 fn path() -> impl Strategy<Value = String> {
@@ -31,16 +31,21 @@ fn path() -> impl Strategy<Value = String> {
 proptest! {
     #![proptest_config(ProptestConfig::with_cases(48))]
     #[test]
-    fn a_path_finds_exactly_the_notes_that_overlap_it(notes in vec(vec(path(), 1..3), 1..12), asked in vec(path(), 8)) {
+    fn a_path_finds_exactly_the_notes_that_overlap_it(
+        notes in vec(vec(path(), 1..3), 1..12),
+        asked in vec(path(), 8),
+    ) {
         let file = |path: &String| Resource::path(path).unwrap().without_anchor().unwrap();
-        let mut desk = Desk::new();
+        let mut board = TestBoard::new();
         for (title, paths) in notes.iter().enumerate() {
-            desk.call("memory_write", json!({"title": title, "body": "b", "paths": paths}));
+            board.call("memory_write", json!({"title": title, "body": "b", "paths": paths}));
         }
         for path in asked {
-            let overlapping = notes.iter().enumerate().rev().filter(|(_, paths)| paths.iter().any(|own| file(own).overlaps(&file(&path))));
+            let overlaps = |own: &String| file(own).overlaps(&file(&path));
+            let newest_first = notes.iter().enumerate().rev();
+            let overlapping = newest_first.filter(|(_, paths)| paths.iter().any(overlaps));
             let expected: Vec<String> = overlapping.map(|(title, _)| title.to_string()).collect();
-            prop_assert_eq!(desk.found(json!({"path": path, "limit": 50})), expected, "{}", path);
+            prop_assert_eq!(board.found(json!({"path": path, "limit": 50})), expected, "{}", path);
         }
     }
 }

@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
-use crate::Desk;
+use crate::TestBoard;
 
-fn desk() -> Desk {
-    let mut desk = Desk::new();
+fn board_with_notes() -> TestBoard {
+    let mut board = TestBoard::new();
     for (title, body, kind) in [
         ("OAuth tokens", "They expire hourly.", "gotcha"),
         (
@@ -24,17 +24,17 @@ fn desk() -> Desk {
             "note",
         ),
     ] {
-        desk.call(
+        board.call(
             "memory_write",
             json!({"title": title, "body": body, "kind": kind}),
         );
     }
-    desk
+    board
 }
 
 #[test]
 fn words_are_found_in_any_script_case_and_length() {
-    let mut desk = desk();
+    let mut board = board_with_notes();
     for (query, titles) in [
         ("TOKEN", &["OAuth tokens", "Clock skew"][..]),
         ("auth", &["OAuth tokens"]),
@@ -53,65 +53,67 @@ fn words_are_found_in_any_script_case_and_length() {
         ("\"* NEAR( -: ^", &[]),
         ("!!!", &[]),
     ] {
-        assert_eq!(desk.found(json!({"query": query})), titles, "{query}");
+        assert_eq!(board.found(json!({"query": query})), titles, "{query}");
     }
 }
 
 #[test]
 fn filters_narrow_a_search_and_edits_leave_nothing_behind() {
-    let mut desk = desk();
+    let mut board = board_with_notes();
     assert_eq!(
-        desk.found(json!({"query": "tokens", "kind": "fact"})),
+        board.found(json!({"query": "tokens", "kind": "fact"})),
         ["Clock skew"]
     );
-    assert_eq!(desk.found(json!({"tag": "#time"})), ["Clock skew"]);
+    assert_eq!(board.found(json!({"tag": "#time"})), ["Clock skew"]);
     assert!(
-        desk.found(json!({"query": "tokens", "path": "src"}))
+        board
+            .found(json!({"query": "tokens", "path": "src"}))
             .is_empty()
     );
-    let page = desk.call("memory_search", json!({"query": "tokens", "limit": 1}));
+    let page = board.call("memory_search", json!({"query": "tokens", "limit": 1}));
     assert_eq!(
         (&page["truncated"], &page["notes"][0]["score"]),
         (&json!(true), &json!(100))
     );
-    desk.call(
+    board.call(
         "memory_write",
         json!({"title": "Clock skew", "body": "Gone."}),
     );
-    desk.call("memory_delete", json!({"name": "oauth tokens"}));
-    assert!(desk.found(json!({"query": "tokens"})).is_empty());
+    board.call("memory_delete", json!({"name": "oauth tokens"}));
+    assert!(board.found(json!({"query": "tokens"})).is_empty());
     assert_eq!(
-        desk.call("decision_list", json!({"query": "?"}))["total"],
+        board.call("decision_list", json!({"query": "?"}))["total"],
         0
     );
 }
 
 #[test]
 fn checkboxes_links_and_code_are_no_observations_and_links_are_followed_to_a_depth() {
-    let mut desk = Desk::new();
-    let body = "# Head\n- [ ] todo\n- [x] done\n- [docs](http://x) link\n```\n- [code] no\n```\n* [fact] yes #A\n- [[b]]";
-    let note = desk.call("memory_write", json!({"title": "a", "body": body}))["note"].clone();
+    let mut board = TestBoard::new();
+    let body = "# Head\n- [ ] todo\n- [x] done\n- [docs](http://x) link\n\
+        ```\n- [code] no\n```\n* [fact] yes #A\n- [[b]]";
+    let note = board.call("memory_write", json!({"title": "a", "body": body}))["note"].clone();
     assert_eq!(note["observations"].as_array().unwrap().len(), 1);
     assert_eq!(
         note["relations"],
         json!([{"kind": "relates_to", "target": "b"}])
     );
-    desk.call(
+    board.call(
         "memory_write",
         json!({"title": "B", "body": "- needs [[a]]"}),
     );
-    desk.call(
+    board.call(
         "memory_write",
         json!({"title": "c", "body": "- needs [[B]]"}),
     );
     let related = [0, 1, 2].map(|depth| {
-        desk.call("memory_read", json!({"name": "a", "depth": depth}))["related"]
+        board.call("memory_read", json!({"name": "a", "depth": depth}))["related"]
             .as_array()
             .unwrap()
             .len()
     });
     assert_eq!(related, [0, 1, 2]);
-    let twin = desk.call("memory_write", json!({"title": "A!", "body": "b"}));
+    let twin = board.call("memory_write", json!({"title": "A!", "body": "b"}));
     assert_eq!(
         twin["note"]["permalink"],
         format!("a-{}", &twin["note"]["id"].as_str().unwrap()[..8])

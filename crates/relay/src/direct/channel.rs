@@ -1,4 +1,6 @@
-//! The handshake and frames of the direct path. Each side proves the ticket's secret without sending it.
+//! The handshake and frames of the direct path.
+//!
+//! Each side proves that it has the ticket's secret, without sending it.
 
 use std::io;
 
@@ -16,7 +18,7 @@ const RELAY: u8 = b'r';
 
 pub struct Channel {
     stream: BufReader<TcpStream>,
-    /// Keyed with the secret and fed both nonces, so that a frame is good on this connection only.
+    /// This covers the secret and both nonces, so a frame is valid on this connection only.
     session: Hmac<Sha256>,
     side: u8,
     sent: u64,
@@ -47,9 +49,9 @@ impl Channel {
     ) -> io::Result<Self> {
         stream.get_ref().set_nodelay(true)?;
         let mut session = Hmac::new_from_slice(secret.as_bytes()).map_err(io::Error::other)?;
-        handshake
-            .iter()
-            .for_each(|part| Mac::update(&mut session, part));
+        for part in handshake {
+            Mac::update(&mut session, part);
+        }
         Ok(Self {
             stream,
             session,
@@ -59,7 +61,7 @@ impl Channel {
         })
     }
 
-    /// The client's half. It succeeds only with a peer that has the secret.
+    /// The client's side of the handshake. It succeeds only with a peer that has the secret.
     pub async fn open(stream: TcpStream, ticket: &Ticket) -> io::Result<Self> {
         let mut stream = BufReader::new(stream);
         let opening = opening(
@@ -76,7 +78,8 @@ impl Channel {
         Ok(channel)
     }
 
-    /// The relay's half. `lease` gives the secret of a live lease, and what the caller wants back with it.
+    /// The relay's side of the handshake. Given a device and a fence, `lease` returns the live
+    /// lease's secret, and a value that is passed back to the caller.
     pub async fn accept<T>(
         stream: TcpStream,
         lease: impl FnOnce(&str, u64) -> Option<(String, T)>,
@@ -121,12 +124,13 @@ impl Channel {
             .await
     }
 
-    pub async fn receive(&mut self, most_bytes: usize) -> io::Result<Vec<u8>> {
+    pub async fn receive(&mut self, bytes_max: usize) -> io::Result<Vec<u8>> {
         let bytes = self.stream.read_u32().await?;
-        if bytes as usize > most_bytes {
+        if bytes as usize > bytes_max {
             return Err(refused("a frame is too large"));
         }
-        let (mut tag, mut body) = ([0; TAG_BYTES], Vec::new());
+        let mut tag = [0; TAG_BYTES];
+        let mut body = Vec::new();
         self.stream.read_exact(&mut tag).await?;
         (&mut self.stream)
             .take(bytes.into())
@@ -140,7 +144,7 @@ impl Channel {
         Ok(body)
     }
 
-    /// Whether it is still open, with nothing unasked on it.
+    /// Whether the connection is still open, and has no unread bytes.
     pub fn is_quiet(&self) -> bool {
         let read = crate::network::read_now(self.stream.get_ref(), &mut [0]);
         self.stream.buffer().is_empty()

@@ -14,18 +14,19 @@ use super::channel::Channel;
 use super::server::REQUEST_BYTES;
 use crate::{lock, network};
 
-const REACH: Duration = Duration::from_millis(500);
+const CONNECT_WAIT: Duration = Duration::from_millis(500);
 /// Each address has this head start on the next, unless it fails sooner.
 const STAGGER: Duration = Duration::from_millis(40);
 const ADDRESSES_MAX: usize = 8;
-/// How long addresses that timed out are left alone, so that a far shim does not pay for each call.
-const SHUN: Duration = Duration::from_secs(30);
+/// How long addresses that timed out are not dialled, so that a distant shim does not wait for
+/// them on every call.
+const AVOID_FOR: Duration = Duration::from_secs(30);
 /// A connection that has been idle for longer must answer a ping before it is given a command.
 const TRUSTED_IDLE: Duration = Duration::from_secs(1);
 const KEEP_IDLE: Duration = Duration::from_secs(100);
 const KEPT_MAX: usize = 64;
-/// Many missed heartbeats, and time enough for the largest image.
-const SILENCE: Duration = Duration::from_secs(30);
+/// This allows for many missed heartbeats, and for the largest image to arrive.
+const SILENCE_MAX: Duration = Duration::from_secs(30);
 const ANSWER_BYTES: usize = super::IMAGE_BYTES / 3 * 4 + 2 * limits::PAYLOAD_BYTES;
 
 /// The command was certainly not run, so it may be sent another way.
@@ -40,7 +41,7 @@ pub struct Client(Arc<Mutex<Pool>>);
 #[derive(Default)]
 struct Pool {
     idle: Vec<Idle>,
-    shunned: Vec<(Vec<String>, Instant)>,
+    unreachable: Vec<(Vec<String>, Instant)>,
 }
 
 struct Idle {
@@ -82,48 +83,58 @@ impl Client {
     }
 
     async fn channel(&self, ticket: &Ticket) -> Result<Channel, NotSent> {
-        let kept = {
-            let mut pool = lock(&self.0);
-            pool.idle.retain(|idle| idle.since.elapsed() < KEEP_IDLE);
-            pool.shunned.retain(|(_, since)| since.elapsed() < SHUN);
-            let kept = pool
-                .idle
-                .iter()
-                .rposition(|idle| idle.ticket == *ticket)
-                .map(|index| pool.idle.remove(index));
-            if kept.is_none()
-                && pool
-                    .shunned
-                    .iter()
-                    .any(|(addresses, _)| *addresses == ticket.addresses)
-            {
-                return Err(NotSent("it was out of reach a moment ago".to_owned()));
-            }
-            kept
-        };
-        let reach = async {
-            if let Some(mut idle) = kept.filter(|idle| idle.channel.is_quiet())
-                && (idle.since.elapsed() < TRUSTED_IDLE
-                    || matches!(
-                        timeout(REACH / 2, ping(&mut idle.channel)).await,
-                        Ok(Ok(()))
-                    ))
+        let idle = lock(&self.0).take_idle(ticket);
+        if idle.is_none() && lock(&self.0).is_unreachable(ticket) {
+            return Err(NotSent("it was out of reach a moment ago".to_owned()));
+        }
+        let connect = async {
+            if let Some(mut idle) = idle
+                && idle.is_usable().await
             {
                 return Ok(idle.channel);
             }
             dial(ticket).await
         };
-        timeout(REACH, reach).await.unwrap_or_else(|_| {
-            lock(&self.0)
-                .shunned
-                .push((ticket.addresses.clone(), Instant::now()));
+        timeout(CONNECT_WAIT, connect).await.unwrap_or_else(|_| {
+            let entry = (ticket.addresses.clone(), Instant::now());
+            lock(&self.0).unreachable.push(entry);
             Err(NotSent("it is out of reach".to_owned()))
         })
     }
 }
 
+impl Pool {
+    /// Takes the newest idle connection for this ticket.
+    fn take_idle(&mut self, ticket: &Ticket) -> Option<Idle> {
+        self.idle.retain(|idle| idle.since.elapsed() < KEEP_IDLE);
+        let index = self.idle.iter().rposition(|idle| idle.ticket == *ticket)?;
+        Some(self.idle.remove(index))
+    }
+
+    fn is_unreachable(&mut self, ticket: &Ticket) -> bool {
+        self.unreachable
+            .retain(|(_, since)| since.elapsed() < AVOID_FOR);
+        self.unreachable
+            .iter()
+            .any(|(addresses, _)| *addresses == ticket.addresses)
+    }
+}
+
+impl Idle {
+    async fn is_usable(&mut self) -> bool {
+        if !self.channel.is_quiet() {
+            return false;
+        }
+        if self.since.elapsed() < TRUSTED_IDLE {
+            return true;
+        }
+        let pinged = timeout(CONNECT_WAIT / 2, ping(&mut self.channel)).await;
+        matches!(pinged, Ok(Ok(())))
+    }
+}
+
 /// The addresses that may be dialled. Names are not looked up.
-fn near(ticket: &Ticket) -> Vec<SocketAddr> {
+fn dialable(ticket: &Ticket) -> Vec<SocketAddr> {
     let literal = ticket
         .addresses
         .iter()
@@ -135,7 +146,7 @@ fn near(ticket: &Ticket) -> Vec<SocketAddr> {
 }
 
 async fn dial(ticket: &Ticket) -> Result<Channel, NotSent> {
-    let addresses = near(ticket);
+    let addresses = dialable(ticket);
     if addresses.is_empty() || !Device::is_valid_id(&ticket.device) {
         return Err(NotSent(
             "the ticket names no device at a loopback or private address".to_owned(),
@@ -143,11 +154,9 @@ async fn dial(ticket: &Ticket) -> Result<Channel, NotSent> {
     }
     let attempt =
         |address| async move { Channel::open(TcpStream::connect(address).await?, ticket).await };
-    let (mut untried, mut attempts, mut problem) = (
-        addresses.into_iter(),
-        FuturesUnordered::new(),
-        io::ErrorKind::TimedOut,
-    );
+    let mut untried = addresses.into_iter();
+    let mut attempts = FuturesUnordered::new();
+    let mut problem = io::ErrorKind::TimedOut;
     loop {
         attempts.extend(untried.next().map(attempt));
         match timeout(STAGGER, attempts.next()).await {
@@ -161,13 +170,14 @@ async fn dial(ticket: &Ticket) -> Result<Channel, NotSent> {
 
 async fn ping(channel: &mut Channel) -> io::Result<()> {
     channel.send(&[]).await?;
-    channel.receive(0).await.map(drop)
+    channel.receive(0).await?;
+    Ok(())
 }
 
 async fn exchange(channel: &mut Channel, request: &[u8]) -> io::Result<Answer> {
-    timeout(SILENCE, channel.send(request)).await??;
+    timeout(SILENCE_MAX, channel.send(request)).await??;
     loop {
-        let frame = timeout(SILENCE, channel.receive(ANSWER_BYTES)).await??;
+        let frame = timeout(SILENCE_MAX, channel.receive(ANSWER_BYTES)).await??;
         if !frame.is_empty() {
             return Ok(serde_json::from_slice(&frame)?);
         }
@@ -194,7 +204,7 @@ mod tests {
             secret: "s".into(),
         };
         assert_eq!(
-            near(&ticket),
+            dialable(&ticket),
             ["10.0.0.2:1".parse().unwrap(), "[::1]:1".parse().unwrap()]
         );
     }

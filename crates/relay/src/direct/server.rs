@@ -14,20 +14,18 @@ use super::channel::Channel;
 use crate::hub::Hub;
 
 const CONNECTIONS: usize = 1024;
-/// Connections that have yet to prove a ticket.
+/// How many connections may be waiting to prove their ticket.
 const STRANGERS: usize = 128;
 const HANDSHAKE: Duration = Duration::from_secs(2);
 const IDLE: Duration = Duration::from_secs(120);
 const SEND: Duration = Duration::from_secs(60);
-/// While a command runs, an empty frame this often shows that the relay lives.
+/// While a command runs, an empty frame this often shows that the relay is alive.
 const HEARTBEAT: Duration = Duration::from_secs(2);
 pub const REQUEST_BYTES: usize = 8 * limits::PAYLOAD_BYTES;
 
 pub async fn serve(hub: Arc<Hub>, listener: TcpListener) {
-    let (connections, strangers) = (
-        Arc::new(Semaphore::new(CONNECTIONS)),
-        Arc::new(Semaphore::new(STRANGERS)),
-    );
+    let connections = Arc::new(Semaphore::new(CONNECTIONS));
+    let strangers = Arc::new(Semaphore::new(STRANGERS));
     while let Ok(stranger) = strangers.clone().acquire_owned().await {
         let Ok((stream, _)) = listener.accept().await else {
             sleep(Duration::from_millis(100)).await;
@@ -48,10 +46,11 @@ pub async fn serve(hub: Arc<Hub>, listener: TcpListener) {
 
 async fn converse(hub: &Hub, stream: TcpStream, stranger: OwnedSemaphorePermit) -> io::Result<()> {
     let lease = |device: &str, fence| {
-        let unit = hub.unit(device).ok()?;
-        Some((unit.secret(fence)?, (unit, fence)))
+        let enforcer = hub.enforcer(device).ok()?;
+        Some((enforcer.slot.secret(fence)?, (enforcer, fence)))
     };
-    let (mut channel, (unit, fence)) = timeout(HANDSHAKE, Channel::accept(stream, lease)).await??;
+    let (mut channel, (enforcer, fence)) =
+        timeout(HANDSHAKE, Channel::accept(stream, lease)).await??;
     drop(stranger);
     loop {
         let request = timeout(IDLE, channel.receive(REQUEST_BYTES)).await??;
@@ -62,7 +61,7 @@ async fn converse(hub: &Hub, stream: TcpStream, stranger: OwnedSemaphorePermit) 
         let mut answer = pin!(async {
             let work = serde_json::from_slice(&request)
                 .map_err(|_| Failure::new(code::BAD_ARG, "the relay cannot read this call"))?;
-            unit.work(Some(fence), work, super::IMAGE_BYTES).await
+            enforcer.work(Some(fence), work, super::IMAGE_BYTES).await
         });
         // The command runs to its end even if the caller has left.
         let mut sent = Ok(());

@@ -104,7 +104,10 @@ async fn a_token_that_comes_too_late_is_used_to_release() {
 #[tokio::test]
 async fn tokens_and_stream_addresses_never_leave() {
     let reply = json!({
-        "deep": [{"token": "another-one"}, {"note": format!("use {TOKEN}, or another-one, at rtsp://10.0.0.9/live now")}],
+        "deep": [
+            {"token": "another-one"},
+            {"note": format!("use {TOKEN}, or another-one, at rtsp://10.0.0.9/live now")},
+        ],
         TOKEN: 1, "stream": "http://10.0.0.9/feed", "manual": "https://example.com/lamp",
     });
     let (_mock, mut fleet) = held(move || Act::Reply(reply.clone())).await;
@@ -150,7 +153,12 @@ async fn long_hellos_are_cut_to_fit_their_frames() {
         .collect();
     let mut mocks = Vec::new();
     for number in 0..20 {
-        let hello = json!({"id": format!("m{number}"), "name": long, "hint": long.repeat(9), "operations": operations});
+        let hello = json!({
+            "id": format!("m{number}"),
+            "name": long,
+            "hint": long.repeat(9),
+            "operations": operations,
+        });
         mocks.push(Mock::start(hello, |_, _| usual()).await);
     }
     let mut fleet = Fleet::of(

@@ -216,9 +216,10 @@ async fn an_action_in_another_case_runs_only_if_one_matches() {
 async fn aliases_bare_names_and_the_devices_own_deny_list_are_read() {
     let hello = json!({"operations": null, "svc": "box/1", "sec": {"deny": ["exec"]}});
     let script = |action: &str, _: &_| match action {
-        "describe" => Act::Reply(
-            json!({"operations": ["exec.run", {"name": "say", "desc": "Speaks.", "args": ["text"]}]}),
-        ),
+        "describe" => Act::Reply(json!({"operations": [
+            "exec.run",
+            {"name": "say", "desc": "Speaks.", "args": ["text"]},
+        ]})),
         _ => usual(),
     };
     let mock = Mock::start(hello, script).await;

@@ -11,7 +11,8 @@ use crate::mock::rival;
 
 fn say(fleet: &Fleet, kind: &str, light: &Simulated) {
     let datagram = json!({
-        "version": 1, "protocol": "bmahs/1.2", "kind": kind, "id": "lamp", "control": light.url(), "holder": light.holder(),
+        "version": 1, "protocol": "bmahs/1.2", "kind": kind, "id": "lamp",
+        "control": light.url(), "holder": light.holder(),
     });
     fleet.relay.hear(
         datagram.to_string().as_bytes(),

@@ -1,10 +1,12 @@
 //! Plays the fleet's part against a real relay.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 use std::time::Duration;
 
 use leasehold_api::devices::uplink::{Ask, EndCause, FromRelay, Standing, ToRelay};
 use leasehold_api::devices::{Answer, Device, Work};
+use leasehold_relay::driver::Driver;
 use leasehold_relay::simulate::{self, Kind, Options, Simulated};
 use leasehold_relay::{Config, Relay, Uplink};
 use serde_json::Value;
@@ -26,6 +28,7 @@ pub struct Fleet {
     pub endings: HashMap<(String, u64), EndCause>,
     /// All that the relay has sent, as JSON.
     pub transcript: String,
+    drivers: Vec<Arc<dyn Driver>>,
     last_ask: u64,
     _folder: TempDir,
 }
@@ -62,6 +65,14 @@ impl Fleet {
     }
 
     pub async fn with(devices: &[String], change: impl FnOnce(&mut Config)) -> Self {
+        Self::with_drivers(devices, Vec::new(), change).await
+    }
+
+    pub async fn with_drivers(
+        devices: &[String],
+        drivers: Vec<Arc<dyn Driver>>,
+        change: impl FnOnce(&mut Config),
+    ) -> Self {
         let folder = TempDir::new().unwrap();
         let mut config = Config {
             devices: devices.to_vec(),
@@ -69,7 +80,9 @@ impl Fleet {
         };
         change(&mut config);
         let mut fleet = Self {
-            relay: Relay::start(config.clone()).await.unwrap(),
+            relay: Relay::start_with(config.clone(), drivers.clone())
+                .await
+                .unwrap(),
             config,
             uplink: None,
             hello: None,
@@ -78,6 +91,7 @@ impl Fleet {
             answers: HashMap::new(),
             endings: HashMap::new(),
             transcript: String::new(),
+            drivers,
             last_ask: 0,
             _folder: folder,
         };
@@ -95,7 +109,9 @@ impl Fleet {
     pub async fn restart(&mut self) {
         self.relay.shutdown().await;
         self.config.listen = self.relay.listening();
-        self.relay = Relay::start(self.config.clone()).await.unwrap();
+        self.relay = Relay::start_with(self.config.clone(), self.drivers.clone())
+            .await
+            .unwrap();
     }
 
     pub fn hello_leases(&self) -> Vec<(String, u64)> {
@@ -125,12 +141,16 @@ impl Fleet {
                         .extend(put.into_iter().map(|device| (device.id.clone(), device)));
                     self.devices.retain(|id, _| !gone.contains(id));
                 }
-                FromRelay::Answer { ask, answer } => drop(self.answers.insert(ask, answer)),
+                FromRelay::Answer { ask, answer } => {
+                    self.answers.insert(ask, answer);
+                }
                 FromRelay::Ended {
                     device,
                     fence,
                     cause,
-                } => drop(self.endings.insert((device, fence), cause)),
+                } => {
+                    self.endings.insert((device, fence), cause);
+                }
             }
         }
     }

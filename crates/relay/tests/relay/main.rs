@@ -7,4 +7,5 @@ mod discovery;
 mod fleet;
 mod leases;
 mod mock;
+mod other_driver;
 mod restarts;

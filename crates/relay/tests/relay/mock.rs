@@ -1,4 +1,5 @@
-//! A device in the flat form that does what a test's script says, and a rival that talks to a device itself.
+//! A device in the flat form that does what a test's script says, and a rival that talks to a
+//! device itself.
 
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
@@ -145,7 +146,8 @@ pub async fn rival(address: SocketAddr, method: &str, params: Value) -> Value {
     let (reader, mut writer) = TcpStream::connect(address).await.unwrap().into_split();
     let mut lines = BufReader::new(reader).lines();
     lines.next_line().await.unwrap();
-    let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": merged(json!({"agent": "rival"}), &params)});
+    let params = merged(json!({"agent": "rival"}), &params);
+    let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
     writer
         .write_all(format!("{request}\n").as_bytes())
         .await

@@ -21,7 +21,8 @@ async fn an_answer_is_sent_until_it_is_taken_and_its_command_runs_once() {
     fleet.connect().await;
     assert!(old.incoming.is_closed());
     assert!(
-        matches!(&fleet.hello, Some(FromRelay::Hello { asks, devices, .. }) if *asks == [ask] && *devices == ["lamp"])
+        matches!(&fleet.hello, Some(FromRelay::Hello { asks, devices, .. })
+            if *asks == [ask] && *devices == ["lamp"])
     );
     assert_eq!(fleet.hello_leases(), [("lamp".to_owned(), 1)]);
     fleet
@@ -42,7 +43,8 @@ async fn an_answer_is_sent_until_it_is_taken_and_its_command_runs_once() {
     fleet.end("lamp", 1).await;
     fleet.connect().await;
     assert!(
-        matches!(&fleet.hello, Some(FromRelay::Hello { asks, leases, .. }) if asks.is_empty() && leases.is_empty())
+        matches!(&fleet.hello, Some(FromRelay::Hello { asks, leases, .. })
+            if asks.is_empty() && leases.is_empty())
     );
     assert_eq!(light.status()["commands"], 1);
 }
@@ -177,7 +179,8 @@ async fn a_restart_without_the_uplink_does_not_start_a_lease_over_whatever_the_w
         let mut stored: serde_json::Value = serde_json::from_str(&fleet.stored()).unwrap();
         let lease = &mut stored["devices"]["lamp"]["lease"];
         assert!(lease["stored_at"].is_u64());
-        (lease["length_ms"], lease["stored_at"]) = (length_ms.into(), stored_at.into());
+        lease["length_ms"] = length_ms.into();
+        lease["stored_at"] = stored_at.into();
         std::fs::write(&fleet.config.state_file, stored.to_string()).unwrap();
         fleet.restart().await;
         eventually(|| light.holder().is_none()).await;

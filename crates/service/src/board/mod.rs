@@ -1,199 +1,178 @@
-//! The board within a project: its calls, and what it is told of agents and leases.
+//! The board within a project: its tools, and what it adds to other results.
+//!
+//! The records and their rules are in `leasehold-board`. This feature ties them to calls, to the
+//! leases and to the clock.
 
 mod refusals;
+mod settle;
+mod team;
+mod tools;
 mod waits;
 
-use leasehold_api::board::{BoardAction, BoardRequest, Plain};
-use leasehold_api::catalogue::Effect;
-use leasehold_api::limits::PAGE_ROWS;
-use leasehold_api::request::Page;
-use leasehold_api::{Outcome, Status};
-use leasehold_board::{Clerk, Delivery, Team};
-use leasehold_core::{Command, Engine, Held, Mode, Party, Resource, Text, Timestamp};
-pub(crate) use refusals::Refusals;
-pub(crate) use waits::{Wait, Waits};
+use leasehold_api::Outcome;
+use leasehold_api::wire::ServerFrame;
+use leasehold_board::{Board, BoardState};
+use leasehold_core::{Event, EventKind, Party, Timestamp, Waiter};
+use refusals::Refusals;
+use serde_json::Value;
+use settle::Round;
+use waits::Waits;
 
-use crate::calls::Route;
-use crate::project::State;
+use crate::Result;
+use crate::kernel::parked::cancelled;
+use crate::kernel::{Answer, Call, Ending, Feature, Mark, NewGrant, Parked, Turn, Which};
 use crate::sql::Sql;
-use crate::store::agents::Agents;
-use crate::turn::Turn;
-use crate::{Line, Result};
 
-/// Leases on one path, or of one agent, that the board is told of.
-const LEASES_MAX: usize = 1_000;
-
-struct Holders<'a> {
-    sql: &'a dyn Sql,
-    now: Timestamp,
-    engine: &'a Engine,
-    agents: &'a Agents,
+#[derive(Debug)]
+pub(crate) struct BoardFeature {
+    state: BoardState,
+    waits: Waits,
+    refusals: Refusals,
+    /// A lease has ended since the waits were last looked at, which may have freed a task's paths.
+    leases_ended: bool,
+    /// The look at the waits that is under way, if there is one.
+    round: Option<Round>,
 }
 
-/// The lease that makes its holder the lead.
-pub(crate) fn lead(engine: &Engine) -> Option<Held<'_>> {
-    let found = engine.leases_matching(None, Some(&Resource::lead()), u64::MAX, 1);
-    found
-        .leases
-        .into_iter()
-        .find(|held| held.lease.mode == Mode::Exclusive)
-}
-
-impl Team for Holders<'_> {
-    fn show(&self, agent: &str) -> String {
-        self.agents.show(agent).to_owned()
-    }
-
-    fn lead(&self) -> Option<Text> {
-        lead(self.engine).map(|held| held.holder.agent.clone())
-    }
-
-    fn holders(&self, path: &Resource) -> Vec<(Resource, Text)> {
-        let leases = self
-            .engine
-            .leases_matching(None, Some(path), u64::MAX, LEASES_MAX)
-            .leases;
-        let on_path = |held: Held<'_>| {
-            Some((
-                held.lease
-                    .resources
-                    .iter()
-                    .find(|held| held.overlaps(path))?
-                    .clone(),
-                held.holder.agent.clone(),
-            ))
-        };
-        leases.into_iter().filter_map(on_path).collect()
-    }
-
-    fn held_by(&self, agent: &str) -> Vec<Resource> {
-        let leases = self.engine.all_leases(u64::MAX, usize::MAX).leases;
-        let own = leases.iter().filter(|held| *held.holder.agent == *agent);
-        own.flat_map(|held| &held.lease.resources)
-            .take(LEASES_MAX)
-            .cloned()
-            .collect()
-    }
-
-    fn named(&self, typed: &str) -> Result<Vec<Text>> {
-        Agents::matching(self.sql, typed)
-    }
-
-    fn active(&self) -> Result<Vec<Text>> {
-        let mut agents = Agents::recent(self.sql, self.now)?;
-        agents.extend(self.engine.agents().cloned());
-        Ok(agents.into_iter().collect())
-    }
-}
-
-/// A call to a board tool, and who makes it.
-pub(crate) struct BoardCall<'a> {
-    pub line: &'a Line,
-    pub actor: Party,
-    pub is_named: bool,
-    pub effect: Effect,
-    pub origin: String,
-    pub route: Route,
-}
-
-impl Turn<'_> {
-    pub fn clerk<T>(&mut self, work: impl FnOnce(&mut Clerk<'_>) -> Result<T>) -> Result<T> {
-        let (
-            State {
-                engine,
-                agents,
-                board,
-                ..
-            },
-            sql,
-            now,
-        ) = (&mut *self.state, self.sql, self.now);
-        work(&mut Clerk {
-            sql,
-            now,
-            team: &Holders {
-                sql,
-                now,
-                engine,
-                agents,
-            },
-            board,
+impl BoardFeature {
+    pub fn load(sql: &dyn Sql, last_seq: u64) -> Result<Self> {
+        Ok(Self {
+            state: BoardState::load(sql)?,
+            waits: Waits::load(sql)?,
+            refusals: Refusals::new(last_seq > 0),
+            leases_ended: false,
+            round: None,
         })
     }
 
-    pub fn board_call(&mut self, call: BoardCall<'_>, request: BoardRequest) -> Result<()> {
-        let BoardCall {
-            line,
-            actor,
-            is_named,
-            effect,
-            origin,
-            mut route,
-        } = call;
-        let party = is_named.then_some(&actor);
-        let me = party.map_or("", |party| &party.agent);
-        if is_named {
-            self.step(Command::Touch { by: actor.clone() })?;
-        }
-        let marks_seen = matches!(
-            request.action,
-            BoardAction::Plain(Plain::ListNotices { unread: true, .. })
-        );
-        let outcome = match request.action {
-            BoardAction::Plain(plain) => self.clerk(|clerk| clerk.serve(me, plain))?,
-            BoardAction::UpdateStatus(text) => self.clerk(|clerk| clerk.update_status(me, text))?,
-            BoardAction::ListProjects => self.projects(line),
-            BoardAction::Overview { mark_read } => {
-                let Delivery { outcome, mark } = self.overview(me)?;
-                return self.deliver_with(
-                    &route,
-                    party,
-                    outcome,
-                    Some(if mark_read { mark } else { 0 }),
-                );
-            }
-            BoardAction::Waiting(what) => {
-                (route.until, route.options.note) = (self.now + request.wait_ms, request.note);
-                return self.begin_wait(Wait::new(party.cloned(), route, what, origin));
-            }
-        };
-        let outcome = match effect != Effect::Read || marks_seen {
-            true => self.record(&route, &actor.agent, outcome, Vec::new())?,
-            false => outcome,
-        };
-        self.deliver(&route, party, outcome)
+    pub fn is_empty(&self) -> bool {
+        self.state.is_empty()
     }
 
-    fn projects(&self, line: &Line) -> Outcome {
-        let Some(listing) = self.host.projects(&line.key) else {
-            return Outcome::failure(
-                Status::Unavailable,
-                "The list of projects could not be read; try again.",
-            );
-        };
-        match listing.get("projects").as_array() {
-            Some(projects) => {
-                Outcome::ok().with_list("projects", projects.len(), projects.iter().cloned())
+    /// Empties the board, before a backup is restored.
+    pub fn clear(&mut self, turn: &Turn<'_>) -> Result<()> {
+        self.board(turn).clear()
+    }
+
+    /// Puts back one record of a backup. Returns whether it could be read.
+    pub fn restore(&mut self, turn: &Turn<'_>, number: u64, body: &str) -> Result<bool> {
+        self.board(turn).restore(number, body)
+    }
+
+    /// Merges in records in Tirith's shape.
+    pub fn adopt(&mut self, turn: &Turn<'_>, records: &[(String, Value)]) -> Result<Outcome> {
+        Ok(Outcome::of(&self.board(turn).adopt(records)?))
+    }
+
+    fn board<'a>(&'a mut self, turn: &'a Turn<'_>) -> Board<'a> {
+        Board {
+            sql: turn.sql,
+            now: turn.now,
+            team: turn,
+            state: &mut self.state,
+        }
+    }
+}
+
+impl Feature for BoardFeature {
+    fn serve(&mut self, turn: &mut Turn<'_>, call: Call) -> Result<Option<Call>> {
+        self.serve_tool(turn, call)
+    }
+
+    fn parked(&self, _: &Turn<'_>, which: Which<'_>) -> Result<Vec<Parked>> {
+        Ok(self.waits.parked(which))
+    }
+
+    fn unpark(&mut self, turn: &mut Turn<'_>, ids: &[u64], ending: Ending) -> Result<()> {
+        for &id in ids {
+            if ending == Ending::Cut {
+                self.waits.cut(id);
+            } else if let Some(wait) = self.waits.remove(turn.sql, id)?
+                && ending == Ending::Cancelled
+            {
+                turn.answer(Answer::new(wait.route, None, cancelled()));
             }
-            None => listing,
+        }
+        Ok(())
+    }
+
+    fn on_call(&mut self, turn: &mut Turn<'_>, party: &Party) -> Result<()> {
+        self.board(turn).note_activity(&party.agent)
+    }
+
+    fn on_event(&mut self, turn: &mut Turn<'_>, seq: u64, event: &Event) -> Result<()> {
+        if turn.is_fleet() {
+            return Ok(());
+        }
+        let agent = &event.party.agent;
+        match event.kind {
+            EventKind::Granted { .. } => {
+                self.refusals.forget(agent, &event.resources);
+                self.board(turn).note_grant(agent, &event.resources)?;
+            }
+            EventKind::Refused | EventKind::Left { .. } => self.count_refusal(turn, seq, event)?,
+            EventKind::Queued => {}
+            _ => self.leases_ended = true,
+        }
+        Ok(())
+    }
+
+    fn on_claim_blocked(&mut self, turn: &mut Turn<'_>, waiter: &Waiter) -> Result<()> {
+        if waiter.kept {
+            self.count_kept_place(turn, waiter)
+        } else {
+            self.wake_claim_for_mail(turn, waiter)
         }
     }
 
-    fn overview(&mut self, me: &str) -> Result<Delivery> {
-        let Delivery { outcome, mark } =
-            self.clerk(|clerk| clerk.read_unread(me, PAGE_ROWS as usize))?;
-        let leases = self.view().list(
-            None,
-            None,
-            Page {
-                limit: PAGE_ROWS as usize,
-                before: None,
-            },
-        );
-        let outcome = self.clerk(|clerk| clerk.with_statuses(outcome))?;
-        let outcome = outcome
-            .with("claims", leases.get("claims").clone())
-            .with("claims_total", leases.get("total").clone());
-        Ok(Delivery { outcome, mark })
+    fn add_to_grant(
+        &mut self,
+        turn: &mut Turn<'_>,
+        new: &NewGrant,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
+        if new.brief {
+            let paths = [new.grant.new.as_slice(), &new.grant.renewed].concat();
+            outcome.add(&self.board(turn).brief(&new.party.agent, &paths)?);
+        }
+        Ok(())
+    }
+
+    fn add_news(&mut self, turn: &mut Turn<'_>, party: &Party, answer: &mut Answer) -> Result<()> {
+        if answer.shows_mail || answer.route.quiet {
+            return Ok(());
+        }
+        let inbox = self.board(turn).inbox(&party.agent)?;
+        answer.outcome.add(&inbox.reply);
+        answer.mark.mail = inbox.mark;
+        Ok(())
+    }
+
+    fn acknowledge(&mut self, turn: &mut Turn<'_>, party: &Party, mark: Mark) -> Result<()> {
+        self.board(turn).acknowledge(&party.agent, mark.mail)
+    }
+
+    fn settle(&mut self, turn: &mut Turn<'_>) -> Result<()> {
+        self.settle_waits(turn)
+    }
+
+    fn end_batch(&mut self, turn: &mut Turn<'_>) -> Result<()> {
+        let has_changed = self.state.save(turn.sql)?;
+        if has_changed {
+            turn.send_to_watchers(ServerFrame::BoardChanged {});
+        }
+        Ok(())
+    }
+
+    fn wake_at(&self) -> Option<Timestamp> {
+        self.state
+            .wake_at()
+            .into_iter()
+            .chain(self.waits.wake_at())
+            .min()
+    }
+
+    fn weight(&self) -> usize {
+        self.state.weight() + self.waits.weight()
     }
 }

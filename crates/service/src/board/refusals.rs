@@ -6,24 +6,34 @@
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use leasehold_core::{Event, EventKind, Party, Resource, Text, Timestamp};
+use leasehold_board::Team;
+use leasehold_core::{Event, Resource, Text, Timestamp, Waiter};
 
+use super::BoardFeature;
 use crate::Result;
+use crate::kernel::Turn;
 use crate::store::history;
-use crate::turn::Turn;
 
+/// This many refusals within [`WITHIN_MS`] are escalated.
 const REFUSALS: u32 = 3;
 const WITHIN_MS: u64 = 360_000;
-/// A place that has been kept this long counts as that many refusals.
+/// A place in the queue that has been kept this long is escalated too.
 const KEPT_MS: u64 = 120_000;
+/// How many entries of the history the counts are taken up from.
 const HISTORY_READ: usize = 100;
 const COUNTED_MAX: usize = 2_048;
 
 #[derive(Debug)]
-pub(crate) struct Refusals {
-    /// By agent and set of paths: the first one's time, and how many there have been.
-    counts: BTreeMap<(Text, u64), (Timestamp, u32)>,
+pub(super) struct Refusals {
+    /// The key is an agent and the hash of a set of paths.
+    counts: BTreeMap<(Text, u64), Count>,
     is_behind_history: bool,
+}
+
+#[derive(Debug)]
+struct Count {
+    since: Timestamp,
+    refusals: u32,
 }
 
 fn key(agent: &Text, resources: &[Resource]) -> (Text, u64) {
@@ -51,95 +61,89 @@ impl Refusals {
         if self.counts.len() >= COUNTED_MAX {
             self.counts.clear();
         }
-        let (since, count) = self.counts.entry(key(agent, resources)).or_insert((at, 0));
-        if *since + WITHIN_MS < at {
-            (*since, *count) = (at, 0);
+        let fresh = || Count {
+            since: at,
+            refusals: 0,
+        };
+        let count = self
+            .counts
+            .entry(key(agent, resources))
+            .or_insert_with(fresh);
+        if count.since + WITHIN_MS < at {
+            *count = fresh();
         }
-        let before = std::mem::replace(count, count.saturating_add(refusals));
-        before < REFUSALS && *count >= REFUSALS
+        let before = count.refusals;
+        count.refusals = before.saturating_add(refusals);
+        before < REFUSALS && count.refusals >= REFUSALS
     }
 
-    /// One that has reached the limit stays, so that a busy path is not escalated over and over.
-    fn forget(&mut self, agent: &Text, resources: &[Resource]) {
-        if !self.counts.is_empty() {
-            let key = key(agent, resources);
-            self.counts
-                .get(&key)
-                .is_some_and(|(_, count)| *count < REFUSALS)
-                .then(|| self.counts.remove(&key));
+    /// Drops a count, because the paths were granted. One that has reached the limit stays, so
+    /// that a busy path is not escalated over and over.
+    pub fn forget(&mut self, agent: &Text, resources: &[Resource]) {
+        if self.counts.is_empty() {
+            return;
+        }
+        let key = key(agent, resources);
+        if self
+            .counts
+            .get(&key)
+            .is_some_and(|count| count.refusals < REFUSALS)
+        {
+            self.counts.remove(&key);
         }
     }
-}
 
-impl Turn<'_> {
-    /// Tells the board what an event means for it. `seq` is the event's number in the history.
-    pub fn note_for_board(&mut self, seq: u64, event: &Event) -> Result<()> {
-        let (agent, resources) = (&event.party.agent, &event.resources);
-        match event.kind {
-            EventKind::Granted { .. } => {
-                self.state.refusals.forget(agent, resources);
-                return self.clerk(|clerk| clerk.note_grant(agent, resources));
+    /// Takes up the counts from the entries before `seq`, the first time that they are needed.
+    fn catch_up(&mut self, turn: &Turn<'_>, seq: u64) -> Result<()> {
+        if !std::mem::take(&mut self.is_behind_history) {
+            return Ok(());
+        }
+        let entries = history::newest(turn.sql, seq, HISTORY_READ, |_| true)?;
+        for entry in entries.iter().rev() {
+            match &*entry.event {
+                "refused" | "left" => {
+                    self.add(entry.at, &entry.agent, &entry.resources, 1);
+                }
+                "granted" => self.forget(&entry.agent, &entry.resources),
+                _ => {}
             }
-            EventKind::Refused | EventKind::Left { .. } => {
-                return self.count_refusals(seq, agent, resources, 1);
-            }
-            EventKind::Queued => {}
-            _ => self.state.waits.leases_ended = true,
         }
         Ok(())
     }
+}
 
-    /// A claim that keeps its place is refused again and again with no event.
-    pub fn note_kept_place(&mut self, party: &Party) -> Result<()> {
-        let mut places = self.state.engine.waiters_of(&party.agent);
-        let Some(waiter) = places
-            .find(|waiter| waiter.kept && waiter.since + KEPT_MS <= self.now)
-            .cloned()
-        else {
-            return Ok(());
-        };
-        drop(places);
-        self.count_refusals(u64::MAX, &party.agent, &waiter.claim.resources, REFUSALS)
+impl BoardFeature {
+    /// `seq` is the event's number in the history.
+    pub(super) fn count_refusal(&mut self, turn: &Turn<'_>, seq: u64, event: &Event) -> Result<()> {
+        self.refusals.catch_up(turn, seq)?;
+        self.count(turn, &event.party.agent, &event.resources, 1)
     }
 
-    fn count_refusals(
+    /// A claim that keeps its place is refused again and again with no event, so its age counts.
+    pub(super) fn count_kept_place(&mut self, turn: &Turn<'_>, place: &Waiter) -> Result<()> {
+        if turn.now < place.since + KEPT_MS {
+            return Ok(());
+        }
+        self.refusals.catch_up(turn, u64::MAX)?;
+        self.count(turn, &place.party.agent, &place.claim.resources, REFUSALS)
+    }
+
+    fn count(
         &mut self,
-        seq: u64,
+        turn: &Turn<'_>,
         agent: &Text,
         resources: &[Resource],
         refusals: u32,
     ) -> Result<()> {
-        if std::mem::take(&mut self.state.refusals.is_behind_history) {
-            for entry in history::newest(self.sql, seq, HISTORY_READ, |_| true)?
-                .iter()
-                .rev()
-            {
-                match &*entry.event {
-                    "refused" | "left" => drop(self.state.refusals.add(
-                        entry.at,
-                        &entry.agent,
-                        &entry.resources,
-                        1,
-                    )),
-                    "granted" => self.state.refusals.forget(&entry.agent, &entry.resources),
-                    _ => {}
-                }
-            }
-        }
-        if !self
-            .state
-            .refusals
-            .add(self.now, agent, resources, refusals)
-        {
+        let has_reached_limit = self.refusals.add(turn.now, agent, resources, refusals);
+        if !has_reached_limit {
             return Ok(());
         }
-        self.clerk(|clerk| {
-            let mut holders = resources
-                .iter()
-                .flat_map(|path| clerk.team.holders(path))
-                .map(|(_, holder)| holder);
-            let holder = holders.find(|holder| holder != agent);
-            clerk.escalate_refusals(agent, resources, holder.as_deref())
-        })
+        let leases = resources.iter().flat_map(|path| turn.holders(path));
+        let holder = leases
+            .map(|(_, holder)| holder)
+            .find(|holder| holder != agent);
+        self.board(turn)
+            .escalate_refusals(agent, resources, holder.as_deref())
     }
 }

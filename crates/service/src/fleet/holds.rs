@@ -1,218 +1,161 @@
-//! Keeps each device's hold in step with its lease in the engine.
+//! Keeps each device's hold in step with its lease in the engine, and with its relay.
 
-use leasehold_api::Outcome;
-use leasehold_api::devices::limits;
+use std::collections::BTreeMap;
+
 use leasehold_api::devices::uplink::{EndCause, ToRelay};
-use leasehold_core::{Command, EventKind, LeaseId, Party, Resource, Selection};
+use leasehold_core::{Command, Event, EventKind, Selection, Timestamp};
 
-use super::directory::Sighting;
-use super::records::{Hold, HoldState, Job};
-use super::{key, locks};
+use super::directory::Directory;
+use super::records::{self, Hold, HoldState, Reservation};
+use super::{folded_id, locks, view};
 use crate::Result;
-use crate::sql::Param;
-use crate::tools::View;
-use crate::turn::Turn;
+use crate::kernel::Turn;
+use crate::sql::{Param, Sql};
 
-impl<'a> View<'a> {
-    pub(super) fn hold(self, device: &str) -> Option<&'a Hold> {
-        self.state.fleet.holds.get(&key(device))
+/// The holds, by their devices' folded ids.
+#[derive(Debug)]
+pub(super) struct Holds(BTreeMap<String, Hold>);
+
+impl Holds {
+    pub fn load(sql: &dyn Sql) -> Result<Self> {
+        let holds: Vec<Hold> = records::all(sql, "SELECT body FROM holds")?;
+        let entry = |hold: Hold| (folded_id(&hold.device), hold);
+        Ok(Self(holds.into_iter().map(entry).collect()))
     }
 
-    pub(super) fn holder(self, device: &str) -> Option<&'a Party> {
-        let page = self.state.engine.leases_matching(
-            None,
-            Some(&Resource::lock(device).ok()?),
-            LeaseId::MAX,
-            1,
-        );
-        page.leases.first().map(|held| held.holder)
+    pub fn get(&self, device: &str) -> Option<&Hold> {
+        self.0.get(&folded_id(device))
     }
 
-    /// The device's hold, if it is this party's.
-    pub(super) fn own_hold(self, party: &Party, device: &str) -> Option<&'a Hold> {
-        self.hold(device).filter(|_| {
-            self.holder(device)
-                .is_some_and(|holder| self.state.engine.acts_for(party, holder))
-        })
+    pub fn iter(&self) -> impl Iterator<Item = &Hold> {
+        self.0.values()
     }
 
-    pub(super) fn sighting(self, device: &str) -> Option<Sighting<'a>> {
-        self.state
-            .fleet
-            .directory
-            .sighting(device, self.hold(device).map(|hold| hold.relay.as_str()))
-    }
-
-    /// Such a job need not find the device online yet, so its wait outlasts a relay's reconnecting.
-    pub(super) fn would_queue(self, job: &Job, device: &str) -> bool {
-        job.route.until > self.now
-            && self.hold(device).is_some()
-            && self.own_hold(&job.party, device).is_none()
-    }
-
-    pub(super) fn cap_secs(self, device: &str) -> u64 {
-        let cap = self
-            .sighting(device)
-            .map_or(0, |sighting| sighting.device.max_lease_secs);
-        cap.clamp(limits::TTL_SECS_MIN, limits::MAX_LEASE_SECS)
-    }
-
-    /// Tells a holder which of its devices cannot be reached. Their leases stand, in case they come back.
-    pub fn with_offline(self, outcome: Outcome, party: &Party) -> Outcome {
-        let own = self
-            .state
-            .engine
-            .leases_matching(Some(party), None, LeaseId::MAX, limits::DEVICES)
-            .leases;
-        let devices = own
-            .iter()
-            .flat_map(|held| &held.lease.resources)
-            .map(Resource::as_str);
-        let is_offline = |device: &&str| {
-            self.hold(device).is_some_and(|hold| hold.is_live(self.now))
-                && !self
-                    .sighting(device)
-                    .is_some_and(|sighting| sighting.online)
-        };
-        let offline: Vec<&str> = devices.filter(is_offline).collect();
-        outcome.with_aside("held_offline", offline.len(), offline)
-    }
-
-    /// Whether the device's lease is starting or ending, and its relay is about to say which way it went.
-    pub(super) fn is_in_flux(self, device: &str) -> bool {
-        self.hold(device).is_some_and(|hold| {
-            !hold.is_live(self.now) && self.state.fleet.directory.connected(&hold.relay).is_some()
-        })
-    }
-}
-
-impl Turn<'_> {
-    pub(super) fn put_hold(&mut self, hold: Hold) -> Result<()> {
-        let key = key(&hold.device);
-        self.sql.execute(
-            "INSERT OR REPLACE INTO holds VALUES (?, ?)",
-            &[
-                Param::Text(&key),
-                Param::Text(&serde_json::to_string(&hold)?),
-            ],
-        )?;
-        self.state.fleet.holds.insert(key, hold);
+    pub fn put(&mut self, sql: &dyn Sql, hold: Hold) -> Result<()> {
+        let id = folded_id(&hold.device);
+        let body = serde_json::to_string(&hold)?;
+        let statement = "INSERT OR REPLACE INTO holds VALUES (?, ?)";
+        sql.execute(statement, &[Param::Text(&id), Param::Text(&body)])?;
+        self.0.insert(id, hold);
         Ok(())
     }
 
-    fn remove_hold(&mut self, device: &str) -> Result<Option<Hold>> {
-        self.sql.execute(
-            "DELETE FROM holds WHERE device = ?",
-            &[Param::Text(&key(device))],
-        )?;
-        Ok(self.state.fleet.holds.remove(&key(device)))
+    fn remove(&mut self, sql: &dyn Sql, device: &str) -> Result<Option<Hold>> {
+        let id = folded_id(device);
+        let Some(hold) = self.0.remove(&id) else {
+            return Ok(None);
+        };
+        sql.execute("DELETE FROM holds WHERE device = ?", &[Param::Text(&id)])?;
+        Ok(Some(hold))
     }
 
-    /// Asks the relay to end the lease. The device stays blocked until it confirms.
-    pub(super) fn end_hold(&mut self, device: &str) -> Result<()> {
-        let Some(hold) = self.view().hold(device).cloned() else {
+    /// Asks the relay to end the lease. The device stays blocked until the relay confirms that.
+    pub fn end(&mut self, turn: &mut Turn<'_>, directory: &Directory, device: &str) -> Result<()> {
+        let Some(mut hold) = self.get(device).cloned() else {
             return Ok(());
         };
-        self.tell_relay(
-            &hold.relay,
-            ToRelay::End {
-                device: hold.device.clone(),
-                fence: hold.fence,
-            },
-        );
-        self.put_hold(Hold {
-            state: HoldState::Ending,
-            ..hold
-        })
+        send_end(turn, directory, &hold);
+        hold.state = HoldState::Ending;
+        self.put(turn.sql, hold)
     }
 
-    /// Ends the `fresh` reservations. The other devices keep the deadlines that their holder was told.
-    pub(super) fn undo(&mut self, devices: &[String], fresh: &[String]) -> Result<()> {
-        for device in devices {
-            let Some(hold) = self.view().hold(device).cloned() else {
+    /// Ends the leases that the reservation was to start. Those that it was to extend keep the
+    /// deadlines that their holder has been told.
+    pub fn undo(
+        &mut self,
+        turn: &mut Turn<'_>,
+        directory: &Directory,
+        reservation: &Reservation,
+    ) -> Result<()> {
+        for device in &reservation.devices {
+            let Some(mut hold) = self.get(device).cloned() else {
                 continue;
             };
-            match (hold.state, fresh.contains(device)) {
-                (HoldState::Reserved, true) => self.end_hold(device)?,
-                (HoldState::Active, false) => self.put_hold(Hold {
-                    overruns: true,
-                    ..hold
-                })?,
-                _ => {}
+            let is_fresh = reservation.fresh.contains(device);
+            if is_fresh && hold.state == HoldState::Reserved {
+                self.end(turn, directory, device)?;
+            } else if !is_fresh && hold.state == HoldState::Active {
+                hold.overruns = true;
+                self.put(turn.sql, hold)?;
             }
         }
         Ok(())
     }
 
-    /// Has the relays end the leases that would outlast their deadlines. Each stays active, so that its end is a loss.
-    pub(super) fn cut_overruns(&mut self) -> Result<()> {
-        let due = self
-            .state
-            .fleet
-            .holds
-            .values()
-            .filter(|hold| hold.overruns && hold.until <= self.now);
-        for hold in due.cloned().collect::<Vec<_>>() {
-            self.tell_relay(
-                &hold.relay,
-                ToRelay::End {
-                    device: hold.device.clone(),
-                    fence: hold.fence,
-                },
-            );
-            self.put_hold(Hold {
-                overruns: false,
-                ..hold
-            })?;
+    /// When [`Self::end_overruns`] next has work to do.
+    pub fn first_overrun(&self) -> Option<Timestamp> {
+        let overruns = self.iter().filter(|hold| hold.overruns);
+        overruns.map(|hold| hold.until).min()
+    }
+
+    /// Has the relays end the leases that would outlast their deadlines. Each hold stays active, so
+    /// that its end counts as a loss.
+    pub fn end_overruns(&mut self, turn: &mut Turn<'_>, directory: &Directory) -> Result<()> {
+        let is_due = |hold: &&Hold| hold.overruns && hold.until <= turn.now;
+        let due: Vec<Hold> = self.iter().filter(is_due).cloned().collect();
+        for mut hold in due {
+            send_end(turn, directory, &hold);
+            hold.overruns = false;
+            self.put(turn.sql, hold)?;
         }
         Ok(())
     }
 
     /// The relay has confirmed the end, so the next waiter may have the device.
-    pub(super) fn hold_ended(&mut self, device: &str, cause: EndCause) -> Result<()> {
-        let holder = self.view().holder(device).cloned();
-        let (Some(hold), Some(by)) = (self.remove_hold(device)?, holder) else {
+    pub fn confirm_end(
+        &mut self,
+        turn: &mut Turn<'_>,
+        device: &str,
+        cause: EndCause,
+    ) -> Result<()> {
+        let Some(hold) = self.remove(turn.sql, device)? else {
             return Ok(());
         };
-        let mut step = self.state.engine.step(
-            self.now,
-            Command::Release {
-                by,
-                what: Selection::AnyOf(locks([&hold.device])),
-            },
-        );
-        // To the engine it is a release. To a holder that did not ask for it, it is a loss.
-        for event in step
-            .events
-            .iter_mut()
-            .filter(|event| event.kind == EventKind::Released && hold.state == HoldState::Active)
-        {
-            event.kind = match cause {
-                EndCause::Vanished => EventKind::Broken {
-                    by: "leasehold".into(),
-                    why: "the device has gone".into(),
-                },
-                EndCause::Expired | EndCause::Released => EventKind::Expired,
-            };
-        }
-        self.write(step).map(drop)
+        let Some(holder) = view::holder(turn, device) else {
+            return Ok(());
+        };
+        let release = Command::Release {
+            by: holder.clone(),
+            what: Selection::AnyOf(locks([&hold.device])),
+        };
+        // To the engine this is a release. To a holder that did not ask for it, it is a loss.
+        let reword = |event: &mut Event| {
+            if event.kind == EventKind::Released && hold.state == HoldState::Active {
+                event.kind = loss(cause);
+            }
+        };
+        turn.step_and_reword(release, reword)?;
+        Ok(())
     }
 
-    /// The engine has ended these leases with no word from their relays.
-    pub(super) fn holds_lapsed(&mut self, resources: &[Resource]) -> Result<()> {
-        for resource in resources {
-            if self.view().hold(resource.as_str()).is_some()
-                && let Some(hold) = self.remove_hold(resource.as_str())?
-            {
-                self.tell_relay(
-                    &hold.relay,
-                    ToRelay::End {
-                        device: hold.device,
-                        fence: hold.fence,
-                    },
-                );
-            }
+    /// The engine has ended the device's lease with no word from its relay.
+    pub fn lapse(
+        &mut self,
+        turn: &mut Turn<'_>,
+        directory: &Directory,
+        device: &str,
+    ) -> Result<()> {
+        if let Some(hold) = self.remove(turn.sql, device)? {
+            send_end(turn, directory, &hold);
         }
         Ok(())
+    }
+}
+
+fn send_end(turn: &mut Turn<'_>, directory: &Directory, hold: &Hold) {
+    let end = ToRelay::End {
+        device: hold.device.clone(),
+        fence: hold.fence,
+    };
+    directory.tell(turn, &hold.relay, end);
+}
+
+fn loss(cause: EndCause) -> EventKind {
+    match cause {
+        EndCause::Vanished => EventKind::Broken {
+            by: "leasehold".into(),
+            why: "the device has gone".into(),
+        },
+        EndCause::Expired | EndCause::Released => EventKind::Expired,
     }
 }

@@ -1,125 +1,213 @@
-//! A tenant's devices. The engine holds their leases, as locks; the relays enforce them.
+//! A tenant's devices. The engine holds their leases, as locks, and the relays enforce them.
 //!
-//! A device's engine lease outlasts the deadline that its holder is told by a margin, and is
-//! released early only when the relay confirms the end. So nobody is granted a device that a relay
-//! may still be driving for someone else.
+//! A device's lease in the engine outlasts the deadline that its holder is told by a margin, and
+//! it is released early only when the relay confirms the end. So nobody is granted a device that a
+//! relay may still be driving for someone else.
 //!
-//! A call that needs a relay is a stored [`Job`]. Inputs only record what happened; then
-//! [`Turn::advance`] moves every job as far as it can go.
+//! A call that needs a relay is parked as a stored [`Job`]. An input only records what has
+//! happened. After each one, [`Feature::settle`] moves every job as far as it can go.
 
 mod directory;
+mod handlers;
 mod holds;
 mod jobs;
 mod listing;
+mod lookup;
 mod occupy;
-mod outcomes;
+mod parking;
 mod records;
-mod requests;
+mod release;
+mod reserve;
+mod run;
 mod uplink;
+mod view;
 mod work;
 
-use std::collections::{BTreeMap, VecDeque};
-
 use directory::Directory;
-use leasehold_core::{Reply, Resource, Timestamp};
-use records::{Hold, Job};
+use holds::Holds;
+use jobs::Jobs;
+use leasehold_api::Tool;
+use leasehold_api::devices::{
+    BmahsCall, BmahsDescribe, BmahsDevices, BmahsOccupy, BmahsRefresh, BmahsRelease,
+    BmahsScreenshot,
+};
+use leasehold_api::key::Role;
+use leasehold_api::wire::ServerFrame;
+use leasehold_core::{Event, EventKind, Party, Reply, Resource, Text, Timestamp, Waiter};
+use records::{Job, Stage};
+use view::View;
 
 use crate::Result;
+use crate::kernel::{Answer, Call, Ending, Feature, Parked, Route, Turn, Which};
 use crate::sql::Sql;
-use crate::turn::Turn;
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Fleet {
     directory: Directory,
-    /// By device key.
-    holds: BTreeMap<String, Hold>,
-    jobs: BTreeMap<u64, Job>,
-    last_id: u64,
-    /// Stored, and above every id in use, so that an id costs no write of its own.
-    id_ceiling: u64,
-    /// What the engine has done that the jobs have not heard of yet. Empty between inputs.
-    pub news: VecDeque<News>,
+    holds: Holds,
+    jobs: Jobs,
+    round: Round,
     /// The typed tools may have changed during this batch.
     tools_changed: bool,
 }
 
-#[derive(Debug)]
-pub(crate) enum News {
-    Lapsed(Vec<Resource>),
-    Answered {
-        job: u64,
-        party: leasehold_core::Party,
-        reply: Reply,
-    },
+/// How far `settle` has come through the jobs. It pauses whenever the kernel has something to pass
+/// on, and then goes on from here.
+#[derive(Debug, Default)]
+struct Round {
+    next_id: u64,
+    any_moved: bool,
 }
 
 impl Fleet {
     pub fn load(sql: &dyn Sql) -> Result<Self> {
-        let holds: Vec<Hold> = records::all(sql, "SELECT body FROM holds")?;
-        let jobs: Vec<Job> = records::all(sql, "SELECT body FROM jobs")?;
-        let id_ceiling = sql
-            .query("SELECT ceiling FROM job_ids", &[])?
-            .first()
-            .map_or(Ok(0), |row| row.number(0))?;
         Ok(Self {
             directory: Directory::load(sql)?,
-            last_id: id_ceiling,
-            id_ceiling,
-            holds: holds
-                .into_iter()
-                .map(|hold| (key(&hold.device), hold))
-                .collect(),
-            jobs: jobs.into_iter().map(|job| (job.id, job)).collect(),
-            ..Self::default()
+            holds: Holds::load(sql)?,
+            jobs: Jobs::load(sql)?,
+            round: Round::default(),
+            tools_changed: false,
         })
     }
 
-    pub fn wake_at(&self) -> Option<Timestamp> {
-        let overruns = self
-            .holds
-            .values()
-            .filter(|hold| hold.overruns)
-            .map(|hold| hold.until);
-        self.jobs
-            .values()
-            .map(|job| job.deadline)
-            .chain(overruns)
-            .min()
+    fn view<'a>(&'a self, turn: &'a Turn<'_>) -> View<'a> {
+        View {
+            turn,
+            directory: &self.directory,
+            holds: &self.holds,
+        }
+    }
+}
+
+impl Feature for Fleet {
+    fn serve(&mut self, turn: &mut Turn<'_>, call: Call) -> Result<Option<Call>> {
+        match call.tool.name {
+            BmahsDevices::NAME => self.take::<BmahsDevices>(turn, call, handlers::devices)?,
+            BmahsRefresh::NAME => self.take::<BmahsRefresh>(turn, call, handlers::refresh)?,
+            BmahsDescribe::NAME => self.take::<BmahsDescribe>(turn, call, handlers::describe)?,
+            BmahsOccupy::NAME => self.take::<BmahsOccupy>(turn, call, handlers::occupy)?,
+            BmahsRelease::NAME => self.take::<BmahsRelease>(turn, call, handlers::release)?,
+            BmahsCall::NAME => self.take::<BmahsCall>(turn, call, handlers::call)?,
+            BmahsScreenshot::NAME => self.take::<BmahsScreenshot>(turn, call, handlers::work)?,
+            _ => return Ok(Some(call)),
+        }
+        Ok(None)
     }
 
-    pub fn weight(&self) -> usize {
+    fn parked(&self, _: &Turn<'_>, which: Which<'_>) -> Result<Vec<Parked>> {
+        let parked = |job: &Job| Parked {
+            id: job.id,
+            route: job.route.clone(),
+            is_awaited: true,
+        };
+        let chosen = |job: &&Job| which.matches(&job.party, &job.route);
+        Ok(self.jobs.iter().filter(chosen).map(parked).collect())
+    }
+
+    fn unpark(&mut self, turn: &mut Turn<'_>, ids: &[u64], ending: Ending) -> Result<()> {
+        for &id in ids {
+            self.with_job(turn, id, |run| run.unpark(ending))?;
+        }
+        Ok(())
+    }
+
+    fn on_event(&mut self, turn: &mut Turn<'_>, _: u64, event: &Event) -> Result<()> {
+        if turn.is_fleet() && matches!(event.kind, EventKind::Expired | EventKind::Broken { .. }) {
+            for lock in &event.resources {
+                self.holds.lapse(turn, &self.directory, lock.as_str())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn on_wait_ended(
+        &mut self,
+        turn: &mut Turn<'_>,
+        waiter: &Waiter,
+        route: &Route,
+        reply: &Reply,
+    ) -> Result<()> {
+        let Some(id) = route.job else {
+            return Ok(());
+        };
+        let job = self.jobs.get(id);
+        if job.is_some_and(|job| job.stage == Stage::Queued) {
+            self.with_job(turn, id, |run| run.wait_ended(reply.clone()))?;
+        } else if let Reply::Granted(grant) = reply {
+            // A job that waits for any device of a type can be granted two in one step.
+            reserve::give_back(turn, &waiter.party, grant)?;
+        }
+        Ok(())
+    }
+
+    fn on_lines_closed(
+        &mut self,
+        turn: &mut Turn<'_>,
+        is_closed: &dyn Fn(&str) -> bool,
+    ) -> Result<()> {
+        self.disconnect_relays(turn, is_closed)
+    }
+
+    /// A client that exits cleanly gives up its devices, whatever its agents are called.
+    fn on_goodbye(&mut self, turn: &mut Turn<'_>, session: &Text) -> Result<()> {
+        for device in self.view(turn).held_by_session(session) {
+            self.holds.end(turn, &self.directory, &device)?;
+        }
+        Ok(())
+    }
+
+    fn add_news(&mut self, turn: &mut Turn<'_>, party: &Party, answer: &mut Answer) -> Result<()> {
+        if turn.is_fleet() {
+            answer.outcome.add(&self.view(turn).held_offline(party));
+        }
+        Ok(())
+    }
+
+    /// Goes through the jobs in order of arrival, again and again, until none of them moves.
+    fn settle(&mut self, turn: &mut Turn<'_>) -> Result<()> {
+        while !turn.has_queued() {
+            if let Some(id) = self.jobs.first_from(self.round.next_id) {
+                self.round.next_id = id + 1;
+                self.round.any_moved |= self.with_job(turn, id, |run| run.advance())?;
+                continue;
+            }
+            let finished = std::mem::take(&mut self.round);
+            if !finished.any_moved {
+                return self.holds.end_overruns(turn, &self.directory);
+            }
+        }
+        Ok(())
+    }
+
+    /// Tells the clients to look at the typed tools again, at most once a batch.
+    fn end_batch(&mut self, turn: &mut Turn<'_>) -> Result<()> {
+        if !std::mem::take(&mut self.tools_changed) {
+            return Ok(());
+        }
+        for line in turn.host.lines() {
+            if line.socket && line.key.role != Role::Relay {
+                turn.send(&line.id, ServerFrame::DevicesChanged {});
+            }
+        }
+        Ok(())
+    }
+
+    fn wake_at(&self) -> Option<Timestamp> {
+        let deadlines = self.jobs.iter().map(|job| job.deadline);
+        deadlines.chain(self.holds.first_overrun()).min()
+    }
+
+    fn weight(&self) -> usize {
         2_000 * (self.directory.len() + self.jobs.len())
     }
 }
 
-impl Turn<'_> {
-    /// For a job or an ask. A relay answers an id that it knows from memory, so none is ever reused.
-    /// It follows the clock too, in case the fleet is restored from an earlier time.
-    fn next_id(&mut self) -> u64 {
-        let fleet = &mut self.state.fleet;
-        fleet.last_id = (fleet.last_id + 1).max(self.now * 1_000);
-        fleet.last_id
-    }
-
-    fn store_id_ceiling(&mut self) -> Result<()> {
-        let fleet = &mut self.state.fleet;
-        if fleet.last_id <= fleet.id_ceiling {
-            return Ok(());
-        }
-        // A minute of the clock.
-        fleet.id_ceiling = fleet.last_id + 60_000_000;
-        self.sql.execute(
-            "INSERT OR REPLACE INTO job_ids VALUES (1, ?)",
-            &[fleet.id_ceiling.into()],
-        )
-    }
-}
-
-/// Ids that differ only in case are one device, as their locks are one lock.
-fn key(id: &str) -> String {
+/// Ids that differ only in case name one device, just as their locks are one lock.
+fn folded_id(id: &str) -> String {
     id.to_ascii_lowercase()
 }
 
+/// The engine's locks for these devices.
 fn locks<'a>(ids: impl IntoIterator<Item = &'a String>) -> Vec<Resource> {
     ids.into_iter()
         .filter_map(|id| Resource::lock(id).ok())

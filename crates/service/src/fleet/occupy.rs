@@ -1,425 +1,243 @@
-//! Leasing devices: reserve them in the engine, ask their relays, then activate or undo all.
+//! The first half of leasing devices: choosing them, and claiming their locks in the engine.
 
-use leasehold_api::devices::request::Wanted;
-use leasehold_api::devices::uplink::Ask;
-use leasehold_api::devices::{Failure, code, limits};
-use leasehold_api::outcome::quoted;
-use leasehold_api::wire::ServerFrame;
-use leasehold_core::{
-    Claim, Command, Grant, Mode, Party, Renewal, Reply, Selection, Timestamp, Wait, fold,
-};
+use leasehold_api::devices::{DeviceRefusal, Failure, Wanted, code, limits};
+use leasehold_api::text::quoted;
+use leasehold_api::{Outcome, Status};
+use leasehold_core::{Claim, Command, Mode, Refusal, Renewal, Reply, Wait, fold};
 
-use super::jobs::Progress;
+use super::directory::Sighting;
 use super::locks;
-use super::records::{Goal, Hold, HoldState, Job, Stage};
+use super::records::{Goal, Stage};
+use super::run::{JobRun, Progress};
+use super::view::View;
 use crate::Result;
-use crate::tools::rejected;
-use crate::turn::Turn;
+use crate::kernel::parked::cancelled;
+use crate::leases::{rejected, rows};
 
-/// How often a waiting job asks a device that an outsider holds.
+/// How often a waiting job asks for a device that an outsider holds.
 const PAUSE_SECS: u64 = 2;
-const MARGIN_MS: u64 = limits::MARGIN_SECS * 1_000;
+pub(super) const MARGIN_MS: u64 = limits::MARGIN_SECS * 1_000;
 
 pub(super) fn offline(device: &str) -> Failure {
-    Failure::new(
-        code::OFFLINE,
-        format!("{device} is offline, or its relay is not connected; try again later"),
-    )
+    let problem = format!("{device} is offline, or its relay is not connected; try again later");
+    Failure::new(code::OFFLINE, problem)
 }
 
-impl Turn<'_> {
-    pub(super) fn occupy(
-        &mut self,
-        job: &mut Job,
-        wanted: &Wanted,
-        ttl_secs: u64,
-    ) -> Result<Progress> {
-        let devices = match wanted {
-            Wanted::Devices(devices) => devices,
-            Wanted::Kind(kind) => return self.occupy_any(job, kind, ttl_secs),
-        };
+impl JobRun<'_, '_> {
+    pub(super) fn occupy(&mut self, wanted: &Wanted, ttl_secs: u64) -> Result<Progress> {
+        match wanted {
+            Wanted::Devices(devices) => self.occupy_all(devices, ttl_secs),
+            Wanted::Kind(kind) => self.occupy_any(kind, ttl_secs),
+        }
+    }
+
+    /// Whether the job would wait for another holder of this device. Then the device need not be
+    /// online yet, so a wait outlasts the time that a relay takes to reconnect.
+    pub(super) fn would_queue(&self, device: &str) -> bool {
+        self.can_wait() && self.view().hold(device).is_some() && !self.holds(device)
+    }
+
+    fn holds(&self, device: &str) -> bool {
+        self.view().own_hold(&self.job.party, device).is_some()
+    }
+
+    pub(super) fn occupy_all(&mut self, devices: &[String], ttl_secs: u64) -> Result<Progress> {
         let view = self.view();
-        if let Some(device) = devices.iter().find(|device| {
-            !view
-                .sighting(device)
-                .is_some_and(|sighting| sighting.online)
-        }) && !devices.iter().any(|device| view.would_queue(job, device))
+        if let Some(device) = devices.iter().find(|device| !view.is_online(device))
+            && !devices.iter().any(|device| self.would_queue(device))
         {
             return Ok(offline(device).into());
         }
-        let is_own = |device: &String| view.own_hold(&job.party, device).is_some();
         // A caller that can wait takes its place at once, unless the lease in flux is its own.
-        let unsettled = devices.iter().find(|device| {
-            view.is_in_flux(device) && (is_own(device) || job.route.until <= self.now)
-        });
-        match unsettled {
-            Some(_) if self.now < job.deadline => return Ok(Progress::Unchanged),
-            Some(device) if is_own(device) => return Ok(offline(device).into()),
-            _ => {}
-        }
-        let reply = self.claim_devices(job, devices, ttl_secs, true)?;
-        self.claimed(job, reply)
-    }
-
-    fn occupy_any(&mut self, job: &mut Job, kind: &str, ttl_secs: u64) -> Result<Progress> {
-        let view = self.view();
-        let folded = fold(kind);
-        let pool: Vec<_> = view
-            .state
-            .fleet
-            .directory
-            .keys()
-            .filter_map(|key| view.sighting(key))
-            .filter(|sighting| fold(&sighting.device.kind) == folded)
-            .collect();
-        let mut online: Vec<_> = pool
-            .iter()
-            .filter(|sighting| {
-                sighting.online && view.own_hold(&job.party, &sighting.device.id).is_none()
-            })
-            .collect();
-        if online.is_empty() {
-            online.extend(
-                pool.iter()
-                    .filter(|sighting| view.would_queue(job, &sighting.device.id)),
-            );
-        }
-        if online.is_empty() {
-            let (code, problem) = if pool.is_empty() {
-                (code::BAD_ARG, "is known; `bmahs_devices` lists the types")
-            } else {
-                (code::OFFLINE, "is online, beyond any that you hold")
-            };
-            return Ok(Failure::new(
-                code,
-                format!("No device of type {} {problem}", quoted(kind)),
-            )
-            .into());
-        }
-        online.sort_by_key(|sighting| {
-            (
-                view.hold(&sighting.device.id).map(|hold| hold.until),
-                sighting.device.outsider.is_some(),
-            )
-        });
-        let ids = online
-            .iter()
-            .map(|sighting| sighting.device.id.clone())
-            .filter(|id| !job.tried.contains(id));
-        let (free, held): (Vec<String>, Vec<String>) = ids
-            .take(limits::DEVICES_PER_CALL)
-            .partition(|id| view.hold(id).is_none());
-        let can_wait = job.route.until > self.now;
-        if free.is_empty()
-            && !can_wait
-            && self.now < job.deadline
-            && held.iter().any(|id| view.is_in_flux(id))
-        {
-            return Ok(Progress::Unchanged);
-        }
-        let mut last = None;
-        // The free ones first. Then, for a job that can wait, a place in the queue of each.
-        let attempts = free.iter().map(|id| (id, false)).chain(
-            held.iter()
-                .chain(&free)
-                .take(if can_wait { usize::MAX } else { 1 })
-                .map(|id| (id, true)),
-        );
-        for (id, may_wait) in attempts {
-            match self.claim_devices(job, std::slice::from_ref(id), ttl_secs, may_wait)? {
-                granted @ Reply::Granted(_) => return self.claimed(job, granted),
-                _ if matches!(last, Some(Reply::Queued { .. })) => {}
-                reply => last = Some(reply),
+        let holds_up =
+            |device: &&String| view.is_in_flux(device) && (self.holds(device) || !self.can_wait());
+        if let Some(device) = devices.iter().find(holds_up) {
+            if !self.is_overdue() {
+                return Ok(Progress::Unchanged);
+            }
+            if self.holds(device) {
+                return Ok(offline(device).into());
             }
         }
-        match last {
-            Some(reply) => self.claimed(job, reply),
-            None => Ok(self.pause_or(
-                job,
-                Failure::new(
-                    code::OCCUPIED,
-                    format!(
-                        "No device of type {} would agree; each is held outside Leasehold, or does not answer",
-                        quoted(kind)
-                    ),
-                ),
-            )),
-        }
+        let reply = self.claim(devices, ttl_secs, self.wait_left_ms())?;
+        self.claimed(reply)
     }
 
-    fn claim_devices(
-        &mut self,
-        job: &mut Job,
-        devices: &[String],
-        ttl_secs: u64,
-        may_wait: bool,
-    ) -> Result<Reply> {
+    fn occupy_any(&mut self, kind: &str, ttl_secs: u64) -> Result<Progress> {
+        let choices = match self.choices(kind) {
+            Ok(choices) => choices,
+            Err(failure) => return Ok(failure.into()),
+        };
         let view = self.view();
-        let cap = devices
-            .iter()
-            .map(|device| view.cap_secs(device))
-            .min()
-            .unwrap_or(limits::TTL_SECS_MIN);
-        let note = format!("`ttl` was cut to the operator's cap of {cap} s.");
-        if ttl_secs > cap && matches!(job.goal, Goal::Occupy { .. }) && !job.notes.contains(&note) {
-            job.notes.push(note);
+        let (free, held): (Vec<String>, Vec<String>) =
+            choices.into_iter().partition(|id| view.hold(id).is_none());
+        let may_come_free = held.iter().any(|id| view.is_in_flux(id));
+        if free.is_empty() && may_come_free && !self.can_wait() && !self.is_overdue() {
+            return Ok(Progress::Unchanged);
         }
-        // Occupying again never shortens a lease.
-        let remaining = devices
-            .iter()
-            .filter_map(|device| view.own_hold(&job.party, device))
-            .map(|hold| hold.until.saturating_sub(self.now));
-        let ttl_ms = remaining.fold(ttl_secs.min(cap) * 1_000, u64::max) + MARGIN_MS;
+
+        // The free devices come first. After those, a job that can wait queues for every device,
+        // and one that cannot asks for one more, to learn who is in the way.
+        let wait_ms = self.wait_left_ms();
+        let queues = if self.can_wait() { usize::MAX } else { 1 };
+        let at_once = free.iter().map(|id| (id, 0));
+        let in_turn = held.iter().chain(&free).take(queues);
+        let mut last = None;
+        for (id, wait_ms) in at_once.chain(in_turn.map(|id| (id, wait_ms))) {
+            let reply = self.claim(std::slice::from_ref(id), ttl_secs, wait_ms)?;
+            if matches!(reply, Reply::Granted(_)) {
+                return self.claimed(reply);
+            }
+            if !matches!(last, Some(Reply::Queued { .. })) {
+                last = Some(reply);
+            }
+        }
+        if let Some(reply) = last {
+            return self.claimed(reply);
+        }
+        if self.can_wait() {
+            return Ok(self.pause());
+        }
+        let problem = format!(
+            "No device of type {} would agree; each is held outside Leasehold, or does not answer",
+            quoted(kind)
+        );
+        Ok(Failure::new(code::OCCUPIED, problem).into())
+    }
+
+    /// The devices of this type that are worth trying. Those that are free soonest come first.
+    fn choices(&self, kind: &str) -> Result<Vec<String>, Failure> {
+        let none = |code, problem: &str| {
+            let kind = quoted(kind);
+            Failure::new(code, format!("No device of type {kind} {problem}"))
+        };
+        let view = self.view();
+        let folded = fold(kind);
+        let is_of_kind = |seen: &Sighting<'_>| fold(&seen.device.kind) == folded;
+        let pool: Vec<Sighting<'_>> = view.sightings().filter(is_of_kind).collect();
+        if pool.is_empty() {
+            let problem = "is known; `bmahs_devices` lists the types";
+            return Err(none(code::BAD_ARG, problem));
+        }
+        let mut usable = pool.clone();
+        usable.retain(|seen| seen.online && !self.holds(&seen.device.id));
+        if usable.is_empty() {
+            usable = pool;
+            usable.retain(|seen| self.would_queue(&seen.device.id));
+        }
+        if usable.is_empty() {
+            return Err(none(code::OFFLINE, "is online, beyond any that you hold"));
+        }
+        usable.sort_by_key(|seen| {
+            let held_until = view.hold(&seen.device.id).map(|hold| hold.until);
+            (held_until, seen.device.outsider.is_some())
+        });
+        let ids = usable.iter().map(|seen| seen.device.id.clone());
+        let untried = ids.filter(|id| !self.job.tried.contains(id));
+        Ok(untried.take(limits::DEVICES_PER_CALL).collect())
+    }
+
+    fn wait_left_ms(&self) -> u64 {
+        self.job.route.until.saturating_sub(self.turn.now)
+    }
+
+    fn claim(&mut self, devices: &[String], ttl_secs: u64, wait_ms: u64) -> Result<Reply> {
+        let ttl_ms = self.lease_length_ms(devices, ttl_secs);
         let claim = Claim {
             origin: "".into(),
             resources: locks(devices),
             mode: Mode::Exclusive,
             reason: "".into(),
-            ttl_ms,
+            ttl_ms: ttl_ms + MARGIN_MS,
             keep_ttl: false,
             renewal: Renewal::Explicit,
         };
-        let duration_ms = if may_wait {
-            job.route.until.saturating_sub(self.now)
-        } else {
-            0
-        };
         let wait = Wait {
-            duration_ms,
+            duration_ms: wait_ms,
             keep_place: false,
-            ticket: format!("job {}", job.id).into(),
-            route: serde_json::to_string(&job.route)?.into(),
+            ticket: format!("job {}", self.job.id).into(),
+            route: serde_json::to_string(&self.job.route)?.into(),
         };
-        self.step(Command::Claim {
-            by: job.party.clone(),
-            claim,
-            wait,
-        })
+        let by = self.job.party.clone();
+        self.turn.step(Command::Claim { by, claim, wait })
     }
 
-    pub(super) fn wait_ended(&mut self, job: &mut Job, reply: Reply) -> Result<Progress> {
-        let is_waiting = self
-            .state
-            .engine
-            .waiters_of(&job.party.agent)
-            .any(|waiter| *waiter.ticket == format!("job {}", job.id));
-        match reply {
-            // One device of a pool would deadlock, and others may still come free.
-            Reply::Refused(_) if is_waiting => Ok(Progress::Unchanged),
-            reply => self.claimed(job, reply),
-        }
-    }
-
-    fn claimed(&mut self, job: &mut Job, reply: Reply) -> Result<Progress> {
-        Ok(match reply {
-            Reply::Granted(grant) => self.reserve(job, grant)?,
-            Reply::Queued { position, .. } => {
-                self.tell_position(job, position);
-                job.stage = Stage::Queued;
-                job.deadline = job.route.until + 1;
-                Progress::Changed
-            }
-            Reply::Refused(refusal) => Progress::Done(self.view().occupied(refusal)),
-            Reply::Rejected(rejection) => Progress::Done(rejected(rejection)),
-            _ => Progress::Done(crate::tools::cancelled()),
-        })
-    }
-
-    fn tell_position(&mut self, job: &Job, position: usize) {
-        if job.route.socket {
-            self.send(
-                &job.route.line,
-                ServerFrame::Queued {
-                    id: job.route.id,
-                    position,
-                },
-            );
-        }
-    }
-
-    /// Releases what the engine granted to a job that no longer wants it.
-    pub(super) fn give_back(&mut self, party: &Party, reply: Reply) -> Result<()> {
-        let Reply::Granted(grant) = reply else {
-            return Ok(());
-        };
-        self.step(Command::Release {
-            by: party.clone(),
-            what: Selection::AnyOf(grant.new),
-        })
-        .map(drop)
-    }
-
-    fn reserve(&mut self, job: &mut Job, grant: Grant) -> Result<Progress> {
-        self.leave_queue(job)?;
-        let names = |resources: &[leasehold_core::Resource]| {
-            resources
-                .iter()
-                .map(|resource| resource.as_str().to_owned())
-                .collect::<Vec<_>>()
-        };
-        let (fresh, renewed) = (names(&grant.new), names(&grant.renewed));
+    /// Cuts the length to the operator's cap, with a note if the caller has asked for more.
+    fn lease_length_ms(&mut self, devices: &[String], ttl_secs: u64) -> u64 {
         let view = self.view();
-        let relay_of = |device: &String| {
-            view.sighting(device)
-                .filter(|sighting| sighting.online)
-                .map(|sighting| (device.clone(), sighting.relay.to_owned()))
-        };
-        let relays: Option<Vec<(String, String)>> =
-            fresh.iter().chain(&renewed).map(relay_of).collect();
-        // While it waited, a device may have gone, or another call of this agent may have taken it.
-        let Some(relays) = relays.filter(|_| {
-            renewed
-                .iter()
-                .all(|device| view.hold(device).is_some_and(|hold| hold.is_live(self.now)))
-        }) else {
-            self.give_back(&job.party, Reply::Granted(grant))?;
-            return Ok(self.restart(job));
-        };
-        let until = grant.expires_at.saturating_sub(MARGIN_MS);
-        for (device, relay) in &relays {
-            // What is left of one device's lease may be above another's cap.
-            let until = until.min(self.now + self.view().cap_secs(device) * 1_000);
-            if fresh.contains(device) {
-                self.put_hold(Hold {
-                    device: device.clone(),
-                    relay: relay.clone(),
-                    fence: grant.fence,
-                    until,
-                    state: HoldState::Reserved,
-                    ticket: None,
-                    overruns: false,
-                })?;
-            }
-            let fence = self
-                .view()
-                .hold(device)
-                .map_or(grant.fence, |hold| hold.fence);
-            self.ask(
-                job,
-                relay,
-                Ask::Occupy {
-                    device: device.clone(),
-                    fence,
-                    ttl_ms: until.saturating_sub(self.now),
-                },
-            );
-        }
-        let devices = relays.into_iter().map(|(device, _)| device).collect();
-        Ok(self.enter(
-            job,
-            Stage::Reserving {
-                devices,
-                fresh,
-                since: self.now,
-            },
-            limits::ASK_SECS,
-        ))
-    }
-
-    /// Every relay has answered, or the time is up.
-    pub(super) fn reserved(
-        &mut self,
-        job: &mut Job,
-        devices: &[String],
-        fresh: &[String],
-        since: Timestamp,
-    ) -> Result<Progress> {
-        let mut agreed = Vec::new();
-        let mut refusal = None;
-        for asked in std::mem::take(&mut job.asks) {
-            let Ask::Occupy {
-                device,
-                fence,
-                ttl_ms,
-            } = asked.what
-            else {
-                continue;
-            };
-            let hold = self
-                .view()
-                .hold(&device)
-                .filter(|hold| hold.fence == fence && hold.state != HoldState::Ending)
-                .cloned();
-            match (asked.answer.unwrap_or_else(|| Err(offline(&device))), hold) {
-                (Ok(done), Some(hold)) => agreed.push(Hold {
-                    until: hold.until.max(since + ttl_ms),
-                    state: HoldState::Active,
-                    ticket: done.ticket,
-                    ..hold
-                }),
-                (answer, _) => {
-                    let ended = || {
-                        Failure::new(
-                            code::STALE_FENCE,
-                            format!("The lease on {device} ended meanwhile; occupy it again"),
-                        )
-                    };
-                    refusal = refusal.or(Some((answer.err().unwrap_or_else(ended), device)));
-                }
+        let caps = devices.iter().map(|device| view.cap_secs(device));
+        let cap = caps.min().unwrap_or(limits::TTL_SECS_MIN);
+        // Occupying a device again never shortens its lease.
+        let length_ms = devices
+            .iter()
+            .filter_map(|device| view.own_hold(&self.job.party, device))
+            .map(|hold| hold.until.saturating_sub(self.turn.now))
+            .fold(ttl_secs.min(cap) * 1_000, u64::max);
+        if ttl_secs > cap && matches!(self.job.goal, Goal::Occupy { .. }) {
+            let note = format!("`ttl` was cut to the operator's cap of {cap} s.");
+            if !self.job.notes.contains(&note) {
+                self.job.notes.push(note);
             }
         }
-        let Some((failure, device)) = refusal else {
-            agreed
-                .into_iter()
-                .try_for_each(|hold| self.put_hold(hold))?;
-            return Ok(match job.goal {
-                Goal::Occupy { .. } => Progress::Done(self.view().occupancy(&job.party, devices)),
-                _ => self.restart(job),
-            });
-        };
-        self.undo(devices, fresh)?;
-        if failure.code == code::STALE_FENCE {
-            return self.start_over(job, &device, failure);
+        length_ms
+    }
+
+    pub(super) fn wait_ended(&mut self, reply: Reply) -> Result<Progress> {
+        // Waiting for one device of a type may be a deadlock while the others can still come free.
+        if matches!(reply, Reply::Refused(_)) && !self.waiters()?.is_empty() {
+            return Ok(Progress::Unchanged);
         }
-        if matches!(
-            job.goal,
-            Goal::Occupy {
-                wanted: Wanted::Kind(_),
-                ..
+        self.claimed(reply)
+    }
+
+    fn claimed(&mut self, reply: Reply) -> Result<Progress> {
+        match reply {
+            Reply::Granted(grant) => self.reserve(&grant),
+            Reply::Queued { position, .. } => {
+                self.turn.tell_position(&self.job.route, position);
+                self.job.stage = Stage::Queued;
+                self.job.deadline = self.job.route.until + 1;
+                Ok(Progress::Changed)
             }
-        ) && job.tried.len() < limits::DEVICES_PER_CALL
-        {
-            job.tried.push(device);
-            return Ok(self.restart(job));
+            Reply::Refused(refusal) => Ok(conflict(self.view(), refusal).into()),
+            Reply::Rejected(rejection) => Ok(rejected(rejection).into()),
+            _ => Ok(cancelled().into()),
         }
-        Ok(match self.pause_or(job, failure) {
-            Progress::Done(outcome) => Progress::Done(outcome.with("device", device)),
-            paused => paused,
-        })
     }
 
-    /// The relay has no such lease any more, and ran nothing. The job may take a new one.
-    pub(super) fn start_over(
-        &mut self,
-        job: &mut Job,
-        device: &str,
-        failure: Failure,
-    ) -> Result<Progress> {
-        if self
-            .view()
-            .own_hold(&job.party, device)
-            .is_some_and(|hold| hold.state == HoldState::Active)
-        {
-            self.end_hold(device)?;
-        }
-        job.restarts += 1;
-        Ok(if job.restarts > 2 {
-            failure.into()
-        } else {
-            self.restart(job)
-        })
+    /// An outsider has no queue, so a job that can wait for one asks again in a moment.
+    pub(super) fn pause(&mut self) -> Progress {
+        self.job.tried.clear();
+        let secs = PAUSE_SECS.min(self.wait_left_ms().div_ceil(1_000));
+        self.enter(Stage::Pausing, secs)
     }
+}
 
-    /// An outsider has no place in the queue, so a job that can wait asks again in a moment.
-    fn pause_or(&self, job: &mut Job, failure: Failure) -> Progress {
-        if failure.code != code::OCCUPIED || job.route.until <= self.now {
-            return failure.into();
+fn conflict(view: View<'_>, mut refusal: Refusal) -> Outcome {
+    for conflict in &mut refusal.conflicts {
+        // A live lease shows the deadline that its holder was told. Past that, a lease that its
+        // relay has not ended blocks for the margin too, and the engine's deadline says so.
+        if let Some(hold) = view.live_hold(conflict.held.as_str()) {
+            conflict.expires_at = hold.until;
         }
-        job.tried.clear();
-        self.enter(
-            job,
-            Stage::Pausing,
-            PAUSE_SECS.min((job.route.until - self.now).div_ceil(1_000)),
-        )
     }
+    let first = refusal.conflicts.first();
+    let holder = first.map(|conflict| view.turn.name(&conflict.holder.agent));
+    let cause = if !refusal.deadlock.is_empty() {
+        "waiting would be a deadlock. Release your devices, then occupy all that you need in one \
+         call"
+            .to_owned()
+    } else if let Some(holder) = &holder {
+        format!("{holder} holds it. Use another device, or give `wait_secs` to queue")
+    } else {
+        "an earlier waiter comes first. Give `wait_secs` to queue".to_owned()
+    };
+    let message = format!("Nothing was occupied: {cause}.");
+    Outcome::failure(Status::Conflict, &message).and(&DeviceRefusal {
+        device: first.map(|conflict| conflict.held.as_str().to_owned()),
+        holder,
+        until: first.map(|conflict| conflict.expires_at / 1_000),
+        blocked: Some(rows::blocked(view.turn, &refusal)),
+        ..DeviceRefusal::new(Status::Conflict, &message)
+    })
 }

@@ -1,15 +1,14 @@
-//! What a fleet stores beside the engine's state.
+//! What a fleet stores beside the engine's state. The names of the fields are the storage format.
 
-use leasehold_api::devices::request::Wanted;
+use leasehold_api::devices::arguments::Coercion;
 use leasehold_api::devices::uplink::Ask;
-use leasehold_api::devices::{Answer, Ticket, Work};
+use leasehold_api::devices::{Answer, Ticket, Wanted, Work};
 use leasehold_core::{Party, Timestamp};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::Result;
-use crate::calls::Route;
+use crate::kernel::Route;
 use crate::sql::Sql;
 
 pub(super) fn all<T: DeserializeOwned>(sql: &dyn Sql, statement: &'static str) -> Result<Vec<T>> {
@@ -55,7 +54,7 @@ impl Hold {
 pub(super) struct Job {
     pub id: u64,
     pub party: Party,
-    /// False for a caller that gave no name, and so gets no reports.
+    /// False for a caller that gave no name, and so gets no news.
     pub named: bool,
     pub route: Route,
     pub goal: Goal,
@@ -63,7 +62,7 @@ pub(super) struct Job {
     /// When the present stage gives up.
     pub deadline: Timestamp,
     pub asks: Vec<Asked>,
-    /// Devices of a pool that have refused.
+    /// The devices of the wanted type that have refused.
     pub tried: Vec<String>,
     /// How often a relay has said that the lease was over.
     pub restarts: u8,
@@ -77,37 +76,49 @@ pub(super) enum Goal {
         wanted: Wanted,
         ttl_secs: u64,
     },
-    Work {
-        device: String,
-        work: Work,
-        coerced: Vec<Value>,
-        /// How long the relay waits for the device.
-        timeout_secs: u64,
-    },
-    /// `None` is all of the party's.
+    Work(DeviceWork),
+    /// `None` stands for all of the party's devices.
     Release(Option<String>),
     Refresh,
+}
+
+/// Work that has been checked against what its device declares.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct DeviceWork {
+    pub device: String,
+    pub work: Work,
+    pub coerced: Vec<Coercion>,
+    /// How long the relay waits for the device.
+    pub timeout_secs: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Stage {
-    /// To be started, or held up for a moment by a lease that is starting or ending.
+    /// The job is to be started, or is held up for a moment by a lease that is starting or ending.
     Ready,
-    /// Waiting for an outsider to let go. It asks again at its deadline.
+    /// It waits for an outsider to let go, and asks again at its deadline.
     Pausing,
+    /// It waits in the engine's queue.
     Queued,
-    /// `fresh` are the devices that were not the party's before. The asks' lengths count from `since`.
-    Reserving {
-        devices: Vec<String>,
-        fresh: Vec<String>,
-        since: Timestamp,
-    },
+    /// The engine has granted the locks, and the devices have been asked.
+    Reserving(Reservation),
+    /// The relays have been asked to do the work, or to search.
     Working,
     /// The devices, each with the fence that is ending.
     Releasing(Vec<(String, u64)>),
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Reservation {
+    pub devices: Vec<String>,
+    /// Those of the devices that the party did not hold before.
+    pub fresh: Vec<String>,
+    /// The lengths in the asks count from this time.
+    pub since: Timestamp,
+}
+
+/// An ask that has been sent to a relay.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Asked {
     pub id: u64,
@@ -119,7 +130,20 @@ pub(super) struct Asked {
     pub answer: Option<Answer>,
 }
 
+impl Asked {
+    pub fn awaits(&self, relay: &str) -> bool {
+        self.relay == relay && self.answer.is_none()
+    }
+}
+
 impl Job {
+    pub fn wants_any_of_a_kind(&self) -> bool {
+        let Goal::Occupy { wanted, .. } = &self.goal else {
+            return false;
+        };
+        matches!(wanted, Wanted::Kind(_))
+    }
+
     pub fn is_answered(&self) -> bool {
         self.asks.iter().all(|ask| ask.answer.is_some())
     }

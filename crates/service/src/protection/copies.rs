@@ -1,118 +1,124 @@
-//! Records what each working copy has changed, and tells the next holder. Only a shim, with its
+//! Records what each working copy has changed, and tells the next holder. Only a client, with its
 //! copy's history, can say whether that copy lacks a change.
 
-use leasehold_api::Outcome;
-use leasehold_api::protection::{CHANGES, Change, Origin, Recorded};
+use leasehold_api::Invalid;
+use leasehold_api::protection::{Change, Dismissed, Origin, OthersChanges, Recorded, Reported};
 use leasehold_core::{Event, EventKind, Mode, Party, Resource};
-use serde_json::json;
 
-use super::LOOKED_AT;
+use super::changes::LISTED;
+use super::{Protection, read_paths};
 use crate::Result;
-use crate::store::changes::LISTED;
-use crate::turn::Turn;
+use crate::kernel::{Failure, Turn};
+use crate::leases::LOOKED_AT;
 
-/// Paths of one lapsed lease that are recorded. Its copy's own report has no such limit.
+/// How many paths of one lapsed lease are recorded. Its copy's own report has no such limit.
 const LAPSED_PATHS: usize = 50;
 
-impl Turn<'_> {
+impl Protection {
+    /// Each entry of `watched` has a checkout and a path.
     pub(super) fn report(
         &mut self,
+        turn: &Turn<'_>,
         by: &Party,
-        changes: impl Iterator<Item = (Resource, Change)>,
-        watched: impl Iterator<Item = (String, Resource)>,
-    ) -> Result<Outcome> {
-        let changed_by = self.view().name(&by.agent).to_owned();
-        for (file, change) in changes {
+        changes: Vec<Change>,
+        watched: &[(String, String)],
+    ) -> Result<Reported, Failure> {
+        let files = read_paths(changes.iter().map(|change| &change.path))?;
+        let paths = read_paths(watched.iter().map(|(_, path)| path))?;
+        if !changes.iter().all(Change::is_well_formed) {
+            let problem = "must name git objects by their whole ids";
+            return Err(Invalid::new("changes", problem).into());
+        }
+        for (file, change) in files.iter().zip(changes) {
             let record = Recorded {
                 change,
-                changed_by: changed_by.clone(),
+                changed_by: turn.name(&by.agent),
                 lapsed: false,
             };
-            self.state.changes.put(self.sql, self.now, &file, &record)?;
+            self.changes.put(turn.sql, turn.now, file, &record)?;
         }
         let mut left_ms = Vec::new();
-        for (checkout, path) in watched {
-            let leases = self.state.engine.overlapping(&path).take(LOOKED_AT);
-            let own = leases
-                .filter(|(held, lease)| held.key() == path.key() && lease.holder.agent == by.agent);
-            let left = own
-                .map(|(_, lease)| lease.expires_at.saturating_sub(self.now))
+        for ((checkout, _), path) in watched.iter().zip(paths) {
+            let left = turn
+                .engine()
+                .overlapping(&path)
+                .take(LOOKED_AT)
+                .filter(|(name, held)| name.key() == path.key() && held.holder.agent == by.agent)
+                .map(|(_, held)| held.expires_at.saturating_sub(turn.now))
                 .max();
             if let (None, Some(file)) = (left, path.without_anchor()) {
-                self.state.changes.settle(self.sql, &checkout, &file)?;
+                self.changes.settle(turn.sql, checkout, &file)?;
             }
             left_ms.push(left);
         }
-        Ok(Outcome::ok().with("left_ms", left_ms))
+        Ok(Reported { left_ms })
     }
 
     /// A lease that ends against its holder's will may leave changes that nobody has reported.
-    pub fn note_unreported(&mut self, event: &Event) -> Result<()> {
-        if !matches!(event.kind, EventKind::Expired | EventKind::Broken { .. })
-            || event.mode == Mode::Shared
-        {
+    pub(super) fn note_unreported(&mut self, turn: &Turn<'_>, event: &Event) -> Result<()> {
+        let is_lapse = matches!(event.kind, EventKind::Expired | EventKind::Broken { .. });
+        if !is_lapse || event.mode == Mode::Shared {
             return Ok(());
         }
-        let Origin {
-            checkout, branch, ..
-        } = Origin::of_stored(&event.origin);
-        let files = event
-            .resources
-            .iter()
-            .filter_map(Resource::without_anchor)
-            .filter(|_| !branch.is_empty());
+        let origin = Origin::of_stored(&event.origin);
+        if origin.branch.is_empty() {
+            return Ok(());
+        }
+        let files = event.resources.iter().filter_map(Resource::without_anchor);
         for file in files.take(LAPSED_PATHS) {
-            let (path, checkout, branch) = (file.to_typed(), checkout.clone(), branch.clone());
             let record = Recorded {
                 change: Change {
-                    path,
-                    checkout,
-                    branch,
+                    path: file.to_typed(),
+                    checkout: origin.checkout.clone(),
+                    branch: origin.branch.clone(),
                     ..Change::default()
                 },
-                changed_by: self.view().name(&event.party.agent).to_owned(),
+                changed_by: turn.name(&event.party.agent),
                 lapsed: true,
             };
-            self.state.changes.put(self.sql, self.now, &file, &record)?;
+            self.changes.put(turn.sql, turn.now, &file, &record)?;
         }
         Ok(())
     }
 
-    pub fn with_changes<'r>(
+    pub(super) fn others_changes(
         &self,
-        outcome: Outcome,
+        turn: &Turn<'_>,
         origin: &Origin,
-        resources: impl IntoIterator<Item = &'r Resource>,
-    ) -> Result<Outcome> {
+        resources: &[Resource],
+    ) -> Result<OthersChanges> {
         if origin.branch.is_empty() {
-            return Ok(outcome);
+            return Ok(OthersChanges::default());
         }
-        let files: Vec<Resource> = resources
-            .into_iter()
-            .filter_map(Resource::without_anchor)
-            .collect();
-        let mut found = self
-            .state
+        let mut changes = self
             .changes
-            .find(self.sql, self.now, origin, &files)?;
-        let is_cut = found.len() > LISTED;
-        found.truncate(LISTED);
-        Ok(outcome
-            .with_some(CHANGES, (!found.is_empty()).then(|| json!(found)))
-            .with_some("stale_truncated", is_cut.then_some(true)))
+            .find(turn.sql, turn.now, origin, &files(resources))?;
+        let stale_truncated = changes.len() > LISTED;
+        changes.truncate(LISTED);
+        Ok(OthersChanges {
+            changes,
+            stale_truncated,
+        })
     }
 
-    pub(super) fn dismiss(&mut self, paths: &[Resource]) -> Result<Outcome> {
-        let files: Vec<Resource> = paths.iter().filter_map(Resource::without_anchor).collect();
+    pub(super) fn dismiss(&mut self, turn: &Turn<'_>, paths: &[Resource]) -> Result<Dismissed> {
+        let anywhere = Origin::default();
         let found = self
-            .state
             .changes
-            .find(self.sql, self.now, &Origin::default(), &files)?;
-        found
-            .iter()
-            .try_for_each(|record| self.state.changes.remove(self.sql, record))?;
-        Ok(Outcome::ok()
-            .with("count", found.len())
-            .with("truncated", found.len() > LISTED))
+            .find(turn.sql, turn.now, &anywhere, &files(paths))?;
+        for record in &found {
+            self.changes.remove(turn.sql, record)?;
+        }
+        Ok(Dismissed {
+            count: found.len(),
+            truncated: found.len() > LISTED,
+        })
     }
+}
+
+fn files(resources: &[Resource]) -> Vec<Resource> {
+    resources
+        .iter()
+        .filter_map(Resource::without_anchor)
+        .collect()
 }

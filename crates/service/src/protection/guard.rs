@@ -1,75 +1,71 @@
 //! Which leases a commit would go against.
 
-use leasehold_api::limits::ASIDE_ROWS;
+use leasehold_api::leases::Blocked;
+use leasehold_api::lists::cut_aside;
+use leasehold_api::names::name_of;
 use leasehold_api::protection::{Origin, is_named_after};
 use leasehold_api::{Outcome, Status};
 use leasehold_core::{Conflict, Held, Mode, Resource};
 
-use super::LOOKED_AT;
-use crate::store::agents;
-use crate::tools::View;
+use crate::kernel::Turn;
+use crate::leases::{LOOKED_AT, rows};
 
-impl View<'_> {
-    /// `committer` is the agent that the committer has named, if any.
-    pub(super) fn guard(
-        self,
-        origin: &Origin,
-        committer: Option<&str>,
-        files: &[Resource],
-        deleted: bool,
-    ) -> Outcome {
-        let is_committers = |held: &Held<'_>| {
-            let is_named = |name| is_named_after(agents::name_of(&held.holder.agent), name);
-            let theirs = Origin::of_stored(&held.lease.origin);
-            let is_here = theirs.checkout == origin.checkout;
-            let same_conversation = origin.shares_conversation(&theirs);
-            match theirs.checkout.is_empty() {
-                // A subagent in a worktree of its own commits under its parent's claim.
-                _ if same_conversation
-                    && (is_here || theirs.subagent.is_empty() && theirs.hook.is_none()) =>
-                {
-                    true
-                }
-                // A remote agent's lease, or one that has been handed over.
-                true => committer.is_some_and(is_named),
-                false => is_here && committer.is_none_or(is_named),
-            }
-        };
-        let mut conflicts = Vec::new();
-        for file in files {
-            let leases: Vec<_> = self
-                .state
-                .engine
-                .overlapping(file)
-                .take(LOOKED_AT)
-                .collect();
-            // Two agents that hold different symbols of one file must both be able to commit it.
-            let has_part = !deleted
-                && leases
-                    .iter()
-                    .any(|(_, held)| held.lease.mode == Mode::Exclusive && is_committers(held));
-            let rival = leases
-                .into_iter()
-                .find(|(_, held)| !has_part && !is_committers(held));
-            conflicts.extend(rival.map(|(name, held)| (file, name, held)));
-        }
+pub(super) struct Commit<'a> {
+    pub origin: &'a Origin,
+    /// The agent that the committer has named, if any.
+    pub committer: Option<&'a str>,
+    /// The files are deleted, and not only changed.
+    pub deletes: bool,
+}
+
+impl Commit<'_> {
+    pub fn check(&self, turn: &Turn<'_>, files: &[Resource]) -> Outcome {
+        let conflicts = files.iter().filter_map(|file| self.conflict(turn, file));
+        let conflicts: Vec<Conflict> = conflicts.collect();
         if conflicts.is_empty() {
             return Outcome::ok();
         }
-        let rows = conflicts.iter().take(ASIDE_ROWS).map(|(file, name, held)| {
-            self.conflict(&Conflict {
-                requested: Resource::clone(file),
-                held: Resource::clone(name),
-                lease: held.lease.clone(),
-                holder: held.holder.clone(),
-                expires_at: held.expires_at,
-                last_seen: held.last_seen,
-            })
-        });
-        Outcome::failure(
-            Status::Conflict,
-            "This commit touches paths that others hold.",
-        )
-        .with_list("conflicts", conflicts.len(), rows)
+        let listed = conflicts.iter().map(|one| rows::conflict(turn, one));
+        let listed = cut_aside(conflicts.len(), listed);
+        let message = "This commit touches paths that others hold.";
+        Outcome::failure(Status::Conflict, message).and(&Blocked {
+            conflicts: listed.rows,
+            conflicts_more: listed.more,
+            ..Blocked::default()
+        })
+    }
+
+    fn conflict(&self, turn: &Turn<'_>, file: &Resource) -> Option<Conflict> {
+        let leases: Vec<_> = turn.engine().overlapping(file).take(LOOKED_AT).collect();
+        // Two agents that hold different symbols of one file must both be able to commit it.
+        let is_own_part = |held: &Held<'_>| held.lease.mode == Mode::Exclusive && self.owns(held);
+        if !self.deletes && leases.iter().any(|(_, held)| is_own_part(held)) {
+            return None;
+        }
+        let (name, held) = leases.into_iter().find(|(_, held)| !self.owns(held))?;
+        Some(Conflict {
+            requested: file.clone(),
+            held: name.clone(),
+            lease: held.lease.clone(),
+            holder: held.holder.clone(),
+            expires_at: held.expires_at,
+            last_seen: held.last_seen,
+        })
+    }
+
+    fn owns(&self, held: &Held<'_>) -> bool {
+        let theirs = Origin::of_stored(&held.lease.origin);
+        let is_here = theirs.checkout == self.origin.checkout;
+        // A subagent in a worktree of its own commits under its parent's claim.
+        let is_parents_claim = theirs.subagent.is_empty() && theirs.hook.is_none();
+        if self.origin.shares_conversation(&theirs) && (is_here || is_parents_claim) {
+            return true;
+        }
+        let is_holder = |name| is_named_after(name_of(&held.holder.agent), name);
+        // A remote agent's lease has no checkout, and neither has one that was handed over.
+        if theirs.checkout.is_empty() {
+            return self.committer.is_some_and(is_holder);
+        }
+        is_here && self.committer.is_none_or(is_holder)
     }
 }

@@ -1,114 +1,131 @@
 //! The server's part in edit hooks, the commit guard and stale copies.
 
+mod changes;
 mod copies;
 mod guard;
-mod hooks;
 
-use leasehold_api::outcome::quoted;
-use leasehold_api::protection::{PATHS, Request};
-use leasehold_api::wire::ServerFrame;
+use changes::Changes;
+use leasehold_api::paths::Root;
+use leasehold_api::protection::{Finished, PATHS, Request};
 use leasehold_api::{Invalid, Outcome, Status, names};
-use leasehold_core::{Command, Party, Resource};
+use leasehold_core::{Command, Event, Party, Resource};
 
+use crate::Result;
+use crate::kernel::{Failure, Feature, Line, NewGrant, Turn};
+use crate::leases::conversation;
+use crate::sql::Sql;
 use crate::store::agents;
-use crate::turn::Turn;
-use crate::{Line, Result};
 
-/// Leases on one path that are looked at, for whose they are.
-const LOOKED_AT: usize = 1_000;
+#[derive(Debug)]
+pub(crate) struct Protection {
+    changes: Changes,
+}
 
-impl Turn<'_> {
-    pub fn protect(&mut self, line: &Line, id: u64, request: Request) -> Result<()> {
-        let result = if line.key.role.allows(request.effect()) && !self.is_fleet() {
-            self.serve_protection(line, request)
-                .unwrap_or_else(|invalid| Ok(invalid.into()))?
-        } else {
-            Outcome::failure(
-                Status::Denied,
-                "This needs a project, and a key with the role `agent`.",
-            )
-        };
-        self.send(
-            &line.id,
-            ServerFrame::Result {
-                id,
-                result,
-                mark: None,
-            },
-        );
-        Ok(())
+impl Feature for Protection {
+    fn on_event(&mut self, turn: &mut Turn<'_>, _: u64, event: &Event) -> Result<()> {
+        self.note_unreported(turn, event)
     }
 
-    fn serve_protection(
+    fn add_to_grant(
         &mut self,
+        turn: &mut Turn<'_>,
+        new: &NewGrant,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
+        let mut resources = new.grant.new.clone();
+        // A hook was told of its files' changes at their first edit.
+        if new.origin.hook.is_none() {
+            resources.extend_from_slice(&new.grant.renewed);
+        }
+        outcome.add(&self.others_changes(turn, &new.origin, &resources)?);
+        Ok(())
+    }
+}
+
+impl Protection {
+    pub fn load(sql: &dyn Sql) -> Result<Self> {
+        let changes = Changes::load(sql)?;
+        Ok(Self { changes })
+    }
+
+    pub fn serve_request(
+        &mut self,
+        turn: &mut Turn<'_>,
         line: &Line,
         request: Request,
-    ) -> std::result::Result<Result<Outcome>, Invalid> {
-        let party = |name: &str| {
-            names::agent("agent", name).map(|name| Party {
-                agent: agents::id(name, &line.key.id),
-                session: None,
-            })
-        };
+    ) -> Result<Outcome> {
+        if !line.key.role.allows(request.effect()) || turn.is_fleet() {
+            let message = "This needs a project, and a key with the role `agent`.";
+            return Ok(Outcome::failure(Status::Denied, message));
+        }
+        match self.try_serve(turn, line, request) {
+            Ok(outcome) | Err(Failure::Refused(outcome)) => Ok(outcome),
+            Err(Failure::Storage(error)) => Err(error),
+        }
+    }
+
+    fn try_serve(
+        &mut self,
+        turn: &mut Turn<'_>,
+        line: &Line,
+        request: Request,
+    ) -> Result<Outcome, Failure> {
         Ok(match request {
             Request::Report {
                 agent,
                 changes,
                 watched,
-            } => {
-                let files = read_paths(changes.iter().map(|change| &change.path))?;
-                let paths = read_paths(watched.iter().map(|(_, path)| path))?;
-                if !changes.iter().all(|change| change.is_well_formed()) {
-                    return Err(Invalid::new(
-                        "changes",
-                        "must name git objects by their whole ids",
-                    ));
-                }
-                let watched = watched.into_iter().map(|(checkout, _)| checkout).zip(paths);
-                self.report(&party(&agent)?, files.into_iter().zip(changes), watched)
-            }
+            } => Outcome::of(&self.report(turn, &party(line, &agent)?, changes, &watched)?),
             Request::Changes { origin, paths } => {
-                self.with_changes(Outcome::ok(), &origin, &read_paths(paths.iter())?)
+                Outcome::of(&self.others_changes(turn, &origin, &read_paths(&paths)?)?)
             }
-            Request::Dismiss { paths } => self.dismiss(&read_paths(paths.iter())?),
+            Request::Dismiss { paths } => Outcome::of(&self.dismiss(turn, &read_paths(&paths)?)?),
             Request::Guard {
                 origin,
                 agent,
                 paths,
                 deleted,
-            } => Ok(self.view().guard(
-                &origin,
-                agent.as_deref(),
-                &read_paths(paths.iter())?,
-                deleted,
-            )),
-            Request::Work { agent } => self
-                .step(Command::Touch { by: party(&agent)? })
-                .map(|_| Outcome::ok()),
+            } => {
+                let commit = guard::Commit {
+                    origin: &origin,
+                    committer: agent.as_deref(),
+                    deletes: deleted,
+                };
+                commit.check(turn, &read_paths(&paths)?)
+            }
+            Request::Work { agent } => {
+                let by = party(line, &agent)?;
+                turn.step(Command::Touch { by })?;
+                Outcome::ok()
+            }
             Request::Finish {
                 agent,
                 origin,
                 subagents,
             } => {
                 origin.check()?;
-                self.finish_turn(&party(&agent)?, &origin, subagents)
+                let by = party(line, &agent)?;
+                let count = conversation::release_hook_leases(turn, &by, &origin, subagents)?;
+                Outcome::of(&Finished { count })
             }
         })
     }
 }
 
-fn read_paths<'a>(
-    paths: impl ExactSizeIterator<Item = &'a String>,
-) -> std::result::Result<Vec<Resource>, Invalid> {
+/// A hook lives for one call, so it has no session.
+fn party(line: &Line, name: &str) -> Result<Party, Invalid> {
+    Ok(Party {
+        agent: agents::id(names::agent("agent", name)?, &line.key.id),
+        session: None,
+    })
+}
+
+fn read_paths<'a>(paths: impl IntoIterator<Item = &'a String>) -> Result<Vec<Resource>, Invalid> {
+    let paths: Vec<&String> = paths.into_iter().collect();
     if paths.len() > PATHS {
-        return Err(Invalid::new(
-            "paths",
-            format!("has more than {PATHS} entries; split the request"),
-        ));
+        let problem = format!("has more than {PATHS} entries; split the request");
+        return Err(Invalid::new("paths", problem));
     }
-    let read = |typed: &String| {
-        Resource::path(typed)
-            .map_err(|error| Invalid::new("paths", format!("{} {error}", quoted(typed))))
-    };
-    paths.map(read).collect()
+    let read = |typed: &String| Root(None).read("paths", typed);
+    paths.into_iter().map(read).collect()
 }

@@ -1,12 +1,15 @@
 //! The bounded history of who held what. Its last row also carries the fence counter, which
 //! saves a write on every grant.
 
+use leasehold_api::leases::{LogEntry, Resources};
 use leasehold_api::limits::HISTORY_ENTRIES;
+use leasehold_api::{Object, names, time};
 use leasehold_core::{Event, EventKind, LeaseId, Mode, Resource, Text, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::NO_BOUND;
-use super::pending::{Pending, Table};
+use super::agents::Agents;
+use super::writes::{Table, Writes};
 use crate::Result;
 use crate::sql::{Row, Sql};
 
@@ -80,6 +83,26 @@ impl Entry {
         }
     }
 
+    pub fn row(&self, agents: &Agents) -> LogEntry {
+        let mut resources = Resources::of(&self.resources);
+        resources.paths_more += self.size.saturating_sub(self.resources.len());
+        LogEntry {
+            seq: self.seq,
+            at: time::format(self.at),
+            event: self.event.to_string(),
+            agent: agents.show(&self.agent).to_owned(),
+            resources,
+            mode: self.mode.into(),
+            reason: self.reason.to_string(),
+            claim_id: self.lease.map(|(id, _)| names::claim_id(id)),
+            fence: self.lease.map(|(_, fence)| fence),
+            by: self.by.as_deref().map(|by| agents.show(by).to_owned()),
+            why: self.why.as_deref().map(str::to_owned),
+            waited_ms: self.waited_ms,
+            unknown: Object::new(),
+        }
+    }
+
     fn read(row: &Row) -> Result<Self> {
         Ok(Self {
             seq: row.number(0)?,
@@ -114,7 +137,7 @@ impl History {
         }
     }
 
-    pub fn append(&mut self, sql: &Pending<'_>, event: &Event, last_fence: u64) -> Result<Entry> {
+    pub fn append(&mut self, sql: &Writes<'_>, event: &Event, last_fence: u64) -> Result<Entry> {
         self.last_seq += 1;
         let entry = Entry::new(self.last_seq, event, last_fence);
         sql.put(&TABLE, &entry.seq.to_string(), &[entry.at], &entry)?;

@@ -4,7 +4,7 @@ use leasehold_core::{Change, Snapshot};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::pending::{Pending, Table};
+use super::writes::{Table, Writes};
 use crate::Result;
 use crate::sql::{Param, Sql};
 
@@ -57,7 +57,7 @@ fn paged<T: DeserializeOwned>(sql: &dyn Sql, statement: &'static str) -> Result<
     }
 }
 
-pub(crate) fn write(sql: &Pending<'_>, change: &Change) -> Result<()> {
+pub(crate) fn write(sql: &Writes<'_>, change: &Change) -> Result<()> {
     match change {
         Change::PutLease(lease) => sql.put(&LEASES, &lease.id.to_string(), &[], lease),
         Change::PutSeat(seat) => sql.put(&SEATS, &seat.id.to_string(), &[], seat),

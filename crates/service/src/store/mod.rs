@@ -1,14 +1,12 @@
-//! The project's tables, a module each, and their migrations.
+//! The project's schema and its migrations, and a module for each table that the kernel owns.
 //!
 //! Cloudflare bills each row and index entry written, so the busy tables have no second index.
 
 pub(crate) mod agents;
-pub(crate) mod changes;
 pub(crate) mod history;
-pub(crate) mod lapses;
 pub(crate) mod live;
-pub(crate) mod pending;
 pub(crate) mod requests;
+pub(crate) mod writes;
 
 use crate::sql::Sql;
 use crate::{Error, Result};

@@ -10,7 +10,7 @@ use leasehold_api::limits::REQUEST_KEY_MS;
 use leasehold_core::{LeaseId, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::pending::{Pending, Table};
+use super::writes::{Table, Writes};
 use crate::Result;
 use crate::sql::{Param, Sql};
 
@@ -86,7 +86,7 @@ impl Requests {
 
     pub fn insert(
         &mut self,
-        sql: &Pending<'_>,
+        sql: &Writes<'_>,
         now: Timestamp,
         agent: &str,
         id: &str,

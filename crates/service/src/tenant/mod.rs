@@ -1,27 +1,37 @@
 //! What a tenant's object does: keys, quotas, usage and the list of projects. The default
-//! tenant's also lists the others.
+//! tenant's object also lists the other tenants.
 //!
-//! No claim waits on it, but for the first of a key in a project: objects ask it every few seconds.
+//! Only a key's first call in a project waits for it. After that, objects report every few seconds.
 
-mod admission;
 mod keys;
+mod message;
+mod projects;
 mod registry;
+mod routes;
 mod sessions;
 mod settings;
+mod usage;
 
-use leasehold_api::admin::{Access, Operation, ROUTES};
-use leasehold_api::args::Args;
-use leasehold_api::key::{DEFAULT_TENANT, Identity, Role};
-use leasehold_api::{Invalid, Object, Outcome, Status};
+use leasehold_api::admin::CreateTenant;
+use leasehold_api::key::{DEFAULT_TENANT, Identity};
+use leasehold_api::{Invalid, Outcome, Status};
 use leasehold_core::Timestamp;
-use serde::{Deserialize, Serialize};
 
-pub use self::admission::{Rate, Report, Standing, Verdict};
-pub use self::keys::KeyRef;
+pub use self::message::{
+    AdminRequest, LocationHint, Message, ProjectsToErase, Registered, Remaining, SetUp, TenantId,
+    VerdictReply,
+};
 use self::settings::Settings;
+use self::usage::CallsInMinute;
+use crate::admission::{Report, Verdict, revoked, try_again_in};
 use crate::sql::Sql;
-use crate::{Result, store};
+use crate::store::migrate_to;
+use crate::{Error, Result};
 
+const MINUTE_MS: u64 = 60_000;
+const DAY_MS: u64 = 24 * 60 * MINUTE_MS;
+
+// SQLite stores the text of these statements, so their layout stays as it is.
 const MIGRATIONS: &[&[&str]] = &[&[
     "CREATE TABLE settings (id INTEGER PRIMARY KEY CHECK (id = 1), body TEXT NOT NULL) STRICT",
     "CREATE TABLE keys (id TEXT PRIMARY KEY, name TEXT NOT NULL, revoked_at INTEGER NOT NULL, hash TEXT NOT NULL,
@@ -35,63 +45,24 @@ const MIGRATIONS: &[&[&str]] = &[&[
         STRICT, WITHOUT ROWID",
 ]];
 
-/// What the front or another object asks. During a deploy they can be of different versions.
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Message {
-    /// An admin route. `operator` is true for the root secret.
-    Admin {
-        caller: Identity,
-        operator: bool,
-        operation: Operation,
-        argument: String,
-        body: Object,
-    },
-    /// Trades a one-time code for a token.
-    Redeem {
-        code: String,
-    },
-    /// Gets a [`Verdict`] in the field `verdict`.
-    Report(Report),
-    Location,
-    /// Gets the `id` of the tenant with this name or id.
-    Resolve {
-        tenant: String,
-    },
-    /// Brings a new tenant's object into being.
-    Found {
-        name: String,
-        body: Object,
-    },
-    /// Revokes every key, and gets the next `projects` to erase.
-    Close,
-    /// These projects have been erased.
-    Forget {
-        projects: Vec<String>,
-    },
-    Unregister {
-        id: String,
-    },
-}
-
 /// What only the host can supply.
 pub struct Context<'a> {
     pub sql: &'a dyn Sql,
     pub now: Timestamp,
     pub secret: &'a str,
-    /// 32 random hex digits.
+    /// 32 random hex digits, which are new for each message.
     pub random: &'a str,
 }
 
 #[derive(Debug)]
 pub struct Tenant {
     id: String,
-    /// Calls in this minute. It need not be stored: an object that is this busy stays awake.
-    window: (u64, u64),
+    /// It need not be stored, because an object that is busy enough for it to matter stays awake.
+    calls: CallsInMinute,
 }
 
 /// A message being handled, inside its transaction.
-struct Desk<'a> {
+struct Transaction<'a> {
     tenant: &'a mut Tenant,
     sql: &'a dyn Sql,
     now: Timestamp,
@@ -100,159 +71,156 @@ struct Desk<'a> {
     settings: Settings,
 }
 
-/// A refusal is a result like any other; only storage failures are errors.
-type Answer = Result<Outcome>;
+/// Why a handler gives no reply.
+enum Stop {
+    /// This is a result like any other, so what was written before it is kept.
+    Refused(Outcome),
+    /// The transaction is rolled back.
+    Failed(Error),
+}
 
-pub fn revoked() -> Outcome {
-    Outcome::failure(
-        Status::Denied,
-        "The key has been revoked or has expired. Ask an admin for another.",
-    )
-    .with("revoked", true)
+type Answer<T> = std::result::Result<T, Stop>;
+
+impl From<Outcome> for Stop {
+    fn from(refusal: Outcome) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+impl From<Invalid> for Stop {
+    fn from(invalid: Invalid) -> Self {
+        Self::Refused(invalid.into())
+    }
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl From<serde_json::Error> for Stop {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Failed(error.into())
+    }
 }
 
 impl Tenant {
     pub fn new(id: &str) -> Self {
         Self {
             id: id.to_owned(),
-            window: (0, 0),
+            calls: CallsInMinute::default(),
         }
     }
 
-    pub fn handle(&mut self, context: &Context<'_>, message: Message) -> Answer {
-        let Context {
-            sql,
-            now,
-            secret,
-            random,
-        } = *context;
+    /// Handles a message in one transaction. Only a failure of storage is an error.
+    pub fn handle(&mut self, context: &Context<'_>, message: Message) -> Result<Outcome> {
+        let sql = context.sql;
         // A deleted tenant's keys still carry a good MAC. They must not bring its storage back.
-        let exists = !sql
-            .query(
-                "SELECT name FROM sqlite_master WHERE name = 'settings'",
-                &[],
-            )?
-            .is_empty();
-        if !exists && self.id != DEFAULT_TENANT && !matches!(message, Message::Found { .. }) {
-            return Ok(if matches!(message, Message::Close) {
-                Outcome::ok()
-            } else {
-                revoked()
-            });
+        if !self.is_default() && !has_tables(sql)? {
+            match message {
+                Message::SetUp { .. } => {}
+                Message::Close => return Ok(Outcome::ok()),
+                _ => return Ok(revoked()),
+            }
         }
-        let (mut message, mut outcome) = (Some(message), revoked());
+        let mut message = Some(message);
+        let mut outcome = None;
         sql.transaction(&mut || {
-            store::migrate_to(sql, MIGRATIONS)?;
-            let mut desk = Desk {
-                settings: Settings::load(sql)?,
-                tenant: self,
-                sql,
-                now,
-                secret,
-                random,
-            };
-            outcome = message
-                .take()
-                .map_or_else(|| Ok(revoked()), |message| desk.take(message))?;
+            if let Some(message) = message.take() {
+                outcome = Some(self.run(context, message)?);
+            }
             Ok(())
         })?;
-        Ok(outcome)
+        outcome.ok_or_else(|| Error::Sql("the transaction did not run".to_owned()))
+    }
+
+    fn run(&mut self, context: &Context<'_>, message: Message) -> Result<Outcome> {
+        migrate_to(context.sql, MIGRATIONS)?;
+        let mut transaction = Transaction {
+            tenant: self,
+            sql: context.sql,
+            now: context.now,
+            secret: context.secret,
+            random: context.random,
+            settings: Settings::load(context.sql)?,
+        };
+        match transaction.answer(message) {
+            Ok(outcome) | Err(Stop::Refused(outcome)) => Ok(outcome),
+            Err(Stop::Failed(error)) => Err(error),
+        }
+    }
+
+    fn is_default(&self) -> bool {
+        self.id == DEFAULT_TENANT
     }
 }
 
-impl Desk<'_> {
-    fn take(&mut self, message: Message) -> Answer {
-        match message {
-            Message::Admin {
-                caller,
-                operator,
-                operation,
-                argument,
-                body,
-            } => self.admin(&caller, operator, operation, &argument, body),
-            Message::Redeem { code } => self.redeem(&code),
-            Message::Report(report) => {
-                Ok(Outcome::ok().with("verdict", serde_json::to_value(self.report(&report)?)?))
+impl Transaction<'_> {
+    fn answer(&mut self, message: Message) -> Answer<Outcome> {
+        Ok(match message {
+            Message::Admin(request) => self.admin(request)?,
+            Message::Redeem { code } => Outcome::of(&self.redeem(&code)?),
+            Message::Report(report) => Outcome::of(&VerdictReply {
+                verdict: self.verdict(&report)?,
+            }),
+            Message::Location => Outcome::of(&LocationHint {
+                location: self.settings.location.clone(),
+            }),
+            Message::Resolve { tenant } => Outcome::of(&self.resolve(&tenant)?),
+            Message::SetUp { name, body } => {
+                let tenant = routes::read::<CreateTenant>(body)?;
+                Outcome::of(&self.set_up(name, &tenant.settings)?)
             }
-            Message::Location => Ok(Outcome::ok().with("location", self.settings.location.clone())),
-            Message::Resolve { tenant } => self.resolve(&tenant),
-            Message::Found { name, body } => self.found(name, body),
-            Message::Close => self.close(),
-            Message::Forget { projects } => self.forget(&projects),
-            Message::Unregister { id } => self.unregister(&id),
-        }
+            Message::Close => Outcome::of(&self.close()?),
+            Message::Forget { projects } => Outcome::of(&self.forget(&projects)?),
+            Message::Unregister { id } => {
+                self.unregister(&id)?;
+                Outcome::ok()
+            }
+        })
     }
 
-    fn admin(
-        &mut self,
-        caller: &Identity,
-        operator: bool,
-        operation: Operation,
-        argument: &str,
-        body: Object,
-    ) -> Answer {
-        let Some(route) = ROUTES.iter().find(|route| route.operation == operation) else {
-            return Ok(revoked());
-        };
-        if !operator && !self.is_live(&KeyRef::of(caller))? {
-            return Ok(revoked());
-        }
-        let needed = match route.access {
-            Access::Operator if !operator => Some("the root secret"),
-            Access::Admin if caller.role != Role::Admin || !caller.projects.is_empty() => {
-                Some("an admin key for all projects")
+    fn verdict(&mut self, report: &Report) -> Result<Verdict> {
+        let mut verdict = Verdict::default();
+        for key in &report.keys {
+            if self.is_live(key)? {
+                verdict.live.push(key.clone());
             }
-            Access::Member if caller.role == Role::Relay => Some("an admin, agent or viewer key"),
-            _ => None,
-        };
-        if let Some(needed) = needed {
-            return Ok(Outcome::failure(
-                Status::Denied,
-                format!("This needs {needed}."),
-            ));
         }
-        let args = match Args::read_params(route.path, route.body.iter(), body) {
-            Ok(args) => args,
-            Err(invalid) => return Ok(invalid.into()),
-        };
-        match operation {
-            Operation::ListTenants => self.list_tenants(),
-            Operation::CreateTenant => self.register(&args),
-            Operation::DeleteTenant => self.resolve_for_deletion(argument),
-            Operation::ShowTenant => Ok(self.show(caller)),
-            Operation::UpdateTenant => self.update(caller, operator, &args),
-            Operation::ListKeys => self.list_keys(),
-            Operation::CreateKey => self.create_key(&args),
-            Operation::RotateKey => self.rotate_key(argument),
-            Operation::RevokeKey => self.revoke_key(argument),
-            Operation::ListProjects => self.list_projects(caller),
-            Operation::DeleteProject => self.find_project(argument),
-            Operation::Usage => self.usage(),
-            Operation::CreateCode => self.create_code(caller),
-            Operation::EndSession => self.end_session(caller),
+        if !verdict.live.is_empty() {
+            verdict.refusal = self.keep_listed(report)?;
         }
+        self.record_usage(report)?;
+        verdict.rate = self.rate_after(report.calls);
+        Ok(verdict)
     }
 }
 
-/// The `name` of a tenant or a key.
-fn plain_name(args: &Args) -> std::result::Result<String, Invalid> {
-    let name = args
-        .text("name")
-        .unwrap_or_default()
-        .trim()
-        .to_ascii_lowercase();
-    match Identity::is_plain(&name) && name.starts_with(|c: char| c.is_ascii_alphanumeric()) {
-        true => Ok(name),
-        false => Err(Invalid::new(
-            "name",
-            "takes 1 to 64 letters, digits, `-`, `_` and `.`, starting with a letter or digit",
-        )),
+fn has_tables(sql: &dyn Sql) -> Result<bool> {
+    let statement = "SELECT name FROM sqlite_master WHERE name = 'settings'";
+    Ok(!sql.query(statement, &[])?.is_empty())
+}
+
+/// The name of a tenant or a key, in its stored form.
+fn plain_name(typed: &str) -> Answer<String> {
+    let name = typed.trim().to_ascii_lowercase();
+    if !Identity::is_plain(&name) || !name.starts_with(|first: char| first.is_ascii_alphanumeric())
+    {
+        let problem =
+            "takes 1 to 64 letters, digits, `-`, `_` and `.`, starting with a letter or digit";
+        return Err(Invalid::new("name", problem).into());
     }
+    Ok(name)
+}
+
+fn refuse<T>(status: Status, message: impl Into<String>) -> Answer<T> {
+    Err(Outcome::failure(status, message).into())
 }
 
 fn over_quota(what: &str, quota: u64, fix: &str) -> Outcome {
     let message = format!(
         "This tenant is at its quota of {quota} {what}. {fix}, or ask the operator to raise it."
     );
-    Outcome::failure(Status::Unavailable, message).with(leasehold_api::outcome::RETRY_AFTER, 60)
+    try_again_in(60, message)
 }

@@ -1,92 +1,85 @@
-//! Tenants' names and ids, kept by the default tenant. Only the root secret's admin calls read it.
+//! Tenants' names and ids, which the default tenant keeps. Only the operator's calls read them.
 
-use leasehold_api::args::Args;
+use leasehold_api::admin::{NewTenant, TenantList, TenantRow};
 use leasehold_api::key::DEFAULT_TENANT;
-use leasehold_api::outcome::quoted;
-use leasehold_api::{Invalid, Outcome, Status, time};
-use serde_json::json;
+use leasehold_api::text::quoted;
+use leasehold_api::{Invalid, Status, time};
 
 use super::settings::Settings;
-use super::{Answer, Desk, plain_name};
+use super::{Answer, Registered, TenantId, Transaction, plain_name, refuse};
 use crate::Result;
 use crate::sql::Param;
 
-impl Desk<'_> {
-    /// A new name gets a new id, so the keys of a deleted tenant of that name stay dead.
-    pub(super) fn register(&self, args: &Args) -> Answer {
-        let name = match plain_name(args)
-            .and_then(|name| Settings::new_tenant(name.clone(), args).map(|_| name))
-        {
-            Ok(name) => name,
-            Err(invalid) => return Ok(invalid.into()),
-        };
-        if self.resolve(&name)?.status() == Status::Ok {
-            return Ok(Outcome::failure(
-                Status::Conflict,
-                format!("There is a tenant {name} already. Choose another name."),
-            ));
+/// A tenant's id is `t` and this many hex digits.
+const ID_DIGITS: usize = 12;
+
+impl Transaction<'_> {
+    /// A name gets a new id each time, so the keys of a deleted tenant of that name stay dead.
+    pub(super) fn register(&self, tenant: &NewTenant) -> Answer<Registered> {
+        let name = plain_name(&tenant.name)?;
+        // The new tenant's own object stores the settings. Checking them here keeps bad ones from
+        // using the name up.
+        Settings::of_new_tenant(name.clone(), &tenant.settings)?;
+        if self.find_tenant(&name)?.is_some() {
+            let message = format!("There is a tenant {name} already. Choose another name.");
+            return refuse(Status::Conflict, message);
         }
-        let id: String = "t".chars().chain(self.random.chars().take(12)).collect();
+        let digits: String = self.random.chars().take(ID_DIGITS).collect();
+        let id = format!("t{digits}");
         self.sql.execute(
             "INSERT INTO tenants VALUES (?, ?, ?)",
             &[Param::Text(&name), Param::Text(&id), self.now.into()],
         )?;
-        Ok(Outcome::ok().with("id", id).with("name", name))
+        Ok(Registered { id, name })
     }
 
-    pub(super) fn resolve(&self, typed: &str) -> Answer {
-        let tenant = typed.trim().to_ascii_lowercase();
-        if tenant == DEFAULT_TENANT {
-            return Ok(Outcome::ok().with("id", DEFAULT_TENANT));
-        }
-        Ok(
-            match self
-                .sql
-                .query(
-                    "SELECT id FROM tenants WHERE name = ?1 OR id = ?1",
-                    &[Param::Text(&tenant)],
-                )?
-                .first()
-            {
-                Some(row) => Outcome::ok().with("id", row.text(0)?),
-                None => Outcome::failure(
-                    Status::NotFound,
-                    format!(
-                        "There is no tenant {}. `leasehold admin tenant list` shows them.",
-                        quoted(typed)
-                    ),
-                ),
-            },
-        )
+    pub(super) fn resolve(&self, typed: &str) -> Answer<TenantId> {
+        let Some(id) = self.find_tenant(&typed.trim().to_ascii_lowercase())? else {
+            let message = format!(
+                "There is no tenant {}. `leasehold admin tenant list` shows them.",
+                quoted(typed)
+            );
+            return refuse(Status::NotFound, message);
+        };
+        Ok(TenantId { id })
     }
 
-    pub(super) fn resolve_for_deletion(&self, typed: &str) -> Answer {
+    pub(super) fn resolve_for_deletion(&self, typed: &str) -> Answer<TenantId> {
         let found = self.resolve(typed)?;
-        Ok(if found.get("id") == DEFAULT_TENANT {
-            Invalid::new(
-                "tenant",
-                "is the default one, which cannot be deleted; delete its projects",
-            )
-            .into()
-        } else {
-            found
-        })
+        if found.id == DEFAULT_TENANT {
+            let problem = "is the default one, which cannot be deleted; delete its projects";
+            return Err(Invalid::new("tenant", problem).into());
+        }
+        Ok(found)
     }
 
-    pub(super) fn unregister(&self, id: &str) -> Answer {
+    pub(super) fn unregister(&self, id: &str) -> Result<()> {
         self.sql
             .execute("DELETE FROM tenants WHERE id = ?", &[id.into()])
-            .map(|()| Outcome::ok())
     }
 
-    pub(super) fn list_tenants(&self) -> Answer {
-        let rows = self.sql.query(
-            "SELECT name, id, created_at FROM tenants ORDER BY name",
-            &[],
-        )?;
-        let tenants = rows.iter().map(|row| {
-            Ok(json!({"name": row.text(0)?, "id": row.text(1)?, "created_at": time::format(row.number(2)?)}))
-        });
-        Ok(Outcome::ok().with("tenants", tenants.collect::<Result<Vec<_>>>()?))
+    pub(super) fn list_tenants(&self) -> Answer<TenantList> {
+        let statement = "SELECT name, id, created_at FROM tenants ORDER BY name";
+        let mut tenants = Vec::new();
+        for row in self.sql.query(statement, &[])? {
+            tenants.push(TenantRow {
+                name: row.text(0)?.to_owned(),
+                id: row.text(1)?.to_owned(),
+                created_at: time::format(row.number(2)?),
+            });
+        }
+        Ok(TenantList { tenants })
+    }
+
+    /// The id of the tenant with this name or id.
+    fn find_tenant(&self, name_or_id: &str) -> Result<Option<String>> {
+        if name_or_id == DEFAULT_TENANT {
+            return Ok(Some(DEFAULT_TENANT.to_owned()));
+        }
+        let statement = "SELECT id FROM tenants WHERE name = ?1 OR id = ?1";
+        match self.sql.query(statement, &[name_or_id.into()])?.first() {
+            Some(row) => Ok(Some(row.text(0)?.to_owned())),
+            None => Ok(None),
+        }
     }
 }

@@ -1,31 +1,22 @@
 //! A tenant's name, location hint and quotas.
 
-use leasehold_api::admin::{Operation, ROUTES};
-use leasehold_api::args::Args;
+use leasehold_api::admin::{OwnKey, Quotas, TenantAndKey, TenantChanges, TenantDetails};
 use leasehold_api::key::{DEFAULT_TENANT, Identity};
-use leasehold_api::{Invalid, Object, Outcome, Status};
+use leasehold_api::{Invalid, Status};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use super::{Answer, Desk};
+use super::{Answer, SetUp, Transaction, refuse};
 use crate::Result;
 use crate::sql::{Param, Sql};
 
-/// 0 means no limit.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Quotas {
-    pub projects: u64,
-    pub keys: u64,
-    pub calls_per_minute: u64,
-}
-
-const NEW_TENANT: Quotas = Quotas {
+const NEW_TENANT_QUOTAS: Quotas = Quotas {
     projects: 1_000,
     keys: 1_000,
     calls_per_minute: 60_000,
 };
 const QUOTA_MAX: u64 = 1_000_000_000;
 
+/// This is stored as JSON, with the fields of [`Quotas`] in it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Settings {
     name: String,
@@ -34,84 +25,91 @@ pub(super) struct Settings {
 }
 
 impl Settings {
-    /// The default tenant is its operator's own, and starts with no limits.
     pub fn load(sql: &dyn Sql) -> Result<Self> {
-        let stored = sql
-            .query("SELECT body FROM settings", &[])?
-            .first()
-            .map(|row| row.json(0))
-            .transpose()?;
-        Ok(stored.unwrap_or_else(|| Self {
-            name: DEFAULT_TENANT.to_owned(),
-            location: None,
-            quotas: Quotas::default(),
-        }))
+        match sql.query("SELECT body FROM settings", &[])?.first() {
+            Some(row) => row.json(0),
+            // The default tenant is its operator's own, and starts with no limits.
+            None => Ok(Self {
+                name: DEFAULT_TENANT.to_owned(),
+                location: None,
+                quotas: Quotas::default(),
+            }),
+        }
     }
 
-    pub fn new_tenant(name: String, args: &Args) -> std::result::Result<Self, Invalid> {
-        Self {
+    pub fn of_new_tenant(name: String, changes: &TenantChanges) -> Answer<Self> {
+        let defaults = Self {
             name,
             location: None,
-            quotas: NEW_TENANT,
-        }
-        .with(args)
+            quotas: NEW_TENANT_QUOTAS,
+        };
+        defaults.changed(changes)
     }
 
-    fn with(mut self, args: &Args) -> std::result::Result<Self, Invalid> {
-        if let Some(location) = args.text("location") {
-            self.location = Some(location.to_owned()).filter(|location| location != "any");
-        }
-        let Quotas {
-            projects,
-            keys,
-            calls_per_minute,
-        } = &mut self.quotas;
-        for (name, quota) in [
-            ("projects", projects),
-            ("keys", keys),
-            ("calls_per_minute", calls_per_minute),
-        ] {
-            if let Some(given) = args.integer(name) {
-                let given = u64::try_from(given)
-                    .ok()
-                    .filter(|given| *given <= QUOTA_MAX);
-                *quota = given.ok_or_else(|| {
-                    Invalid::new(
-                        name,
-                        format!("must be from 0, for no limit, to {QUOTA_MAX}"),
-                    )
-                })?;
-            }
-        }
-        Ok(self)
+    fn changed(&self, changes: &TenantChanges) -> Answer<Self> {
+        let location = match changes.location.as_deref() {
+            None => self.location.clone(),
+            Some("any") => None,
+            Some(location) => Some(location.to_owned()),
+        };
+        let old = self.quotas;
+        let quotas = Quotas {
+            projects: quota("projects", changes.projects, old.projects)?,
+            keys: quota("keys", changes.keys, old.keys)?,
+            calls_per_minute: quota(
+                "calls_per_minute",
+                changes.calls_per_minute,
+                old.calls_per_minute,
+            )?,
+        };
+        Ok(Self {
+            name: self.name.clone(),
+            location,
+            quotas,
+        })
     }
 }
 
-impl Desk<'_> {
-    /// The registry has checked `body` already.
-    pub(super) fn found(&mut self, name: String, body: Object) -> Answer {
-        let params = ROUTES
-            .iter()
-            .filter(|route| route.operation == Operation::CreateTenant)
-            .flat_map(|route| route.body);
-        match Args::read_params("", params, body).and_then(|args| Settings::new_tenant(name, &args))
-        {
-            Ok(settings) => self.store(settings).map(|()| self.described(Outcome::ok())),
-            Err(invalid) => Ok(invalid.into()),
+fn quota(field: &str, given: Option<i64>, old: u64) -> Answer<u64> {
+    match given.map(u64::try_from) {
+        None => Ok(old),
+        Some(Ok(quota @ 0..=QUOTA_MAX)) => Ok(quota),
+        Some(_) => {
+            let problem = format!("must be from 0, for no limit, to {QUOTA_MAX}");
+            Err(Invalid::new(field, problem).into())
+        }
+    }
+}
+
+impl Transaction<'_> {
+    pub(super) fn set_up(&mut self, name: String, changes: &TenantChanges) -> Answer<SetUp> {
+        self.store_settings(Settings::of_new_tenant(name, changes)?)?;
+        Ok(SetUp {
+            tenant: self.details(),
+        })
+    }
+
+    pub(super) fn update(&mut self, changes: &TenantChanges, is_operator: bool) -> Answer<()> {
+        let settings = self.settings.changed(changes)?;
+        if settings.quotas != self.settings.quotas && !is_operator {
+            return refuse(Status::Denied, "Only the root secret changes quotas.");
+        }
+        Ok(self.store_settings(settings)?)
+    }
+
+    pub(super) fn show(&self, caller: &Identity) -> TenantAndKey {
+        TenantAndKey {
+            tenant: self.details(),
+            key: OwnKey {
+                id: caller.id.clone(),
+                name: caller.name.clone(),
+                role: caller.role,
+                projects: caller.projects.clone(),
+            },
         }
     }
 
-    pub(super) fn update(&mut self, caller: &Identity, operator: bool, args: &Args) -> Answer {
-        match self.settings.clone().with(args) {
-            Ok(settings) if settings.quotas != self.settings.quotas && !operator => Ok(
-                Outcome::failure(Status::Denied, "Only the root secret changes quotas."),
-            ),
-            Ok(settings) => self.store(settings).map(|()| self.show(caller)),
-            Err(invalid) => Ok(invalid.into()),
-        }
-    }
-
-    fn store(&mut self, settings: Settings) -> Result<()> {
+    fn store_settings(&mut self, settings: Settings) -> Result<()> {
         self.sql.execute(
             "INSERT OR REPLACE INTO settings VALUES (1, ?)",
             &[Param::Text(&serde_json::to_string(&settings)?)],
@@ -120,22 +118,12 @@ impl Desk<'_> {
         Ok(())
     }
 
-    pub(super) fn show(&self, caller: &Identity) -> Outcome {
-        self.described(Outcome::ok()).with(
-            "key",
-            json!({"id": caller.id, "name": caller.name, "role": caller.role, "projects": caller.projects}),
-        )
-    }
-
-    fn described(&self, outcome: Outcome) -> Outcome {
-        let Settings {
-            name,
-            location,
-            quotas,
-        } = &self.settings;
-        outcome.with(
-            "tenant",
-            json!({"id": self.tenant.id, "name": name, "location": location, "quotas": quotas}),
-        )
+    fn details(&self) -> TenantDetails {
+        TenantDetails {
+            id: self.tenant.id.clone(),
+            name: self.settings.name.clone(),
+            location: self.settings.location.clone(),
+            quotas: self.settings.quotas,
+        }
     }
 }

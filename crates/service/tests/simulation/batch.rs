@@ -134,8 +134,8 @@ impl World<'_> {
         let mut replies = Vec::from_iter(observed.replies.iter().zip(&calls));
         replies.sort_by_key(|(reply, _)| reply.order);
         for (reply, call) in replies {
-            if let Some((result, mark)) = reply.result {
-                self.receive(call, result, mark, is_heard);
+            if let Some((result, mark)) = &reply.result {
+                self.receive(call, result, *mark, is_heard);
             }
         }
         let ends_request = |frame: &ServerFrame| {

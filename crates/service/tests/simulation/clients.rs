@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use leasehold_api::Outcome;
 use leasehold_service::Line;
 
 use crate::calls::{Action, Arrival, Call, Claim, Request};
 use crate::coverage::Case;
+use crate::outcome::Outcome;
 use crate::universe::{ADMIN_KEY, Agent, CLIENTS, LONG_LIVED_CLIENTS, Resources, identity};
 use crate::world::World;
 

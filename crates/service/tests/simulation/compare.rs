@@ -2,14 +2,15 @@
 
 use std::fmt::Debug;
 
+use leasehold_api::Status;
 use leasehold_api::names::parse_claim_id;
 use leasehold_api::wire::ServerFrame;
-use leasehold_api::{Outcome, Status};
 use leasehold_core::{Engine, Mode, Renewal, ResourceKind};
 use leasehold_service::Output;
 use serde_json::Value;
 
 use crate::model::{Lease, Model, Verdict};
+use crate::outcome::Outcome;
 use crate::universe::{Agent, Party, Resource, Resources};
 
 /// A frame that answers a call.
@@ -19,14 +20,14 @@ pub struct Reply<'a> {
     pub line: &'a str,
     pub id: u64,
     pub verdict: Verdict,
-    pub result: Option<(&'a Outcome, Option<u64>)>,
+    pub result: Option<(Outcome, Option<u64>)>,
 }
 
 /// All that a committed batch shows.
 pub struct Observed<'a> {
     /// By call.
     pub replies: Vec<Reply<'a>>,
-    pub events: Vec<&'a Value>,
+    pub events: Vec<Value>,
     pub leases: Vec<Lease>,
     engine: &'a Engine,
 }
@@ -155,8 +156,8 @@ impl<'a> Observed<'a> {
                 order,
                 line,
                 id: *id,
-                verdict: verdict(result),
-                result: Some((result, *mark)),
+                verdict: verdict(&Outcome(result.to_object())),
+                result: Some((Outcome(result.to_object()), *mark)),
             }),
             ServerFrame::Queued { id, position } => Some(Reply {
                 order,
@@ -173,7 +174,7 @@ impl<'a> Observed<'a> {
             output.frames.iter().enumerate().filter_map(reply).collect();
         replies.sort_by_key(|reply| (reply.id, reply.result.is_some()));
         let event = |frame: &'a ServerFrame| match frame {
-            ServerFrame::Event(event) => Some(event),
+            ServerFrame::Event(event) => Some(serde_json::json!(event)),
             // Repeated refusals are escalated.
             ServerFrame::BoardChanged {} => None,
             other => panic!("{other:?} is no event"),
@@ -216,6 +217,7 @@ impl<'a> Observed<'a> {
         for (reply, answer) in self.replies.iter().zip(answers) {
             let Some((result, _)) = reply
                 .result
+                .as_ref()
                 .filter(|(result, _)| result.get("lost_more").is_null())
             else {
                 continue;

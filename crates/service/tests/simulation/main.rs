@@ -8,6 +8,7 @@ mod compare;
 mod coverage;
 mod host;
 mod model;
+mod outcome;
 mod promises;
 mod random;
 mod universe;

@@ -4,12 +4,13 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use leasehold_api::{Outcome, Status, time};
+use leasehold_api::{Status, time};
 use serde_json::Value;
 
 use crate::calls::{Call, Request};
 use crate::compare::{Observed, lease_id, resources, rows};
 use crate::model::{Lease, Verdict};
+use crate::outcome::Outcome;
 use crate::universe::{Agent, Party, Resource, any_overlap};
 
 /// Fields that ride along on any result, and are no part of its outcome.
@@ -50,6 +51,7 @@ impl Promises {
         for (reply, call) in observed.replies.iter().zip(calls) {
             let Some((result, _)) = reply
                 .result
+                .as_ref()
                 .filter(|_| reply.verdict != Verdict::Superseded)
             else {
                 continue;

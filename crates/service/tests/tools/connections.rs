@@ -101,7 +101,7 @@ fn a_watcher_that_comes_back_gets_what_it_missed() {
         watch_after: Some(1),
     });
     let seen = server.frames.iter().map(|(_, frame)| match frame {
-        ServerFrame::Event(event) => event["paths"][0].clone(),
+        ServerFrame::Event(event) => json!(event)["paths"][0].clone(),
         other => panic!("{other:?}"),
     });
     assert_eq!(Vec::from_iter(seen), ["b", "c"]);

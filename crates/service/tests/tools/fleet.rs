@@ -91,7 +91,7 @@ impl Site {
             .collect()
     }
 
-    fn asks(&mut self) -> Vec<(u64, Ask)> {
+    pub fn asks(&mut self) -> Vec<(u64, Ask)> {
         self.heard()
             .into_iter()
             .filter_map(|message| {
@@ -104,7 +104,7 @@ impl Site {
             .collect()
     }
 
-    fn answer_all(&mut self, answer: &Answer) {
+    pub fn answer_all(&mut self, answer: &Answer) {
         for (ask, _) in self.asks() {
             self.say(FromRelay::Answer {
                 ask,
@@ -119,7 +119,7 @@ impl Site {
     }
 
     /// Returns the fence.
-    fn occupy(&mut self, agent: &str, device: &str) -> u64 {
+    pub fn occupy(&mut self, agent: &str, device: &str) -> u64 {
         let call = self.begin(
             "bmahs_occupy",
             json!({"agent": agent, "device": device, "ttl": 60}),
@@ -144,17 +144,19 @@ fn the_next_waiter_is_asked_for_when_the_relay_confirms_or_the_margin_has_passed
         );
         site.server.sleep(74);
         assert_eq!(site.asks(), []);
-        match confirms {
-            true => site.say(FromRelay::Ended {
+        if confirms {
+            site.say(FromRelay::Ended {
                 device: "one".to_owned(),
                 fence,
                 cause: EndCause::Expired,
-            }),
-            false => site.server.sleep(1),
+            });
+        } else {
+            site.server.sleep(1);
         }
-        assert!(
-            matches!(site.asks()[..], [(_, Ask::Occupy { fence: next, ttl_ms: 120_000, .. })] if next > fence)
-        );
+        assert!(matches!(
+            site.asks()[..],
+            [(_, Ask::Occupy { fence: next, ttl_ms: 120_000, .. })] if next > fence
+        ));
         let told = site.server.call("bmahs_devices", json!({"agent": "a"}));
         assert_has(
             &told,
@@ -258,7 +260,10 @@ fn a_device_cannot_speak_for_leasehold_and_its_image_is_not_kept() {
     let result = site.server.result(call);
     assert_has(
         &result,
-        json!({"status": "ok", "lost": null, "image": "AAAA", "from_device": ["device_status", "device_lost", "device_revoked", "width"]}),
+        json!({
+            "status": "ok", "lost": null, "image": "AAAA",
+            "from_device": ["device_status", "device_lost", "device_revoked", "width"],
+        }),
     );
     assert!(!prose("bmahs_screenshot", &result).contains("LOST"));
     assert_has(
@@ -467,8 +472,9 @@ fn a_wait_goes_on_when_its_caller_is_back_before_the_relay() {
     ] {
         let mut site = Site::new();
         let leases = DEVICES.map(|device| (device.to_owned(), site.occupy("a", device)));
-        (args["agent"], args["wait_secs"], args["request_id"]) =
-            (json!("b"), json!(30), json!("r"));
+        args["agent"] = json!("b");
+        args["wait_secs"] = json!(30);
+        args["request_id"] = json!("r");
         site.begin(tool, args.clone());
         site.server.restart();
         let call = site.begin(tool, args);

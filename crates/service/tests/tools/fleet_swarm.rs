@@ -126,18 +126,23 @@ fn no_device_is_granted_twice_no_command_runs_twice_and_every_call_ends() {
                 [0, 30][pick(2)],
             );
             match pick(30) {
-                0 => calls.push(site.begin(
-                    "bmahs_occupy",
-                    json!({"agent": agent, "devices": [device, other], "ttl": 10, "wait_secs": wait}),
-                )),
-                1 => calls.push(
-                    site.begin("bmahs_occupy", json!({"agent": agent, "type": "light", "ttl": 20, "wait_secs": wait})),
-                ),
+                0 => {
+                    let args = json!({
+                        "agent": agent, "devices": [device, other], "ttl": 10, "wait_secs": wait,
+                    });
+                    calls.push(site.begin("bmahs_occupy", args));
+                }
+                1 => {
+                    let args = json!({
+                        "agent": agent, "type": "light", "ttl": 20, "wait_secs": wait,
+                    });
+                    calls.push(site.begin("bmahs_occupy", args));
+                }
                 2 | 3 => {
-                    calls.push(site.begin(
-                        "bmahs_call",
-                        json!({"agent": agent, "device": device, "action": "on", "wait_secs": wait}),
-                    ))
+                    let args = json!({
+                        "agent": agent, "device": device, "action": "on", "wait_secs": wait,
+                    });
+                    calls.push(site.begin("bmahs_call", args));
                 }
                 4 | 5 => calls.push(site.begin("bmahs_release", json!({"agent": agent}))),
                 6 => site.server.project.unload(),

@@ -236,8 +236,8 @@ pub fn column(rows: &Value, field: &str) -> Value {
 
 pub fn prose(tool: &str, result: &Value) -> String {
     text::render(
-        Some(catalogue::find(tool).unwrap().id),
-        &Outcome(result.as_object().unwrap().clone()),
+        catalogue::find(tool).ok(),
+        &Outcome::from(result.as_object().unwrap().clone()),
     )
 }
 

@@ -66,9 +66,14 @@ pub async fn run(options: &Options) -> Result<()> {
     );
     let mut groups = Vec::new();
     for work in WORK.iter().filter(|work| work.name.contains(&options.only)) {
-        let mut rounds: Vec<Vec<(Round, f64)>> = work.products.iter().map(|_| Vec::new()).collect();
+        let products = if options.alone {
+            &work.products[..1]
+        } else {
+            work.products
+        };
+        let mut rounds: Vec<Vec<(Round, f64)>> = products.iter().map(|_| Vec::new()).collect();
         for _ in 0..options.rounds {
-            for (product, rounds) in work.products.iter().zip(&mut rounds) {
+            for (product, rounds) in products.iter().zip(&mut rounds) {
                 rounds.push(round(work, *product, options.secs).await?);
             }
         }
@@ -76,7 +81,7 @@ pub async fn run(options: &Options) -> Result<()> {
             percentile(rounds.iter().map(|(round, _)| round.per_second()), share)
         };
         let mut bars = Vec::new();
-        for (product, own) in work.products.iter().zip(&rounds) {
+        for (product, own) in products.iter().zip(&rounds) {
             let latency = |share| {
                 median(
                     own.iter()

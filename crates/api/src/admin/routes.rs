@@ -1,0 +1,236 @@
+//! Each admin route, once.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Access, AdminRoute, IssuedKey, KeyList, KeyRow, NewKey, NewTenant, ProjectDeleted, ProjectList,
+    Route, SignInCode, TenantAndKey, TenantChanges, TenantCreated, TenantDeleted, TenantList,
+    UsageByDay,
+};
+use crate::Empty;
+
+/// Names a route in the front's message to a tenant, in the log and in the OpenAPI document.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Operation {
+    ListTenants,
+    CreateTenant,
+    DeleteTenant,
+    ShowTenant,
+    UpdateTenant,
+    ListKeys,
+    CreateKey,
+    RotateKey,
+    RevokeKey,
+    ListProjects,
+    DeleteProject,
+    Usage,
+    CreateCode,
+    EndSession,
+}
+
+impl Operation {
+    pub const fn route(self) -> Route {
+        match self {
+            Self::ListTenants => Route::of::<ListTenants>(),
+            Self::CreateTenant => Route::of::<CreateTenant>(),
+            Self::DeleteTenant => Route::of::<DeleteTenant>(),
+            Self::ShowTenant => Route::of::<ShowTenant>(),
+            Self::UpdateTenant => Route::of::<UpdateTenant>(),
+            Self::ListKeys => Route::of::<ListKeys>(),
+            Self::CreateKey => Route::of::<CreateKey>(),
+            Self::RotateKey => Route::of::<RotateKey>(),
+            Self::RevokeKey => Route::of::<RevokeKey>(),
+            Self::ListProjects => Route::of::<ListProjects>(),
+            Self::DeleteProject => Route::of::<DeleteProject>(),
+            Self::Usage => Route::of::<Usage>(),
+            Self::CreateCode => Route::of::<CreateCode>(),
+            Self::EndSession => Route::of::<EndSession>(),
+        }
+    }
+}
+
+pub const ROUTES: &[Route] = &[
+    Operation::ListTenants.route(),
+    Operation::CreateTenant.route(),
+    Operation::DeleteTenant.route(),
+    Operation::ShowTenant.route(),
+    Operation::UpdateTenant.route(),
+    Operation::ListKeys.route(),
+    Operation::CreateKey.route(),
+    Operation::RotateKey.route(),
+    Operation::RevokeKey.route(),
+    Operation::ListProjects.route(),
+    Operation::DeleteProject.route(),
+    Operation::Usage.route(),
+    Operation::CreateCode.route(),
+    Operation::EndSession.route(),
+];
+
+pub struct ListTenants;
+
+impl AdminRoute for ListTenants {
+    const OPERATION: Operation = Operation::ListTenants;
+    const METHOD: &str = "GET";
+    const PATH: &str = "/v1/tenants";
+    const ACCESS: Access = Access::Operator;
+    const SUMMARY: &str = "List the tenants";
+    type Body = Empty;
+    type Reply = TenantList;
+}
+
+pub struct CreateTenant;
+
+impl AdminRoute for CreateTenant {
+    const OPERATION: Operation = Operation::CreateTenant;
+    const METHOD: &str = "POST";
+    const PATH: &str = "/v1/tenants";
+    const ACCESS: Access = Access::Operator;
+    const SUMMARY: &str = "Create a tenant";
+    type Body = NewTenant;
+    type Reply = TenantCreated;
+}
+
+pub struct DeleteTenant;
+
+impl AdminRoute for DeleteTenant {
+    const OPERATION: Operation = Operation::DeleteTenant;
+    const METHOD: &str = "DELETE";
+    const PATH: &str = "/v1/tenants/{tenant}";
+    const ACCESS: Access = Access::Operator;
+    const SUMMARY: &str = "Delete a tenant and all its data; repeat until `remaining` is 0";
+    type Body = Empty;
+    type Reply = TenantDeleted;
+}
+
+pub struct ShowTenant;
+
+impl AdminRoute for ShowTenant {
+    const OPERATION: Operation = Operation::ShowTenant;
+    const METHOD: &str = "GET";
+    const PATH: &str = "/v1/tenant";
+    const ACCESS: Access = Access::Anyone;
+    const SUMMARY: &str = "Show this key and its tenant";
+    type Body = Empty;
+    type Reply = TenantAndKey;
+}
+
+pub struct UpdateTenant;
+
+impl AdminRoute for UpdateTenant {
+    const OPERATION: Operation = Operation::UpdateTenant;
+    const METHOD: &str = "PATCH";
+    const PATH: &str = "/v1/tenant";
+    const ACCESS: Access = Access::Admin;
+    const SUMMARY: &str = "Set the location hint or the quotas";
+    type Body = TenantChanges;
+    type Reply = TenantAndKey;
+}
+
+pub struct ListKeys;
+
+impl AdminRoute for ListKeys {
+    const OPERATION: Operation = Operation::ListKeys;
+    const METHOD: &str = "GET";
+    const PATH: &str = "/v1/keys";
+    const ACCESS: Access = Access::Admin;
+    const SUMMARY: &str = "List the keys, without their secrets";
+    type Body = Empty;
+    type Reply = KeyList;
+}
+
+pub struct CreateKey;
+
+impl AdminRoute for CreateKey {
+    const OPERATION: Operation = Operation::CreateKey;
+    const METHOD: &str = "POST";
+    const PATH: &str = "/v1/keys";
+    const ACCESS: Access = Access::Admin;
+    const SUMMARY: &str = "Create a key, which is shown this once";
+    type Body = NewKey;
+    type Reply = IssuedKey;
+}
+
+pub struct RotateKey;
+
+impl AdminRoute for RotateKey {
+    const OPERATION: Operation = Operation::RotateKey;
+    const METHOD: &str = "POST";
+    const PATH: &str = "/v1/keys/{id}/rotate";
+    const ACCESS: Access = Access::Admin;
+    const SUMMARY: &str = "Replace a key's secret; its agents and leases stay its own";
+    type Body = Empty;
+    type Reply = IssuedKey;
+}
+
+pub struct RevokeKey;
+
+impl AdminRoute for RevokeKey {
+    const OPERATION: Operation = Operation::RevokeKey;
+    const METHOD: &str = "DELETE";
+    const PATH: &str = "/v1/keys/{id}";
+    const ACCESS: Access = Access::Admin;
+    const SUMMARY: &str = "Revoke a key";
+    type Body = Empty;
+    type Reply = KeyRow;
+}
+
+pub struct ListProjects;
+
+impl AdminRoute for ListProjects {
+    const OPERATION: Operation = Operation::ListProjects;
+    const METHOD: &str = "GET";
+    const PATH: &str = "/v1/projects";
+    const ACCESS: Access = Access::Member;
+    const SUMMARY: &str = "List the projects, most recently active first";
+    type Body = Empty;
+    type Reply = ProjectList;
+}
+
+pub struct DeleteProject;
+
+impl AdminRoute for DeleteProject {
+    const OPERATION: Operation = Operation::DeleteProject;
+    const METHOD: &str = "DELETE";
+    const PATH: &str = "/v1/projects/{project}";
+    const ACCESS: Access = Access::Admin;
+    const SUMMARY: &str = "Delete a project's leases and history";
+    type Body = Empty;
+    type Reply = ProjectDeleted;
+}
+
+pub struct Usage;
+
+impl AdminRoute for Usage {
+    const OPERATION: Operation = Operation::Usage;
+    const METHOD: &str = "GET";
+    const PATH: &str = "/v1/usage";
+    const ACCESS: Access = Access::Admin;
+    const SUMMARY: &str = "Calls served and refused, by UTC day";
+    type Body = Empty;
+    type Reply = UsageByDay;
+}
+
+pub struct CreateCode;
+
+impl AdminRoute for CreateCode {
+    const OPERATION: Operation = Operation::CreateCode;
+    const METHOD: &str = "POST";
+    const PATH: &str = "/v1/codes";
+    const ACCESS: Access = Access::Member;
+    const SUMMARY: &str = "Make a one-time code that signs a dashboard in";
+    type Body = Empty;
+    type Reply = SignInCode;
+}
+
+pub struct EndSession;
+
+impl AdminRoute for EndSession {
+    const OPERATION: Operation = Operation::EndSession;
+    const METHOD: &str = "DELETE";
+    const PATH: &str = "/v1/sessions/current";
+    const ACCESS: Access = Access::Member;
+    const SUMMARY: &str = "Sign this dashboard's token out";
+    type Body = Empty;
+    type Reply = Empty;
+}

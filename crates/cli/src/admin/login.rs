@@ -1,0 +1,157 @@
+//! `leasehold login`, `logout` and `dashboard`: signing in to a server.
+
+use std::io::IsTerminal;
+use std::process::Stdio;
+
+use clap::Args;
+use leasehold_api::admin::{CreateCode, ShowTenant, SignInCode, TenantAndKey};
+use leasehold_api::text::printable;
+use leasehold_api::{Empty, Invalid, Outcome, Status};
+use leasehold_client::logins::Logins;
+use leasehold_client::server::{self, Address, unavailable};
+use leasehold_client::settings::Settings;
+use serde::Serialize;
+
+use super::{Routes, admin_address, role_name};
+use crate::output::Output;
+
+#[derive(Args)]
+pub struct LoginOptions {
+    /// Such as https://leasehold.example.com
+    url: String,
+    /// Allow plain http to another machine, which shows the key to the network
+    #[arg(long)]
+    allow_http: bool,
+    /// Use it only for projects whose .leasehold.toml names it
+    #[arg(long)]
+    no_default: bool,
+}
+
+#[derive(Serialize)]
+struct Link<'a> {
+    url: &'a str,
+}
+
+pub async fn login(
+    settings: &Settings,
+    options: LoginOptions,
+    output: Output,
+) -> Result<i32, Outcome> {
+    let (url, loopback) = server::checked(&options.url, options.allow_http || settings.allow_http)?;
+    let key = read_key(settings)?;
+    let address = Address {
+        url: url.clone(),
+        key: key.clone(),
+        loopback,
+    };
+    let shown = Routes::at(&address)
+        .request::<ShowTenant>("", &Empty {})
+        .await;
+    let reply: TenantAndKey = shown.reply()?;
+    let is_default = !options.no_default;
+    Logins::update(&settings.home, |logins| {
+        logins.keys.insert(url.clone(), key);
+        if is_default {
+            logins.default = Some(url.clone());
+        }
+    })?;
+    let tenant = printable(&reply.tenant.name);
+    let role = role_name(reply.key.role);
+    let scope = if is_default {
+        "Projects that name no server now use it"
+    } else {
+        "Projects that name it now use this key"
+    };
+    output.show(&shown.replace(&Link { url: &url }), || {
+        format!("Logged in to {url} as {role} of tenant {tenant}. {scope}.")
+    });
+    Ok(0)
+}
+
+/// The key is never an argument, where other users and the shell's history would see it.
+fn read_key(settings: &Settings) -> Result<String, Outcome> {
+    let typed = match &settings.key {
+        Some(key) => Ok(key.clone()),
+        None if std::io::stdin().is_terminal() => rpassword::prompt_password("Key: "),
+        None => std::io::stdin()
+            .lines()
+            .next()
+            .unwrap_or_else(|| Ok(String::new())),
+    };
+    let key = typed
+        .map_err(unavailable)?
+        .trim_start_matches('\u{feff}')
+        .trim()
+        .to_owned();
+    if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err(Invalid::new(
+            "key",
+            "is missing or garbled; type it at the prompt, pipe it in, or set LEASEHOLD_KEY",
+        )
+        .into());
+    }
+    Ok(key)
+}
+
+pub fn logout(settings: &Settings, url: Option<&str>, output: Output) -> Result<i32, Outcome> {
+    let named = url
+        .map(|url| server::checked(url, true))
+        .transpose()?
+        .map(|(url, _)| url);
+    let mut forgotten = None;
+    Logins::update(&settings.home, |logins| {
+        let Some(url) = named.or_else(|| logins.default.clone()) else {
+            return;
+        };
+        if logins.keys.remove(&url).is_some() {
+            logins.default.take_if(|default| *default == url);
+            forgotten = Some(url);
+        }
+    })?;
+    let url = forgotten.ok_or_else(|| {
+        Outcome::failure(
+            Status::NotFound,
+            "No key is stored for that server. Give the URL that you logged in to.",
+        )
+    })?;
+    output.success(&Link { url: &url }, || format!("Forgot the key for {url}."));
+    Ok(0)
+}
+
+pub async fn dashboard(settings: &Settings, open: bool, output: Output) -> Result<i32, Outcome> {
+    let (address, project) = admin_address(settings).await?;
+    let made = Routes::at(&address)
+        .request::<CreateCode>("", &Empty {})
+        .await;
+    let SignInCode { code, .. } = made.reply()?;
+    // A fragment is never sent to a server, so the code reaches no log.
+    let fragment = url::form_urlencoded::Serializer::new(String::new())
+        .append_pair("code", &code)
+        .append_pair("project", &project)
+        .finish();
+    let url = format!("{}/dashboard#{fragment}", address.url);
+    output.success(&Link { url: &url }, || {
+        format!("This link works once, for a minute:\n{url}")
+    });
+    if open && !output.json {
+        open_in_browser(&url);
+    }
+    Ok(0)
+}
+
+/// A failure is passed over, because the link has been printed too.
+fn open_in_browser(url: &str) {
+    let opener: &[&str] = if cfg!(target_os = "macos") {
+        &["open"]
+    } else if cfg!(windows) {
+        &["rundll32", "url.dll,FileProtocolHandler"]
+    } else {
+        &["xdg-open"]
+    };
+    let _ = std::process::Command::new(opener[0])
+        .args(&opener[1..])
+        .arg(url)
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn();
+}

@@ -1,0 +1,162 @@
+//! `leasehold admin`: the commands on the admin routes.
+
+mod arguments;
+mod login;
+mod prose;
+
+use leasehold_api::admin::{
+    AdminRoute, CreateKey, CreateTenant, DeleteProject, DeleteTenant, ListKeys, ListProjects,
+    ListTenants, NewTenant, RevokeKey, RotateKey, ShowTenant, TenantDeleted, UpdateTenant, Usage,
+};
+use leasehold_api::arguments::to_object;
+use leasehold_api::{Empty, Outcome};
+use leasehold_client::checkout::Checkouts;
+use leasehold_client::link::Http;
+use leasehold_client::server::{Address, Server};
+use leasehold_client::settings::Settings;
+use serde::Serialize;
+use serde_json::Value;
+
+pub use self::arguments::Admin;
+use self::arguments::{Command, KeyCommand, ProjectCommand, TenantCommand};
+pub use self::login::{LoginOptions, dashboard, login, logout};
+use self::prose::Prose;
+pub use self::prose::role_name;
+use crate::arguments::integer;
+use crate::output::Output;
+
+/// The body of [`CreateKey`] with its role as the user wrote it, which the server reads leniently.
+#[derive(Serialize)]
+struct WrittenKey {
+    name: String,
+    role: String,
+    projects: Vec<String>,
+    expires_in_days: Option<i64>,
+}
+
+/// A server's admin routes.
+pub struct Routes<'a> {
+    address: &'a Address,
+    /// The tenant to act in, if it is not the key's own.
+    tenant: Option<&'a str>,
+}
+
+impl<'a> Routes<'a> {
+    pub fn at(address: &'a Address) -> Self {
+        Self {
+            address,
+            tenant: None,
+        }
+    }
+
+    /// `argument` fills the `{name}` in the route's path, if it has one.
+    pub async fn request<R: AdminRoute>(&self, argument: &str, body: &R::Body) -> Outcome {
+        self.send::<R>(argument, body).await
+    }
+
+    async fn send<R: AdminRoute>(&self, argument: &str, body: &impl Serialize) -> Outcome {
+        let path = R::OPERATION.route().path_with(argument);
+        let fields = to_object(body);
+        let body = if fields.is_empty() {
+            Value::Null
+        } else {
+            Value::Object(fields)
+        };
+        Http::request(self.address, R::METHOD, &path, self.tenant, &body).await
+    }
+
+    async fn ask<R>(&self, argument: &str, body: &R::Body) -> Result<Answer, Outcome>
+    where
+        R: AdminRoute<Reply: Prose>,
+    {
+        Answer::of::<R>(self.request::<R>(argument, body).await)
+    }
+}
+
+/// A route's success, both as it came and as prose.
+struct Answer {
+    outcome: Outcome,
+    prose: String,
+}
+
+impl Answer {
+    fn of<R: AdminRoute<Reply: Prose>>(outcome: Outcome) -> Result<Self, Outcome> {
+        let prose = outcome.reply::<R::Reply>()?.prose();
+        Ok(Self { outcome, prose })
+    }
+}
+
+/// The checkout's server and project. On the local server the key is the root secret.
+pub async fn admin_address(settings: &Settings) -> Result<(Address, String), Outcome> {
+    let checkout = Checkouts::new(settings).select(None)?;
+    let address = Server::choose(settings, checkout.server.as_deref())?
+        .into_admin()?
+        .address()
+        .await?;
+    Ok((address, checkout.project.clone()))
+}
+
+pub async fn run(settings: &Settings, admin: Admin, output: Output) -> Result<i32, Outcome> {
+    let (address, _) = admin_address(settings).await?;
+    let routes = Routes {
+        address: &address,
+        tenant: admin.tenant.as_deref(),
+    };
+    let answer = match admin.command {
+        Command::Tenant(command) => tenant(&routes, command).await,
+        Command::Key(command) => key(&routes, command).await,
+        Command::Project(command) => project(&routes, command).await,
+        Command::Usage => routes.ask::<Usage>("", &Empty {}).await,
+    }?;
+    output.show(&answer.outcome, || answer.prose);
+    Ok(0)
+}
+
+async fn tenant(routes: &Routes<'_>, command: TenantCommand) -> Result<Answer, Outcome> {
+    match command {
+        TenantCommand::Create { name, settings } => {
+            let settings = settings.into();
+            let tenant = NewTenant { name, settings };
+            routes.ask::<CreateTenant>("", &tenant).await
+        }
+        TenantCommand::List => routes.ask::<ListTenants>("", &Empty {}).await,
+        TenantCommand::Show => routes.ask::<ShowTenant>("", &Empty {}).await,
+        TenantCommand::Set(settings) => routes.ask::<UpdateTenant>("", &settings.into()).await,
+        // Each request erases only some of the tenant's projects.
+        TenantCommand::Delete { name } => loop {
+            let outcome = routes.request::<DeleteTenant>(&name, &Empty {}).await;
+            if outcome.reply::<TenantDeleted>()?.remaining == 0 {
+                return Answer::of::<DeleteTenant>(outcome);
+            }
+        },
+    }
+}
+
+async fn key(routes: &Routes<'_>, command: KeyCommand) -> Result<Answer, Outcome> {
+    match command {
+        KeyCommand::Create {
+            name,
+            role,
+            projects,
+            expires_in_days,
+        } => {
+            let key = WrittenKey {
+                name,
+                role,
+                projects,
+                expires_in_days: expires_in_days.map(integer),
+            };
+            Answer::of::<CreateKey>(routes.send::<CreateKey>("", &key).await)
+        }
+        KeyCommand::List => routes.ask::<ListKeys>("", &Empty {}).await,
+        KeyCommand::Rotate { id } => routes.ask::<RotateKey>(&id, &Empty {}).await,
+        KeyCommand::Revoke { id } => routes.ask::<RevokeKey>(&id, &Empty {}).await,
+    }
+}
+
+async fn project(routes: &Routes<'_>, command: ProjectCommand) -> Result<Answer, Outcome> {
+    match command {
+        ProjectCommand::List => routes.ask::<ListProjects>("", &Empty {}).await,
+        ProjectCommand::Delete { name } => routes.ask::<DeleteProject>(&name, &Empty {}).await,
+    }
+}

@@ -1,0 +1,142 @@
+//! Writes a project to an export file.
+
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use leasehold_api::text::{counted, printable};
+use leasehold_api::wire::{Backup, BackupRow, ExportPage};
+use leasehold_api::{Invalid, Outcome};
+use serde::Serialize;
+use serde_json::Value;
+use tempfile::NamedTempFile;
+
+use super::{End, Header, LAYOUT, Target};
+use crate::output::Output;
+
+/// A row's key lies within this many of its first cells.
+const KEY_CELLS: usize = 3;
+/// Longer text is no part of a key.
+const KEY_BYTES: usize = 1_024;
+
+#[derive(Serialize)]
+struct Exported<'a> {
+    project: &'a str,
+    rows: u64,
+    frozen: bool,
+}
+
+pub async fn export(
+    target: &Target,
+    file: &Path,
+    moving: bool,
+    output: Output,
+) -> Result<i32, Outcome> {
+    let failed = |error| unwritable(file, error);
+    if file == "-" {
+        write_project(target, moving, Lines::new(io::stdout(), file)).await?;
+        return Ok(0);
+    }
+    // The draft takes the file's place only when whole, so a failed export spoils no earlier one.
+    let folder = file
+        .parent()
+        .filter(|folder| !folder.as_os_str().is_empty());
+    let draft = NamedTempFile::new_in(folder.unwrap_or(Path::new("."))).map_err(failed)?;
+    let rows = write_project(target, moving, Lines::new(draft.as_file(), file)).await?;
+    draft.as_file().sync_all().map_err(failed)?;
+    draft
+        .persist(file)
+        .map_err(|failure| failed(failure.error))?;
+
+    let exported = Exported {
+        project: &target.project,
+        rows,
+        frozen: moving,
+    };
+    output.success(&exported, || {
+        let rows = counted(rows, "row");
+        let project = printable(&target.project);
+        let mut prose = format!("Exported {rows} of {project} to {}.", file.display());
+        if moving {
+            prose += " The project here is frozen; import the file on its new server.";
+        }
+        prose
+    });
+    Ok(0)
+}
+
+/// Returns the number of rows.
+async fn write_project(
+    target: &Target,
+    moving: bool,
+    mut lines: Lines<'_, impl Write>,
+) -> Result<u64, Outcome> {
+    if moving {
+        target.send(Backup::Freeze {}).await?;
+    }
+    let page_after = async |after| {
+        let step = Backup::Export {
+            live: moving,
+            after,
+        };
+        target.send(step).await?.reply::<ExportPage>()
+    };
+    let mut page = page_after(None).await?;
+    lines.write(&Header {
+        layout: LAYOUT,
+        format: page.format,
+        project: Some(target.project.clone()),
+        moving,
+    })?;
+    let mut rows = 0;
+    while let Some(last) = page.rows.last() {
+        for row in &page.rows {
+            lines.write(row)?;
+            rows += 1;
+        }
+        page = page_after(Some(key_of(last))).await?;
+    }
+    lines.write(&End { rows })?;
+    lines.finish()?;
+    Ok(rows)
+}
+
+/// As much of a row as the server needs to find its place.
+fn key_of((table, cells): &BackupRow) -> BackupRow {
+    let key = cells.iter().take(KEY_CELLS).map(|cell| match cell {
+        Value::String(text) if text.len() > KEY_BYTES => Value::Null,
+        _ => cell.clone(),
+    });
+    (table.clone(), key.collect())
+}
+
+/// Writes JSON lines, and names the file when that fails.
+struct Lines<'a, W: Write> {
+    writer: BufWriter<W>,
+    file: &'a Path,
+}
+
+impl<'a, W: Write> Lines<'a, W> {
+    fn new(writer: W, file: &'a Path) -> Self {
+        Self {
+            writer: BufWriter::new(writer),
+            file,
+        }
+    }
+
+    fn write(&mut self, line: &impl Serialize) -> Result<(), Invalid> {
+        let failed = |error| unwritable(self.file, error);
+        serde_json::to_writer(&mut self.writer, line).map_err(|error| failed(error.into()))?;
+        writeln!(self.writer).map_err(failed)
+    }
+
+    fn finish(mut self) -> Result<(), Invalid> {
+        self.writer
+            .flush()
+            .map_err(|error| unwritable(self.file, error))
+    }
+}
+
+fn unwritable(file: &Path, error: io::Error) -> Invalid {
+    let problem = format!("{} cannot be written ({error})", file.display());
+    Invalid::new("FILE", problem)
+}

@@ -1,0 +1,119 @@
+//! The checks of the server: that it answers, that the key can claim, and that a socket opens.
+
+use leasehold_api::admin::{self, ShowTenant, TenantAndKey};
+use leasehold_api::text::printable;
+use leasehold_api::{Effect, Empty, Outcome, VERSION};
+use leasehold_client::checkout::Checkout;
+use leasehold_client::link::Http;
+use leasehold_client::link::socket::Stream;
+use leasehold_client::server::{Address, Server};
+use leasehold_client::settings::{Settings, Transport};
+use leasehold_protect::setup::{Check, Health};
+use serde_json::Value;
+
+use super::cause;
+use crate::admin::{Routes, role_name};
+
+/// Stops at the first broken link, since those after it would only repeat it.
+pub async fn check(settings: &Settings, checkout: &Checkout) -> Result<Vec<Check>, Check> {
+    let broken = |failure: Outcome, fix: &str| Check::broken("server", cause(&failure), fix);
+    let server = Server::choose(settings, checkout.server.as_deref()).map_err(|failure| {
+        broken(
+            failure,
+            "check the server's URL, then run `leasehold login URL`",
+        )
+    })?;
+    let (place, fix) = match server {
+        Server::Local { .. } => (
+            "on this machine",
+            "run `leasehold serve` to see why it does not start",
+        ),
+        Server::Remote(_) => (
+            "set by URL",
+            "check that it runs, and its URL in LEASEHOLD_URL, .leasehold.toml or `leasehold \
+             login`",
+        ),
+    };
+    let address = server
+        .address()
+        .await
+        .map_err(|failure| broken(failure, fix))?;
+    let health = Http::request(&address, "GET", "/healthz", None, &Value::Null).await;
+    let Ok(admin::Health { version }) = health.reply() else {
+        let mut cause = cause(&health);
+        if cause.is_empty() {
+            cause = "its answer is not Leasehold's".to_owned();
+        }
+        return Err(Check::broken(
+            "server",
+            format!("{}: {cause}", address.url),
+            fix,
+        ));
+    };
+    let detail = format!("{} ({place}), version {version}", address.url);
+    let reached = match version.as_str() {
+        VERSION => Check::ok("server", detail),
+        _ => Check::warning(
+            "server",
+            format!("{detail}; this is {VERSION}"),
+            "update the older of the two",
+        ),
+    };
+    let key = key(&address, &checkout.project).await;
+    let socket = if key.health == Health::Broken {
+        None
+    } else {
+        Some(socket(settings, &address, checkout).await)
+    };
+    Ok([reached, key].into_iter().chain(socket).collect())
+}
+
+async fn key(address: &Address, project: &str) -> Check {
+    const NAME: &str = "key";
+    let fix = "have an admin run `leasehold admin key create --role agent`, and give that key to \
+               `leasehold login`";
+    let shown = Routes::at(address)
+        .request::<ShowTenant>("", &Empty {})
+        .await;
+    let TenantAndKey { tenant, key } = match shown.reply() {
+        Ok(reply) => reply,
+        Err(failure) => return Check::broken(NAME, cause(&failure), fix),
+    };
+    let detail = format!(
+        "{} of tenant {}, role {}",
+        printable(&key.name),
+        printable(&tenant.name),
+        role_name(key.role)
+    );
+    let reaches_project =
+        key.projects.is_empty() || key.projects.iter().any(|name| name == project);
+    if !key.role.allows(Effect::Write) {
+        Check::broken(NAME, format!("{detail}, which cannot claim"), fix)
+    } else if !reaches_project {
+        Check::broken(NAME, format!("{detail}, is limited to other projects"), fix)
+    } else {
+        Check::ok(NAME, detail)
+    }
+}
+
+async fn socket(settings: &Settings, address: &Address, checkout: &Checkout) -> Check {
+    const NAME: &str = "socket";
+    if settings.transport == Transport::Http {
+        return Check::ok(NAME, "not used, by LEASEHOLD_TRANSPORT");
+    }
+    let Err(fault) = Stream::open(address, &checkout.project, None).await else {
+        return Check::ok(NAME, "a WebSocket gets through");
+    };
+    let cause = cause(&fault.into_outcome());
+    let fix = "let WebSockets through the proxy on the way";
+    match settings.transport {
+        Transport::Socket => {
+            Check::broken(NAME, cause, format!("{fix}, or unset LEASEHOLD_TRANSPORT"))
+        }
+        _ => Check::warning(
+            NAME,
+            format!("calls fall back to HTTP, which is slower: {cause}"),
+            fix,
+        ),
+    }
+}

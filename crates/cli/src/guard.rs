@@ -1,0 +1,58 @@
+//! `leasehold guard`: prints the commit guard's ruling.
+
+use leasehold_api::{Outcome, Status, text};
+use leasehold_client::settings::Settings;
+use leasehold_protect::guard::{self, Ruling};
+use serde::Serialize;
+
+use crate::output::Output;
+
+const ADVICE: &str = "Unstage those paths or try again later. If a holder is you, name it in \
+                      LEASEHOLD_AGENT. To commit all the same: LEASEHOLD_GUARD=off git commit";
+
+/// What `--json` adds to the server's answer.
+#[derive(Serialize)]
+struct Verdict {
+    refused: bool,
+}
+
+pub async fn run(
+    settings: Settings,
+    only_warn: bool,
+    refusal_code: u8,
+    output: Output,
+) -> Result<i32, Outcome> {
+    let Some(ruling) = guard::check(settings, only_warn).await? else {
+        return Ok(0);
+    };
+    let code = if ruling.is_refused { refusal_code } else { 0 };
+    if output.json {
+        let verdict = Verdict {
+            refused: ruling.is_refused,
+        };
+        output.show(&ruling.outcome.and(&verdict), String::new);
+    } else if !ruling.outcome.is_ok() {
+        explain(&ruling);
+    }
+    Ok(code.into())
+}
+
+fn explain(ruling: &Ruling) {
+    let label = if ruling.is_refused {
+        "commit refused"
+    } else {
+        "warning"
+    };
+    let unchecked = match ruling.outcome.status() {
+        Status::Conflict => "",
+        _ => "This commit could not be checked. ",
+    };
+    let message = text::printable(&ruling.outcome.message());
+    eprintln!("leasehold: {label}: {unchecked}{message}");
+    for line in text::details(&ruling.outcome) {
+        eprintln!("{line}");
+    }
+    if ruling.is_refused {
+        eprintln!("{ADVICE}");
+    }
+}

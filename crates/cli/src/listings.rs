@@ -1,0 +1,160 @@
+//! The replies that a shell shows as tables, in place of the prose that a model gets.
+
+use leasehold_api::board::{TaskList, TaskPage};
+use leasehold_api::devices::{BmahsDevices, DevicePage};
+use leasehold_api::leases::{
+    ClaimsList, ClaimsLog, LeaseMode, LeasePage, LogPage, ProjectStatus, Resources, StatusReply,
+    Waiters,
+};
+use leasehold_api::text::{self, printable};
+use leasehold_api::time::span;
+use leasehold_api::{Outcome, Tool};
+
+use crate::table;
+
+/// How much of a task's id is shown. Commands take the start of an id.
+const TASK_ID_CHARS: usize = 8;
+
+struct Listing {
+    tables: Vec<String>,
+    /// The cursor for the next page, if there is one.
+    next_before: Option<String>,
+}
+
+/// A success as tables, then whatever else it has to say. It is `None` if the tool lists nothing.
+pub fn render(tool: &str, outcome: &Outcome) -> Result<Option<String>, Outcome> {
+    let listing = match tool {
+        ClaimsList::NAME => leases(outcome.reply()?),
+        ClaimsLog::NAME => history(outcome.reply()?),
+        ProjectStatus::NAME => status(outcome.reply()?),
+        TaskList::NAME => tasks(outcome.reply()?),
+        BmahsDevices::NAME => devices(outcome.reply()?),
+        _ => return Ok(None),
+    };
+    // The waiters have a table of their own, so the notes must not repeat them.
+    let mut notes = text::details(&outcome.clone().replace(&Waiters::default()));
+    if let Some(cursor) = listing.next_before {
+        notes.push(format!(
+            "More follow: add --before '{}'",
+            printable(&cursor)
+        ));
+    }
+    let mut sections = listing.tables;
+    if !notes.is_empty() {
+        sections.push(notes.join("\n"));
+    }
+    Ok(Some(sections.join("\n\n")))
+}
+
+fn leases(page: LeasePage) -> Listing {
+    let rows = page.claims.iter().map(|row| {
+        [
+            printable(&row.lease.owner),
+            resources(&row.lease.resources, row.lease.mode),
+            span(row.lease.expiry.expires_in_secs),
+            printable(&row.id),
+            printable(&row.lease.reason),
+        ]
+    });
+    let header = ["OWNER", "HOLDS", "ENDS IN", "ID", "REASON"];
+    let mut tables = vec![table::listing("leases", header, rows)];
+    tables.extend(waiters(&page.queue));
+    Listing {
+        tables,
+        next_before: page.next_before,
+    }
+}
+
+fn history(page: LogPage) -> Listing {
+    let rows = page
+        .entries
+        .iter()
+        .map(|entry| [printable(&entry.at), entry.sentence()]);
+    Listing {
+        tables: vec![table::listing("history", ["TIME", "EVENT"], rows)],
+        next_before: page.next_before,
+    }
+}
+
+fn status(status: StatusReply) -> Listing {
+    let mut tables = vec![table::align(vec![
+        ["project".to_owned(), printable(&status.project)],
+        ["version".to_owned(), printable(&status.version)],
+        ["leases".to_owned(), status.claims.to_string()],
+        ["paths".to_owned(), status.paths.to_string()],
+        ["agents".to_owned(), status.agents_active.to_string()],
+        ["waiting".to_owned(), status.waiting.to_string()],
+    ])];
+    tables.extend(status.board.summary());
+    if let Some(active) = &status.active {
+        let rows = active.agents.iter().map(|row| {
+            [
+                printable(&row.agent),
+                row.paths_count.to_string(),
+                table::optional(row.expires_at.as_deref()),
+            ]
+        });
+        let header = ["AGENT", "PATHS", "LAST LEASE ENDS"];
+        tables.extend(table::with_header(header, rows));
+    }
+    tables.extend(waiters(&status.queue));
+    Listing {
+        tables,
+        next_before: None,
+    }
+}
+
+fn tasks(page: TaskPage) -> Listing {
+    let rows = page.tasks.iter().map(|task| {
+        [
+            printable(&task.id).chars().take(TASK_ID_CHARS).collect(),
+            task.status.name().to_owned(),
+            task.priority.to_string(),
+            table::optional(task.owner.as_deref()) + &table::optional(task.by.as_deref()),
+            printable(&task.title),
+        ]
+    });
+    let header = ["ID", "STATUS", "PRIORITY", "AGENT", "TITLE"];
+    Listing {
+        tables: vec![table::listing("tasks", header, rows)],
+        next_before: page.paging.next_before,
+    }
+}
+
+fn devices(page: DevicePage) -> Listing {
+    let rows = page.devices.iter().map(|device| {
+        [
+            printable(&device.id),
+            printable(&device.kind),
+            printable(&device.name),
+            device.availability(),
+        ]
+    });
+    let header = ["DEVICE", "TYPE", "NAME", "STATE"];
+    Listing {
+        tables: vec![table::listing("devices", header, rows)],
+        next_before: None,
+    }
+}
+
+fn waiters(queue: &Waiters) -> Option<String> {
+    let rows = queue.waiters.iter().map(|waiter| {
+        let position = waiter.position.map(|position| position.to_string());
+        let kept = if waiter.kept { " (kept)" } else { "" };
+        [
+            printable(&waiter.agent),
+            resources(&waiter.resources, waiter.mode),
+            span(waiter.waited_secs),
+            position.unwrap_or_default() + kept,
+            printable(&waiter.reason),
+        ]
+    });
+    table::with_header(["WAITER", "WANTS", "WAITED", "POSITION", "REASON"], rows)
+}
+
+fn resources(resources: &Resources, mode: LeaseMode) -> String {
+    match mode {
+        LeaseMode::Exclusive => resources.to_string(),
+        LeaseMode::Shared => format!("{resources} (shared)"),
+    }
+}

@@ -1,0 +1,112 @@
+//! Runs the command, and stops it before its lease can end.
+
+use std::cell::Cell;
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::time::Duration;
+
+use leasehold_api::{Status, text};
+use tokio::process::Command;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::child::Child;
+use super::lease::{Lease, Sent};
+use super::{CANNOT_RUN, LOST, NO_SUCH_COMMAND, NOT_GRANTED};
+
+/// A broken lease is noticed at the next renewal, so none is further off than this.
+const RENEW_EVERY_MAX: Duration = Duration::from_secs(10);
+/// The longest time between asking the command to end and ending it.
+const GRACE_MAX: Duration = Duration::from_secs(10);
+
+/// Returns the exit code of the run.
+pub async fn supervise(
+    lease: &Lease<'_>,
+    command: &[OsString],
+    interrupted: &CancellationToken,
+) -> i32 {
+    let ttl = lease.ttl;
+    let grace = (ttl / 5).min(GRACE_MAX);
+    // The command is gone a tenth of the length, or a second, before the lease can be.
+    let safe_for = ttl - grace - (ttl / 10).min(Duration::from_secs(1));
+    if lease.first_renewal.elapsed() >= safe_for {
+        eprintln!(
+            "leasehold: the server answers too slowly for a lease of this length; raise --ttl"
+        );
+        return NOT_GRANTED;
+    }
+    let mut process = Command::new(&command[0]);
+    process
+        .args(&command[1..])
+        .envs(lease.variables.iter().cloned());
+    let mut child = match Child::spawn(&mut process) {
+        Ok(child) => child,
+        Err(error) => {
+            eprintln!(
+                "leasehold: cannot run {}: {error}",
+                text::printable(&command[0].to_string_lossy())
+            );
+            return if error.kind() == ErrorKind::NotFound {
+                NO_SUCH_COMMAND
+            } else {
+                CANNOT_RUN
+            };
+        }
+    };
+    let confirmed = Cell::new(lease.first_renewal);
+    let unconfirmed = async {
+        while confirmed.get().elapsed() < safe_for {
+            sleep(
+                safe_for
+                    .saturating_sub(confirmed.get().elapsed())
+                    .min(Duration::from_millis(250)),
+            )
+            .await;
+        }
+    };
+    let work = async {
+        if let Some(code) = interrupted.run_until_cancelled(child.wait()).await {
+            return code;
+        }
+        // A Ctrl-C has reached the command too, and it may be cleaning up.
+        if child.shares_terminal()
+            && let Ok(code) = timeout(GRACE_MAX, child.wait()).await
+        {
+            return code;
+        }
+        child.stop(GRACE_MAX, lease.server_pid()).await
+    };
+    let (why, grace) = tokio::select! {
+        code = work => return code,
+        () = unconfirmed => ("the lease could not be renewed in time".to_owned(), grace),
+        // Someone else may hold it already, so there is little time to be gentle.
+        refusal = keep_renewing(lease, &confirmed) => {
+            (refusal, grace.min(Duration::from_secs(1)))
+        }
+    };
+    eprintln!("leasehold: stopping the command: {why}");
+    child.stop(grace, lease.server_pid()).await;
+    LOST
+}
+
+/// Returns only when the server says that the lease has ended.
+async fn keep_renewing(lease: &Lease<'_>, confirmed: &Cell<Sent>) -> String {
+    let every = (lease.ttl / 4).min(RENEW_EVERY_MAX);
+    loop {
+        sleep(
+            every
+                .saturating_sub(confirmed.get().elapsed())
+                .max(Duration::from_millis(100)),
+        )
+        .await;
+        let sent = Sent::now();
+        match lease.renew().await {
+            Ok(_) => confirmed.set(sent),
+            Err(refusal) if matches!(refusal.status(), Status::NotFound | Status::Conflict) => {
+                let cause = text::details(&refusal).into_iter().next();
+                return cause.unwrap_or_else(|| "the lease has ended".to_owned());
+            }
+            Err(_) => {}
+        }
+    }
+}

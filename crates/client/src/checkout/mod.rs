@@ -1,0 +1,254 @@
+//! Which checkout a call is about, and which project that belongs to.
+
+mod config;
+mod origin;
+mod resolve;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
+
+use leasehold_api::{Invalid, Outcome, key, names, paths};
+use leasehold_core::fold;
+use leasehold_git::{self as git, Repository};
+use sha2::{Digest, Sha256};
+
+pub use self::config::{OnGuard, OnOffline, OnStale, Policy, policy_at};
+use crate::server::unavailable;
+use crate::settings::Settings;
+
+/// Local clones of local clones are followed this far.
+const HOPS_MAX: usize = 8;
+const CACHED_MAX: usize = 256;
+
+#[derive(Debug)]
+pub struct Checkout {
+    /// `None` for a `project` argument that does not exist on this machine.
+    pub root: Option<PathBuf>,
+    pub project: String,
+    pub server: Option<String>,
+    /// Tells this checkout from any other. Empty with no root.
+    pub id: String,
+    pub policy: Policy,
+    repository: Option<Repository>,
+    /// The files that decided all this, each with the time of its last change.
+    sources: Vec<(PathBuf, Option<SystemTime>)>,
+}
+
+impl Checkout {
+    /// The repository, if its copies are checked for staleness.
+    pub fn tracked(&self) -> Option<&Repository> {
+        if self.policy.stale == OnStale::Off {
+            return None;
+        }
+        self.repository.as_ref()
+    }
+}
+
+/// Finds checkouts, and remembers each until its configuration changes.
+pub struct Checkouts {
+    directory: PathBuf,
+    paths_from_directory: bool,
+    project: Option<String>,
+    known: Mutex<HashMap<PathBuf, Arc<Checkout>>>,
+}
+
+impl Checkouts {
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            directory: settings.directory.clone(),
+            paths_from_directory: settings.paths_from_directory,
+            project: settings.project.clone(),
+            known: Mutex::default(),
+        }
+    }
+
+    /// The checkout that a call's `project` argument selects, else the working directory's.
+    pub fn select(&self, argument: Option<&str>) -> Result<Arc<Checkout>, Outcome> {
+        let Some(typed) = argument.map(str::trim) else {
+            return self.containing(&self.directory);
+        };
+        let path = self.directory.join(resolve::expand(typed));
+        if path.exists() {
+            return self.containing(&path);
+        }
+        let project = names::project(
+            self.project
+                .as_deref()
+                .unwrap_or(&paths::plain_absolute(typed)),
+        )?;
+        let here = self.containing(&self.directory)?;
+        // A model often gives the name of the checkout that it is in.
+        let folder = here
+            .root
+            .as_deref()
+            .and_then(Path::file_name)
+            .map(|name| fold(&name.to_string_lossy()));
+        if self.project.is_none()
+            && (format!("/{}", here.project).ends_with(&format!("/{project}"))
+                || folder.as_ref() == Some(&project))
+        {
+            return Ok(here);
+        }
+        Ok(Arc::new(Checkout {
+            root: None,
+            project,
+            server: here.server.clone(),
+            id: String::new(),
+            policy: here.policy,
+            repository: None,
+            sources: Vec::new(),
+        }))
+    }
+
+    fn containing(&self, path: &Path) -> Result<Arc<Checkout>, Outcome> {
+        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_current = |checkout: &&Arc<Checkout>| {
+            checkout
+                .sources
+                .iter()
+                .all(|(path, changed)| changed_at(path) == *changed)
+        };
+        if let Some(checkout) = known.get(path).filter(is_current) {
+            return Ok(checkout.clone());
+        }
+        let checkout = Arc::new(self.discover(path)?);
+        if known.len() >= CACHED_MAX {
+            known.clear();
+        }
+        known.insert(path.to_owned(), checkout.clone());
+        Ok(checkout)
+    }
+
+    fn discover(&self, path: &Path) -> Result<Checkout, Outcome> {
+        let path = dunce::canonicalize(path).map_err(|error| {
+            Invalid::new(
+                "project",
+                format!("{} cannot be read ({error})", path.display()),
+            )
+        })?;
+        let directory = if path.is_dir() {
+            &path
+        } else {
+            path.parent().unwrap_or(&path)
+        };
+        let root = root_of(directory);
+        let repository = git::common_directory(root);
+        let files = [
+            root.join(config::FILE),
+            repository
+                .clone()
+                .unwrap_or_else(|| root.join(".git"))
+                .join("config"),
+        ];
+        let sources = files
+            .into_iter()
+            .map(|path| (path.clone(), changed_at(&path)))
+            .collect();
+        let config = config::read(root)?;
+        let project = match (self.project.clone().or(config.project), repository) {
+            (Some(named), _) => named,
+            (None, Some(repository)) => repository_id(repository)?,
+            (None, None) => local_id(root),
+        };
+        Ok(Checkout {
+            root: Some(root.to_owned()),
+            project: names::project(&project)?,
+            server: config.server,
+            id: digest_here(root, 6),
+            policy: Policy {
+                offline: config.offline,
+                stale: config.stale,
+                guard: config.guard,
+            },
+            repository: Repository::open(root),
+            sources,
+        })
+    }
+}
+
+/// The origin's name, following origins that are folders on this machine.
+fn repository_id(mut repository: PathBuf) -> Result<String, Outcome> {
+    for _ in 0..HOPS_MAX {
+        let Some(url) = git::origin_url(&repository).map_err(needs_git)? else {
+            break;
+        };
+        match origin::parse(&url) {
+            origin::Origin::Hosted(name) => return Ok(name),
+            origin::Origin::Folder(folder) => {
+                let folder = git::top_folder(&repository).join(resolve::expand(&folder));
+                let with_suffix = || dunce::canonicalize(folder.with_added_extension("git"));
+                let folder = dunce::canonicalize(&folder)
+                    .or_else(|_| with_suffix())
+                    .unwrap_or(folder);
+                repository = git::common_directory(&folder).unwrap_or(folder);
+            }
+        }
+    }
+    Ok(local_id(git::top_folder(&repository)))
+}
+
+/// Without git there is no answer, because a guess could name the wrong project.
+fn needs_git(failure: git::Failure) -> Outcome {
+    let cause = match failure {
+        git::Failure::Exited {
+            complaint: None, ..
+        } => "it failed".to_owned(),
+        other => other.to_string(),
+    };
+    unavailable(format!(
+        "git is needed to tell which project this is ({cause}); mend that, or set \
+         LEASEHOLD_PROJECT"
+    ))
+}
+
+/// A file's name as a lease can have it: no pattern, and no control character.
+pub fn literal(file: &str) -> String {
+    file.replace(|c: char| c.is_control() || c == '*', "\u{fffd}")
+}
+
+/// Whether `leasehold init` has been run in the checkout around this folder.
+pub fn is_set_up(directory: &Path) -> bool {
+    root_of(directory).join(config::FILE).exists()
+}
+
+/// A repository wins over a nearer settings file, so that one file has one name in it.
+pub fn root_of(directory: &Path) -> &Path {
+    let marked = |marker: &str| {
+        directory
+            .ancestors()
+            .find(|folder| folder.join(marker).exists())
+    };
+    marked(".git")
+        .or_else(|| marked(config::FILE))
+        .unwrap_or(directory)
+}
+
+/// A readable name for a folder that exists only on this machine.
+fn local_id(folder: &Path) -> String {
+    let name: String = folder
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .chars()
+        .filter(|c| !c.is_control())
+        .take(40)
+        .collect();
+    format!("local/{name}-{}", digest_here(folder, 6))
+}
+
+/// Tells this folder on this machine from any other, and gives neither away.
+pub fn digest_here(folder: &Path, bytes: usize) -> String {
+    let machine = machine_uid::get().ok().filter(|id| !id.trim().is_empty());
+    let machine =
+        machine.unwrap_or_else(|| gethostname::gethostname().to_string_lossy().into_owned());
+    let digest = Sha256::new_with_prefix(machine)
+        .chain_update([0])
+        .chain_update(folder.as_os_str().as_encoded_bytes());
+    key::hex(digest.finalize().iter().take(bytes))
+}
+
+fn changed_at(path: &Path) -> Option<SystemTime> {
+    path.metadata().and_then(|meta| meta.modified()).ok()
+}

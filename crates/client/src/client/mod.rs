@@ -1,0 +1,276 @@
+//! Makes a tool call on behalf of a local agent: its name, its checkout, its request id.
+
+mod call;
+mod direct;
+mod project;
+mod tasks;
+pub mod tracking;
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use leasehold_api::arguments::to_object;
+use leasehold_api::catalogue::{self, CommonArgs};
+use leasehold_api::devices::results;
+use leasehold_api::leases::ReleaseArgs;
+use leasehold_api::protection::{self, Names, Origin};
+use leasehold_api::wire::{Call, FLEET};
+use leasehold_api::{Object, Outcome, Set, Tool};
+use leasehold_runtime::random_hex;
+use tokio::sync::watch;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use self::direct::Direct;
+pub use self::project::Project;
+use self::tracking::{Caller, CopyTracker};
+use crate::checkout::{Checkout, Checkouts};
+use crate::digest;
+use crate::identity::Speaker;
+use crate::link::Link;
+use crate::server::{Server, unavailable};
+use crate::settings::Settings;
+
+/// How long an exit waits for the server.
+const FAREWELL_LIMIT: Duration = Duration::from_secs(3);
+
+/// Who a client's calls come from, when they name no agent.
+pub enum AgentName {
+    /// Its leases outlast the client, so that it can resume.
+    Lasting(String),
+    /// Nobody could resume it, so a clean exit releases its leases.
+    MadeUp(String),
+}
+
+/// Who makes a call, and their means to follow it and cancel it.
+#[derive(Clone, Default)]
+pub struct Control {
+    pub cancel: CancellationToken,
+    /// Fires when the call is sent, if it is one that may wait.
+    pub may_wait: CancellationToken,
+    /// The position in the queue, once the server has told it.
+    pub position: watch::Sender<Option<usize>>,
+    pub speaker: Option<Speaker>,
+    /// Set by an edit hook: the names under which its conversation has called tools.
+    pub hook: Option<Names>,
+}
+
+impl Control {
+    /// Where a claim that is made in this checkout comes from.
+    pub fn origin(&self, checkout: &Checkout) -> Origin {
+        let speaker = self.speaker.clone().unwrap_or_default();
+        let branch = checkout.tracked().map(|repository| repository.branch());
+        Origin {
+            checkout: checkout.id.clone(),
+            branch: branch.unwrap_or_default(),
+            conversation: speaker.conversation,
+            subagent: speaker.subagent,
+            hook: self.hook.clone(),
+        }
+    }
+}
+
+pub struct Client {
+    settings: Settings,
+    pub checkouts: Checkouts,
+    name: AgentName,
+    /// `None` for a client that makes one call and exits.
+    session: Option<String>,
+    direct: Direct,
+    tracker: Box<dyn CopyTracker>,
+    install_limit: Duration,
+    projects: Mutex<HashMap<ProjectId, Arc<Project>>>,
+    /// The pairs of speaker and agent name that are already on disk.
+    recorded_names: Mutex<HashSet<(String, String)>>,
+}
+
+/// The server that a checkout names, and the project.
+type ProjectId = (Option<String>, String);
+
+impl Client {
+    /// A client for one call. Its leases are bound to no connection.
+    pub fn brief(settings: Settings, name: String, tracker: Box<dyn CopyTracker>) -> Self {
+        Self {
+            session: None,
+            ..Self::connected(settings, AgentName::Lasting(name), tracker)
+        }
+    }
+
+    /// A client that stays connected, so that nobody else can act on its leases.
+    pub fn connected(settings: Settings, name: AgentName, tracker: Box<dyn CopyTracker>) -> Self {
+        Self {
+            checkouts: Checkouts::new(&settings),
+            settings,
+            name,
+            session: Some(random_hex(12)),
+            direct: Direct::new(),
+            tracker,
+            install_limit: Duration::MAX,
+            projects: Mutex::default(),
+            recorded_names: Mutex::default(),
+        }
+    }
+
+    /// The agent of calls that name none.
+    pub fn name(&self) -> &str {
+        let (AgentName::Lasting(name) | AgentName::MadeUp(name)) = &self.name;
+        name
+    }
+
+    pub fn home(&self) -> &Path {
+        &self.settings.home
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.session.is_some()
+    }
+
+    /// Answers `unavailable` if workerd takes longer than this to install. The install goes on.
+    pub fn with_install_limit(self, install_limit: Duration) -> Self {
+        Self {
+            install_limit,
+            ..self
+        }
+    }
+
+    /// Calls a tool as this client's own agent.
+    pub async fn call<T: Tool>(&self, args: &T::Args) -> Outcome {
+        self.call_as::<T>(args, &CommonArgs::default(), &Control::default())
+            .await
+    }
+
+    pub async fn call_as<T: Tool>(
+        &self,
+        args: &T::Args,
+        common: &CommonArgs,
+        control: &Control,
+    ) -> Outcome {
+        let mut arguments = to_object(args);
+        arguments.extend(to_object(common));
+        self.call_with(T::NAME, arguments, control).await
+    }
+
+    /// Calls a tool with arguments as a model or a user wrote them.
+    pub async fn call_with(&self, tool: &str, arguments: Object, control: &Control) -> Outcome {
+        let tool = match catalogue::find(tool) {
+            Ok(tool) => tool,
+            Err(unknown) => return unknown.into(),
+        };
+        let outcome = self
+            .try_call(tool, arguments, control)
+            .await
+            .unwrap_or_else(|failure| failure);
+        if tool.set == Set::Devices {
+            results::completed(outcome)
+        } else {
+            outcome
+        }
+    }
+
+    /// Reads from the fleet as no agent, so it counts as nobody's activity and takes nobody's
+    /// reports. It never starts a local server.
+    pub async fn call_anonymously<T: Tool>(&self, args: &T::Args) -> Outcome {
+        let call = Call {
+            tool: T::NAME.to_owned(),
+            args: to_object(args),
+            ..Call::default()
+        };
+        match self.fleet() {
+            Ok(fleet) if fleet.is_up().await => fleet.call_unattended(call).await,
+            _ => unavailable("the server is not running"),
+        }
+    }
+
+    /// Sends a protection request about the working directory's project.
+    pub async fn protect(&self, request: protection::Request) -> Outcome {
+        match self.here() {
+            Ok((_, project)) => project.protect(request).await,
+            Err(failure) => failure,
+        }
+    }
+
+    /// Stays connected to the fleet, and fires whenever its devices may have changed.
+    pub fn watch_fleet(&self) -> Option<watch::Receiver<()>> {
+        let link = &self.fleet().ok()?.link;
+        let changes = link.changes();
+        link.stay_connected();
+        Some(changes)
+    }
+
+    /// The working directory's checkout and project.
+    pub fn here(&self) -> Result<(Arc<Checkout>, Arc<Project>), Outcome> {
+        let checkout = self.checkouts.select(None)?;
+        let project = self.project(checkout.server.as_deref(), &checkout.project)?;
+        Ok((checkout, project))
+    }
+
+    fn fleet(&self) -> Result<Arc<Project>, Outcome> {
+        self.project(self.checkouts.select(None)?.server.as_deref(), FLEET)
+    }
+
+    /// The connection to a project, on the server that its checkout names.
+    fn project(&self, named_server: Option<&str>, name: &str) -> Result<Arc<Project>, Outcome> {
+        // LEASEHOLD_URL overrides the checkout's server.
+        let server = if self.settings.url.is_none() {
+            named_server
+        } else {
+            None
+        };
+        let id = (server.map(str::to_owned), name.to_owned());
+        let mut projects = locked(&self.projects);
+        if let Some(project) = projects.get(&id) {
+            return Ok(project.clone());
+        }
+        let link = Link::new(
+            Server::choose(&self.settings, named_server)?,
+            name.to_owned(),
+            self.session.clone(),
+            &self.settings,
+        );
+        let digest = digest::of(&[
+            server.unwrap_or_default(),
+            self.settings.url.as_deref().unwrap_or_default(),
+            self.settings.key.as_deref().unwrap_or_default(),
+            name,
+        ]);
+        let project = Arc::new(Project::new(link, digest));
+        projects.insert(id, project.clone());
+        Ok(project)
+    }
+
+    /// Says goodbye to each project. A lease that cannot be released in time is left to expire.
+    pub async fn close(&self) {
+        let projects: Vec<Arc<Project>> = locked(&self.projects).values().cloned().collect();
+        let farewells = projects.iter().map(|project| self.leave(project));
+        let _ = timeout(FAREWELL_LIMIT, join_all(farewells)).await;
+    }
+
+    async fn leave(&self, project: &Arc<Project>) {
+        let claimers = project.take_claimers();
+        let is_made_up = matches!(self.name, AgentName::MadeUp(_));
+        if is_made_up && !claimers.is_empty() && project.is_up().await {
+            let control = Control::default();
+            for agent in &claimers {
+                let caller = Caller {
+                    client: self,
+                    project,
+                    agent,
+                    control: &control,
+                };
+                let on_released = self.tracker.before_release(caller, None).await;
+                let everything = ReleaseArgs::default();
+                if project.release(agent, &everything).await.is_ok() {
+                    on_released();
+                }
+            }
+        }
+        project.close().await;
+    }
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

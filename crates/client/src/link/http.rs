@@ -1,0 +1,124 @@
+//! Frames over plain HTTP, a request each.
+
+use std::error::Error;
+
+use leasehold_api::Outcome;
+use leasehold_api::admin::TENANT_HEADER;
+use leasehold_api::wire::{Endpoint, SESSION_HEADER, ServerFrame};
+use reqwest::{Client, RequestBuilder, redirect};
+use serde_json::Value;
+
+use super::{CONNECT_LIMIT, Fault, PATIENCE};
+use crate::server::Address;
+
+pub struct Http {
+    client: Client,
+    address: Address,
+    frames_url: String,
+    session: Option<String>,
+}
+
+impl Http {
+    pub fn new(address: &Address, project: &str, session: Option<&str>) -> Result<Self, Fault> {
+        let builder = Client::builder()
+            .connect_timeout(CONNECT_LIMIT)
+            .redirect(redirect::Policy::none());
+        // A slow answer sends spaces, so silence means that the server is gone.
+        let builder = builder.read_timeout(PATIENCE);
+        // Loading the system's certificates takes longer than a local call.
+        let builder =
+            builder.tls_built_in_root_certs(!address.loopback || address.url.starts_with("https"));
+        let builder = if address.loopback {
+            builder.no_proxy()
+        } else {
+            builder
+        };
+        Ok(Self {
+            client: builder
+                .user_agent(concat!("leasehold/", env!("CARGO_PKG_VERSION")))
+                .build()
+                .map_err(failed)?,
+            frames_url: address.url.clone() + &Endpoint::Frames.path(project),
+            address: address.clone(),
+            session: session.map(str::to_owned),
+        })
+    }
+
+    /// One request to an admin route. `body` is null for none.
+    pub async fn request(
+        address: &Address,
+        method: &str,
+        path: &str,
+        tenant: Option<&str>,
+        body: &Value,
+    ) -> Outcome {
+        let answer = async {
+            let method = method
+                .parse()
+                .map_err(|_| Fault::Passing("no such method".to_owned()))?;
+            let request = Self::new(address, "", None)?
+                .client
+                .request(method, format!("{}{path}", address.url))
+                .bearer_auth(&address.key);
+            let request = tenant.into_iter().fold(request, |request, tenant| {
+                request.header(TENANT_HEADER, tenant)
+            });
+            let request = if body.is_null() {
+                request
+            } else {
+                request
+                    .header("content-type", "application/json")
+                    .body(body.to_string())
+            };
+            let response = request.send().await.map_err(failed)?;
+            let code = response.status().as_u16();
+            let body = response.bytes().await.map_err(failed)?;
+            match serde_json::from_slice(&body) {
+                Ok(outcome) if code != 401 => Ok(outcome),
+                _ => Err(Fault::of_response(code, &body)),
+            }
+        };
+        answer.await.unwrap_or_else(Fault::into_outcome)
+    }
+
+    pub async fn check_health(&self) -> Result<(), Fault> {
+        body_of(
+            self.client
+                .get(format!("{}/healthz", self.address.url))
+                .timeout(CONNECT_LIMIT),
+        )
+        .await?;
+        Ok(())
+    }
+
+    pub async fn post(&self, frame: &str) -> Result<ServerFrame, Fault> {
+        let mut request = self
+            .client
+            .post(&self.frames_url)
+            .bearer_auth(&self.address.key)
+            .header("content-type", "application/json");
+        if let Some(session) = &self.session {
+            request = request.header(SESSION_HEADER, session);
+        }
+        let body = body_of(request.body(frame.to_owned())).await?;
+        serde_json::from_slice(&body)
+            .map_err(|_| Fault::Passing("its answer was not Leasehold's".to_owned()))
+    }
+}
+
+async fn body_of(request: RequestBuilder) -> Result<Vec<u8>, Fault> {
+    let response = request.send().await.map_err(failed)?;
+    let code = response.status().as_u16();
+    let body = response.bytes().await.map_err(failed)?;
+    if code == 200 {
+        Ok(body.into())
+    } else {
+        Err(Fault::of_response(code, &body))
+    }
+}
+
+/// The innermost cause says what went wrong; the outer ones only repeat the URL.
+fn failed(error: reqwest::Error) -> Fault {
+    let causes = std::iter::successors(Some(&error as &dyn Error), |cause| (*cause).source());
+    Fault::Passing(causes.last().map(ToString::to_string).unwrap_or_default())
+}

@@ -1,0 +1,379 @@
+//! A connection to one project on one server, that reconnects and resends.
+
+mod http;
+pub mod socket;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::Duration;
+
+use leasehold_api::outcome::Cause;
+use leasehold_api::wire::{Call, ClientFrame, ServerFrame};
+use leasehold_api::{Outcome, Status, arguments, limits, protection};
+use tokio::sync::{Mutex, OnceCell, watch};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio_util::sync::CancellationToken;
+
+pub use self::http::Http;
+use self::socket::Socket;
+use crate::server::{Server, unavailable};
+use crate::settings::{Settings, Transport};
+
+/// How long a call tries to reach the server, and how long an answer may take beyond its wait.
+pub const PATIENCE: Duration = Duration::from_secs(10);
+const CONNECT_LIMIT: Duration = Duration::from_secs(3);
+const PAUSE_MAX: Duration = Duration::from_secs(30);
+/// After a fallback to HTTP, a socket is tried again this much later.
+const FALLBACK_SPAN: Duration = Duration::from_secs(300);
+
+pub enum Fault {
+    /// Worth another try.
+    Passing(String),
+    Final(Outcome),
+}
+
+impl Fault {
+    pub fn into_outcome(self) -> Outcome {
+        match self {
+            Self::Passing(cause) => {
+                unavailable(format!("the server could not be reached ({cause})"))
+            }
+            Self::Final(outcome) => outcome,
+        }
+    }
+
+    /// Reads a refusal that came as an HTTP status.
+    fn of_response(code: u16, body: &[u8]) -> Self {
+        match serde_json::from_slice::<Outcome>(body)
+            .ok()
+            .filter(|outcome| !outcome.message().is_empty())
+        {
+            _ if code == 401 => Self::Final(Outcome::failure(
+                Status::Denied,
+                "The server refused the key: it is wrong, revoked or expired. Check \
+                 LEASEHOLD_KEY, or run `leasehold login` again.",
+            )),
+            Some(outcome)
+                if matches!(outcome.status(), Status::Denied | Status::Invalid) && code != 426 =>
+            {
+                Self::Final(outcome)
+            }
+            Some(outcome) if code == 429 => Self::Final(outcome),
+            Some(outcome) if code == 404 => Self::Final(unavailable(format!(
+                "the server said: {}",
+                outcome.message()
+            ))),
+            Some(outcome) => Self::Passing(outcome.message().trim_end_matches('.').to_owned()),
+            None => Self::Passing(format!("it answered HTTP {code}")),
+        }
+    }
+}
+
+#[derive(Clone)]
+enum Connection {
+    Socket(Arc<Socket>),
+    Http(Arc<Http>, Instant),
+}
+
+pub struct Link {
+    server: Server,
+    project: String,
+    session: Option<String>,
+    transport: Transport,
+    patience: Duration,
+    connection: Mutex<Option<Connection>>,
+    prepared: OnceCell<()>,
+    last_id: AtomicU64,
+    stays_connected: AtomicBool,
+    closed: CancellationToken,
+    /// Fires when a fleet's devices may have changed.
+    changes: watch::Sender<()>,
+}
+
+impl Link {
+    pub fn new(
+        server: Server,
+        project: String,
+        session: Option<String>,
+        settings: &Settings,
+    ) -> Self {
+        Self {
+            server,
+            project,
+            session,
+            transport: settings.transport,
+            patience: settings.patience,
+            connection: Mutex::default(),
+            prepared: OnceCell::new(),
+            last_id: AtomicU64::new(0),
+            stays_connected: AtomicBool::new(false),
+            closed: CancellationToken::new(),
+            changes: watch::Sender::new(()),
+        }
+    }
+
+    /// Does the one slow thing that a first call may need, so that it does not count against
+    /// [`PATIENCE`].
+    pub async fn prepare(&self) -> Result<(), Outcome> {
+        self.prepared
+            .get_or_try_init(|| Box::pin(self.server.prepare()))
+            .await?;
+        Ok(())
+    }
+
+    /// Sends a call until it is answered, and returns the result with its mark. The call's
+    /// request id makes every copy after the first harmless.
+    pub async fn call(
+        &self,
+        call: Call,
+        wait: Duration,
+        position: &watch::Sender<Option<usize>>,
+    ) -> (Outcome, Option<u64>) {
+        self.ask(|id| ClientFrame::Call(Call { id, ..call }), wait, position)
+            .await
+    }
+
+    pub async fn protect(&self, request: protection::Request) -> Outcome {
+        self.ask(
+            |id| ClientFrame::Protect { id, request },
+            Duration::ZERO,
+            &watch::Sender::new(None),
+        )
+        .await
+        .0
+    }
+
+    async fn ask(
+        &self,
+        frame: impl FnOnce(u64) -> ClientFrame,
+        wait: Duration,
+        position: &watch::Sender<Option<usize>>,
+    ) -> (Outcome, Option<u64>) {
+        let id = self.last_id.fetch_add(1, Ordering::Relaxed) + 1;
+        let frame = encode(&frame(id));
+        if frame.len() > limits::FRAME_BYTES {
+            return (arguments::too_large().into(), None);
+        }
+        let answer_by = Instant::now() + wait + PATIENCE;
+        let mut reach_by = Instant::now() + self.patience;
+        let mut pause = Duration::from_millis(20);
+        let mut sent = false;
+        let mut cause = "it did not answer".to_owned();
+        while let Ok(connected) = timeout_at(reach_by, self.connect()).await {
+            let fault = match connected {
+                Err(fault) => fault,
+                Ok(connection) => {
+                    let started = Instant::now();
+                    sent = true;
+                    let Ok(answer) =
+                        timeout_at(answer_by, connection.exchange(id, &frame, position)).await
+                    else {
+                        // Closing it takes the call out of the queue.
+                        connection.abandon();
+                        cause = "it did not answer".to_owned();
+                        break;
+                    };
+                    if started.elapsed() > CONNECT_LIMIT {
+                        // The call was waiting in the queue, so the server was there until now.
+                        reach_by = answer_by.min(Instant::now() + PATIENCE);
+                    }
+                    match answer {
+                        Ok(ServerFrame::Result { result, mark, .. }) => return (result, mark),
+                        Ok(ServerFrame::Retry { message }) => Fault::Passing(message),
+                        Ok(ServerFrame::Error { message }) => Fault::Final(unavailable(message)),
+                        Ok(_) => Fault::Passing("its answer was not a result".to_owned()),
+                        Err(fault) => {
+                            self.forget_http().await;
+                            fault
+                        }
+                    }
+                }
+            };
+            match fault {
+                Fault::Final(outcome) => return (outcome, None),
+                Fault::Passing(passing) => cause = passing,
+            }
+            if Instant::now() + pause >= reach_by {
+                break;
+            }
+            sleep(pause).await;
+            pause = (pause * 2).min(Duration::from_secs(1));
+        }
+        let next = if sent {
+            "The call may still have taken effect: assume that you hold nothing new, and try again"
+        } else {
+            "Nothing was changed; try again before you edit"
+        };
+        let failure = unavailable(format!(
+            "{} could not serve the call ({cause}). {next}",
+            self.describe()
+        ));
+        let doubt = Cause {
+            may_have_run: sent,
+            ..Cause::default()
+        };
+        (failure.and(&doubt), None)
+    }
+
+    /// Sends a frame that is no call, once, if the server is there.
+    pub async fn notify(&self, frame: &ClientFrame) {
+        let send = async {
+            match self.connect_if_running().await? {
+                Connection::Socket(socket) => socket.notify(encode(frame)).await,
+                Connection::Http(http, _) => {
+                    http.post(&encode(frame)).await.ok()?;
+                    Some(())
+                }
+            }
+        };
+        let _ = timeout(CONNECT_LIMIT, send).await;
+    }
+
+    /// From now on, keeps this client connected between calls, so that its leases stay its own.
+    pub fn stay_connected(self: &Arc<Self>) {
+        if self.session.is_none() || self.stays_connected.swap(true, Ordering::Relaxed) {
+            return;
+        }
+        let link = self.clone();
+        tokio::spawn(self.closed.clone().run_until_cancelled_owned(async move {
+            let shortest = Duration::from_millis(limits::RECONNECT_GRACE_MS / 5);
+            let mut pause = shortest;
+            loop {
+                let connection = link.connect_if_running().await;
+                // Looking for a local server costs nothing, so only a remote one is tried less and
+                // less often.
+                pause = if connection.is_none() && matches!(link.server, Server::Remote(_)) {
+                    (pause * 5 / 4).min(PAUSE_MAX)
+                } else {
+                    shortest
+                };
+                if let Some(connection) = connection {
+                    link.changes.send_replace(());
+                    match connection {
+                        Connection::Socket(socket) => socket.closed().await,
+                        Connection::Http(..) => {
+                            sleep(Duration::from_millis(limits::HTTP_PRESENCE_MS / 3)).await;
+                            link.notify(&ClientFrame::Here {}).await;
+                        }
+                    }
+                }
+                sleep(pause).await;
+            }
+        }));
+    }
+
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.changes.subscribe()
+    }
+
+    /// Whether the server can be reached without starting it.
+    pub async fn is_up(&self) -> bool {
+        timeout(CONNECT_LIMIT, self.connect_if_running())
+            .await
+            .is_ok_and(|connection| connection.is_some())
+    }
+
+    pub async fn close(&self, acks: Vec<(String, u64)>) {
+        self.closed.cancel();
+        if self.session.is_some() {
+            self.notify(&ClientFrame::Bye { acks }).await;
+        }
+    }
+
+    fn describe(&self) -> String {
+        match &self.server {
+            Server::Local { local, .. } => format!(
+                "the local server, which logs to {},",
+                local.log_file().display()
+            ),
+            Server::Remote(address) => address.url.clone(),
+        }
+    }
+
+    async fn connect(&self) -> Result<Connection, Fault> {
+        self.connect_to(async { Box::pin(self.server.address()).await.map_err(Fault::Final) })
+            .await
+    }
+
+    async fn connect_if_running(&self) -> Option<Connection> {
+        let stopped = || Fault::Passing("the local server is stopped".to_owned());
+        self.connect_to(async { self.server.running_address().await.ok_or_else(stopped) })
+            .await
+            .ok()
+    }
+
+    async fn connect_to(
+        &self,
+        address: impl Future<Output = Result<crate::server::Address, Fault>>,
+    ) -> Result<Connection, Fault> {
+        let mut current = self.connection.lock().await;
+        let is_usable = |connection: &&Connection| match connection {
+            Connection::Socket(socket) => socket.is_open(),
+            Connection::Http(_, since) => {
+                self.transport == Transport::Http || since.elapsed() < FALLBACK_SPAN
+            }
+        };
+        if let Some(connection) = current.as_ref().filter(is_usable) {
+            return Ok(connection.clone());
+        }
+        let connection = Box::pin(async { self.open(address.await?).await }).await?;
+        Ok(current.insert(connection).clone())
+    }
+
+    async fn open(&self, address: crate::server::Address) -> Result<Connection, Fault> {
+        let session = self.session.as_deref();
+        let socket = async || {
+            Socket::open(&address, &self.project, session, self.changes.clone())
+                .await
+                .map(|socket| Connection::Socket(Arc::new(socket)))
+        };
+        let http = || Http::new(&address, &self.project, session).map(Arc::new);
+        Ok(match self.transport {
+            Transport::Http => Connection::Http(http()?, Instant::now()),
+            Transport::Socket => socket().await?,
+            Transport::Auto => match socket().await {
+                Err(Fault::Passing(_)) => {
+                    let http = http()?;
+                    http.check_health().await?;
+                    // The server may only have come back just now, so the socket gets a second try.
+                    socket()
+                        .await
+                        .unwrap_or(Connection::Http(http, Instant::now()))
+                }
+                other => other?,
+            },
+        })
+    }
+
+    /// The next call looks for the server again; a local one may need starting.
+    async fn forget_http(&self) {
+        self.connection
+            .lock()
+            .await
+            .take_if(|connection| matches!(connection, Connection::Http(..)));
+    }
+}
+
+impl Connection {
+    async fn exchange(
+        &self,
+        id: u64,
+        frame: &str,
+        position: &watch::Sender<Option<usize>>,
+    ) -> Result<ServerFrame, Fault> {
+        match self {
+            Self::Socket(socket) => socket.exchange(id, frame, position).await,
+            Self::Http(http, _) => Box::pin(http.post(frame)).await,
+        }
+    }
+
+    fn abandon(&self) {
+        if let Self::Socket(socket) = self {
+            socket.abandon();
+        }
+    }
+}
+
+pub fn encode(frame: &ClientFrame) -> String {
+    serde_json::to_string(frame).expect("a frame is plain JSON")
+}

@@ -1,0 +1,294 @@
+//! Frames over one WebSocket, with many calls in flight.
+
+use std::collections::{HashMap, VecDeque};
+use std::time::Duration;
+
+use futures_util::{SinkExt, StreamExt};
+use leasehold_api::wire::{Endpoint, PING, SESSION_HEADER, ServerFrame};
+use tokio::net::TcpStream;
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::{Instant, MissedTickBehavior, interval, timeout, timeout_at};
+use tokio_tungstenite::tungstenite::client::ClientRequestBuilder;
+use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
+use tokio_tungstenite::tungstenite::{Error, Message};
+use tokio_tungstenite::{MaybeTlsStream, WebSocketStream};
+use tokio_util::sync::CancellationToken;
+
+use super::{CONNECT_LIMIT, Fault};
+use crate::server::{Address, unavailable};
+
+const BEAT: Duration = Duration::from_secs(2);
+/// Silent beats before a ping, when no call is in flight. The runtime answers it for free.
+const IDLE_BEATS: u32 = 15;
+/// Silent beats after a ping before the socket counts as dead.
+const DEAD_BEATS: u32 = 3;
+/// The slowest uplink that is waited for. A ping cannot overtake a large frame, such as a relay's
+/// image.
+const BYTES_PER_SEC: u64 = 64 * 1024;
+
+/// A socket that notices a silent peer.
+pub struct Stream {
+    socket: WebSocketStream<MaybeTlsStream<TcpStream>>,
+    beat: tokio::time::Interval,
+    silent_beats: u32,
+    pinged_at: Option<u32>,
+    /// Until then, silence may only mean that a frame is still on its way out.
+    sending_until: Instant,
+}
+
+impl Stream {
+    pub async fn open(
+        address: &Address,
+        project: &str,
+        header: Option<(&str, &str)>,
+    ) -> Result<Self, Fault> {
+        let url = address.url.replacen("http", "ws", 1) + &Endpoint::Socket.path(project);
+        let request = ClientRequestBuilder::new(
+            url.parse()
+                .map_err(|error| Fault::Final(unavailable(error)))?,
+        );
+        let request = request.with_header("authorization", format!("Bearer {}", address.key));
+        let request = header.into_iter().fold(request, |request, (name, value)| {
+            request.with_header(name, value)
+        });
+        // The whole buffer is zeroed for each read, and the default is 128 KiB.
+        let config = WebSocketConfig::default().read_buffer_size(4 * 1024);
+        let socket = match timeout(
+            CONNECT_LIMIT,
+            tokio_tungstenite::connect_async_with_config(request, Some(config), true),
+        )
+        .await
+        {
+            Ok(Ok((socket, _))) => socket,
+            Ok(Err(Error::Http(response))) => {
+                return Err(Fault::of_response(
+                    response.status().as_u16(),
+                    response.body().as_deref().unwrap_or_default(),
+                ));
+            }
+            Ok(Err(error)) => return Err(Fault::Passing(error.to_string())),
+            Err(_) => return Err(Fault::Passing("connecting timed out".to_owned())),
+        };
+        let mut beat = interval(BEAT);
+        beat.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        beat.reset();
+        Ok(Self {
+            socket,
+            beat,
+            silent_beats: 0,
+            pinged_at: None,
+            sending_until: Instant::now(),
+        })
+    }
+
+    /// The next frame, or `None` once the socket is closed or dead. Safe to cancel.
+    pub async fn next(&mut self, expecting: bool) -> Option<ServerFrame> {
+        loop {
+            tokio::select! {
+                message = self.socket.next() => {
+                    self.silent_beats = 0;
+                    self.pinged_at = None;
+                    // A pong, or a frame that only a later version knows, is passed over.
+                    if let Ok(frame) = serde_json::from_slice(&message?.ok()?.into_data()) {
+                        return Some(frame);
+                    }
+                }
+                _ = self.beat.tick() => {
+                    self.silent_beats += 1;
+                    match self.pinged_at {
+                        Some(beat) if self.is_ping_overdue(beat) => return None,
+                        None if expecting || self.silent_beats >= IDLE_BEATS => {
+                            self.pinged_at = Some(self.silent_beats);
+                            self.send(PING.to_owned()).await?;
+                        }
+                        _ => {}
+                    }
+                }
+            }
+        }
+    }
+
+    fn is_ping_overdue(&self, pinged_at: u32) -> bool {
+        self.silent_beats >= pinged_at + DEAD_BEATS && Instant::now() >= self.sending_until
+    }
+
+    pub async fn send(&mut self, text: String) -> Option<()> {
+        let transit = Duration::from_secs(text.len() as u64 / BYTES_PER_SEC);
+        self.sending_until = self.sending_until.max(Instant::now() + transit);
+        timeout_at(
+            self.sending_until + BEAT * DEAD_BEATS,
+            self.socket.send(Message::text(text)),
+        )
+        .await
+        .ok()?
+        .ok()
+    }
+}
+
+enum Outgoing {
+    Call {
+        id: u64,
+        answers: mpsc::UnboundedSender<ServerFrame>,
+    },
+    /// The server takes such frames in order.
+    Notice(oneshot::Sender<()>),
+}
+
+pub struct Socket {
+    outgoing: mpsc::UnboundedSender<(String, Outgoing)>,
+    abandoned: CancellationToken,
+}
+
+impl Socket {
+    pub async fn open(
+        address: &Address,
+        project: &str,
+        session: Option<&str>,
+        changes: watch::Sender<()>,
+    ) -> Result<Self, Fault> {
+        let stream = Stream::open(
+            address,
+            project,
+            session.map(|session| (SESSION_HEADER, session)),
+        )
+        .await?;
+        let (outgoing, queue) = mpsc::unbounded_channel();
+        let abandoned = CancellationToken::new();
+        tokio::spawn(
+            abandoned
+                .clone()
+                .run_until_cancelled_owned(pump(stream, queue, changes)),
+        );
+        Ok(Self {
+            outgoing,
+            abandoned,
+        })
+    }
+
+    pub fn is_open(&self) -> bool {
+        !self.outgoing.is_closed() && !self.abandoned.is_cancelled()
+    }
+
+    pub async fn closed(&self) {
+        self.outgoing.closed().await;
+    }
+
+    pub fn abandon(&self) {
+        self.abandoned.cancel();
+    }
+
+    pub async fn exchange(
+        &self,
+        id: u64,
+        frame: &str,
+        position: &watch::Sender<Option<usize>>,
+    ) -> Result<ServerFrame, Fault> {
+        let (answers, mut received) = mpsc::unbounded_channel();
+        let _ = self
+            .outgoing
+            .send((frame.to_owned(), Outgoing::Call { id, answers }));
+        loop {
+            match received.recv().await {
+                Some(ServerFrame::Queued {
+                    position: place, ..
+                }) => {
+                    position.send_replace(Some(place));
+                }
+                Some(frame) => return Ok(frame),
+                None => return Err(Fault::Passing("the connection was lost".to_owned())),
+            }
+        }
+    }
+
+    /// Returns once the server has taken the frame.
+    pub async fn notify(&self, frame: String) -> Option<()> {
+        let (taken, confirmation) = oneshot::channel();
+        self.outgoing.send((frame, Outgoing::Notice(taken))).ok()?;
+        confirmation.await.ok()
+    }
+}
+
+/// Moves frames both ways until either side ends. Dropping its senders fails the calls in flight.
+async fn pump(
+    mut stream: Stream,
+    mut queue: mpsc::UnboundedReceiver<(String, Outgoing)>,
+    changes: watch::Sender<()>,
+) -> Option<()> {
+    let mut calls: HashMap<u64, mpsc::UnboundedSender<ServerFrame>> = HashMap::new();
+    let mut notices = VecDeque::new();
+    loop {
+        tokio::select! {
+            outgoing = queue.recv() => {
+                let (text, purpose) = outgoing?;
+                match purpose {
+                    Outgoing::Call { id, answers } => {
+                        calls.insert(id, answers);
+                    }
+                    Outgoing::Notice(taken) => notices.push_back(taken),
+                }
+                stream.send(text).await?;
+            }
+            frame = stream.next(!calls.is_empty()) => {
+                let frame = frame?;
+                let recipients: Vec<_> = match &frame {
+                    ServerFrame::Result { id, .. } => calls.remove(id).into_iter().collect(),
+                    ServerFrame::Queued { id, .. } => calls.get(id).cloned().into_iter().collect(),
+                    ServerFrame::Retry { .. } | ServerFrame::Error { .. } => {
+                        notices.clear();
+                        calls.drain().map(|(_, answers)| answers).collect()
+                    }
+                    ServerFrame::Done {} => {
+                        notices.pop_front().map(|taken| taken.send(()));
+                        continue;
+                    }
+                    ServerFrame::DevicesChanged {} => {
+                        changes.send_replace(());
+                        continue;
+                    }
+                    ServerFrame::Event(_)
+                    | ServerFrame::BoardChanged {}
+                    | ServerFrame::Relay(_) => continue,
+                };
+                let copies = std::iter::repeat_n(frame, recipients.len());
+                for (answers, frame) in recipients.iter().zip(copies) {
+                    let _ = answers.send(frame);
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_silent_peer_is_given_time_to_receive_a_large_frame() {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = Address {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            key: "k".to_owned(),
+            loopback: true,
+        };
+        let accept =
+            async { tokio_tungstenite::accept_async(listener.accept().await.unwrap().0).await };
+        let (stream, _peer) = tokio::join!(Stream::open(&address, "p", None), accept);
+        let Ok(mut stream) = stream else {
+            panic!("no connection")
+        };
+        tokio::time::pause();
+        let started = Instant::now();
+        if stream
+            .send("x".repeat(30 * BYTES_PER_SEC as usize))
+            .await
+            .is_some()
+        {
+            assert!(stream.next(true).await.is_none());
+        }
+        assert!(
+            (30..=40).contains(&started.elapsed().as_secs()),
+            "{:?}",
+            started.elapsed()
+        );
+    }
+}

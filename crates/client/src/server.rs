@@ -1,0 +1,228 @@
+//! Which server a checkout talks to, and with which key.
+
+use leasehold_api::text::quoted;
+use leasehold_api::{Outcome, Status};
+use leasehold_runtime::Local;
+use url::{Host, Url};
+
+use crate::logins::Logins;
+use crate::settings::Settings;
+
+#[derive(Clone)]
+pub enum Server {
+    /// With no `key`, it uses the local agent key.
+    Local {
+        local: Local,
+        key: Option<String>,
+    },
+    Remote(Address),
+}
+
+/// Has no `Debug`, so that the key cannot end up in a log.
+#[derive(Clone)]
+pub struct Address {
+    /// Without a trailing slash.
+    pub url: String,
+    pub key: String,
+    pub loopback: bool,
+}
+
+pub fn unavailable(cause: impl std::fmt::Display) -> Outcome {
+    Outcome::failure(
+        Status::Unavailable,
+        format!("Leasehold is unavailable: {cause}."),
+    )
+}
+
+impl Server {
+    /// `named` is the server in the checkout's `.leasehold.toml`. A named server is never
+    /// replaced by the local one, which would be a second authority.
+    pub fn choose(settings: &Settings, named: Option<&str>) -> Result<Self, Outcome> {
+        if settings
+            .key
+            .as_ref()
+            .is_some_and(|key| !key.bytes().all(|byte| byte.is_ascii_graphic()))
+        {
+            return Err(unavailable(
+                "LEASEHOLD_KEY has spaces or other characters that no key has; copy it again",
+            ));
+        }
+        let logins = Logins::load(&settings.home)?;
+        let named = named.map(|url| {
+            checked(url, true).map_err(|_| {
+                unavailable("`server` in .leasehold.toml must be a plain https:// or http:// URL")
+            })
+        });
+        let (url, loopback, key) =
+            match (&settings.url, named.transpose()?, &logins.default) {
+                (Some(url), ..) => checked(url, true)
+                    .map(|(url, loopback)| (url, loopback, settings.key.clone()))?,
+                // LEASEHOLD_KEY goes only where its user has sent it, never where a cloned file
+                // says.
+                (None, Some((url, loopback)), _) => (url, loopback, None),
+                (None, None, Some(url)) => checked(url, true)
+                    .map(|(url, loopback)| (url, loopback, settings.key.clone()))?,
+                (None, None, None) => {
+                    return Ok(Self::Local {
+                        local: settings.local.clone(),
+                        key: settings.key.clone(),
+                    });
+                }
+            };
+        let stored = logins.keys.get(&url);
+        // A login has asked for plain http already, if it needed to.
+        checked(&url, settings.allow_http || stored.is_some())?;
+        let missing = || {
+            unavailable(format!(
+                "there is no key for {}; run `leasehold login` with that URL, or set \
+                 LEASEHOLD_URL and LEASEHOLD_KEY",
+                quoted(&url)
+            ))
+        };
+        Ok(Self::Remote(Address {
+            key: key.or_else(|| stored.cloned()).ok_or_else(missing)?,
+            url,
+            loopback,
+        }))
+    }
+
+    /// The local server with its root secret. Any other keeps the key that it has.
+    pub fn into_admin(self) -> Result<Self, Outcome> {
+        match self {
+            Self::Local { local, key: None } => Ok(Self::Local {
+                key: Some(local.root_secret().map_err(unavailable)?),
+                local,
+            }),
+            server => Ok(server),
+        }
+    }
+
+    /// Starts the local server if need be.
+    pub async fn address(&self) -> Result<Address, Outcome> {
+        let found = self.locate(|local| local.ensure().map(Some)).await?;
+        found.ok_or_else(|| unavailable("the local server did not start"))
+    }
+
+    /// `None` if the local server is not running.
+    pub async fn running_address(&self) -> Option<Address> {
+        self.locate(Local::find).await.ok()?
+    }
+
+    async fn locate(
+        &self,
+        find: fn(&Local) -> leasehold_runtime::Result<Option<leasehold_runtime::Running>>,
+    ) -> Result<Option<Address>, Outcome> {
+        let (local, key) = match self {
+            Self::Remote(address) => return Ok(Some(address.clone())),
+            Self::Local { local, key } => (local.clone(), key.clone()),
+        };
+        blocking(move || {
+            let Some(running) = find(&local)? else {
+                return Ok(None);
+            };
+            Ok(Some(Address {
+                url: running.url(),
+                key: key.map_or_else(|| local.agent_key(), Ok)?,
+                loopback: true,
+            }))
+        })
+        .await
+    }
+
+    /// Installs workerd, if the local server needs that first.
+    pub async fn prepare(&self) -> Result<(), Outcome> {
+        let Self::Local { local, .. } = self else {
+            return Ok(());
+        };
+        let local = local.clone();
+        blocking(move || {
+            if local.needs_install() && local.find()?.is_none() {
+                local.install()?;
+            }
+            Ok(())
+        })
+        .await
+    }
+}
+
+/// Runs a step of the local runtime without holding up other calls.
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> leasehold_runtime::Result<T> + Send + 'static,
+) -> Result<T, Outcome> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(unavailable)?
+        .map_err(unavailable)
+}
+
+/// The URL in its one spelling, and whether it is on this machine. The text is not repeated in an
+/// error, since it may hold a key.
+pub fn checked(typed: &str, allow_http: bool) -> Result<(String, bool), Outcome> {
+    let url = Url::parse(typed.trim())
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url =
+        url.ok_or_else(|| unavailable("the server's URL must start with https:// or http://"))?;
+    if !url.username().is_empty()
+        || url.password().is_some()
+        || url.query().is_some()
+        || url.fragment().is_some()
+    {
+        return Err(unavailable(
+            "the server's URL may hold no user, password or query; the key goes in LEASEHOLD_KEY",
+        ));
+    }
+    let loopback = match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    };
+    if url.scheme() == "http" && !loopback && !allow_http {
+        return Err(unavailable(
+            "plain http would show the key to the network; use https, or ask for it with `login \
+             --allow-http` or LEASEHOLD_ALLOW_HTTP=1",
+        ));
+    }
+    Ok((url.as_str().trim_end_matches('/').to_owned(), loopback))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::checked;
+
+    #[test]
+    fn plain_http_is_for_loopback_unless_asked_for() {
+        assert_eq!(
+            checked("HTTP://LocalHost:80/", false),
+            Ok(("http://localhost".to_owned(), true))
+        );
+        assert_eq!(
+            checked("https://leases.example/team/", false),
+            Ok(("https://leases.example/team".to_owned(), false))
+        );
+        assert!(
+            checked("http://leases.example", false)
+                .unwrap_err()
+                .message()
+                .contains("LEASEHOLD_ALLOW_HTTP")
+        );
+        assert!(checked("http://leases.example", true).is_ok());
+    }
+
+    #[test]
+    fn a_key_in_the_url_is_refused_and_not_repeated() {
+        for url in [
+            "https://me:hunter2@leases.example",
+            "https://leases.example/?key=hunter2",
+            "hunter2",
+        ] {
+            assert!(
+                !checked(url, true)
+                    .unwrap_err()
+                    .message()
+                    .contains("hunter2")
+            );
+        }
+    }
+}

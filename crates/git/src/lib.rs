@@ -1,0 +1,9 @@
+//! The one place where Leasehold runs git, and reads git's own files.
+
+mod command;
+mod directories;
+mod repository;
+
+pub use command::{Failure, Git};
+pub use directories::{common_directory, origin_url, top_folder};
+pub use repository::{Difference, Head, Repository};

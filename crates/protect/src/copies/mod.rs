@@ -1,0 +1,14 @@
+//! Stale copies: what this machine's checkouts have changed under lease, and what they lack.
+
+mod judge;
+mod ledger;
+mod observe;
+mod reflog;
+mod reports;
+mod tracker;
+
+pub(crate) use tracker::{finish_turn, note_work};
+pub use tracker::{list_stale, tracker};
+
+/// The most changes of each kind that one look at a checkout reports.
+const CHANGES_MAX: usize = 5_000;

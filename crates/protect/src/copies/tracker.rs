@@ -1,0 +1,316 @@
+//! Watches the files of each grant, and reports their changes before they are released.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use leasehold_api::leases::{Blocked, Granted, NewResources, ReleaseArgs};
+use leasehold_api::lists::{cut, cut_aside};
+use leasehold_api::outcome::is_default;
+use leasehold_api::protection::{CHANGES, Request, StaleCopies, StaleRow};
+use leasehold_api::{Outcome, Status};
+use leasehold_client::checkout::OnStale;
+use leasehold_client::{Caller, Client, Control, CopyTracker, Grant, OnReleased, Tracking};
+use leasehold_core::{Mode, Resource, ResourceKind};
+use leasehold_git::Repository;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::judge::Stale;
+use super::ledger::{Ledger, Watch};
+use super::reports::Reporter;
+
+/// How long a file is watched when its edit needed no lease of its own.
+const COVERED_WATCH: Duration = Duration::from_secs(600);
+
+/// The fields of a grant that the server counts as shown, so a refusal must pass them on. They are
+/// kept as they came, with whatever a newer server has put in them.
+#[derive(Serialize, Deserialize)]
+struct Shown {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lost: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lost_more: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expiring: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    inbox: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    inbox_more: Option<Value>,
+}
+
+/// The reply of [`list_stale`].
+#[derive(Serialize)]
+struct StaleListing {
+    count: usize,
+    stale: Vec<StaleRow>,
+    #[serde(skip_serializing_if = "is_default")]
+    stale_more: usize,
+}
+
+/// The tracker for a new [`Client`].
+pub fn tracker() -> Box<dyn CopyTracker> {
+    Box::new(Tracker::default())
+}
+
+#[derive(Default)]
+struct Tracker {
+    /// By the project's digest.
+    reporters: Mutex<HashMap<String, Arc<Reporter>>>,
+}
+
+impl Tracker {
+    fn reporter(&self, caller: Caller<'_>) -> Arc<Reporter> {
+        let mut reporters = self
+            .reporters
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        reporters
+            .entry(caller.project.digest().to_owned())
+            .or_insert_with(|| Arc::new(Reporter::new(caller.client.home(), caller.project)))
+            .clone()
+    }
+}
+
+impl CopyTracker for Tracker {
+    fn after_grant<'a>(&'a self, caller: Caller<'a>, grant: Grant<'a>) -> Tracking<'a, Outcome> {
+        Box::pin(check_grant(self.reporter(caller), caller, grant))
+    }
+
+    fn before_release<'a>(
+        &'a self,
+        caller: Caller<'a>,
+        resources: Option<&'a [Resource]>,
+    ) -> Tracking<'a, OnReleased> {
+        let reporter = self.reporter(caller);
+        Box::pin(async move {
+            let entries = report_held(&reporter, caller, resources).await;
+            Box::new(move || end_all(&entries)) as OnReleased
+        })
+    }
+}
+
+/// Whom the ledger files a call's entries under. A hook's go under its conversation, so that a
+/// release under any of that conversation's agent names reports them.
+fn owner(agent: &str, control: &Control) -> String {
+    match &control.speaker {
+        Some(speaker) if control.hook.is_some() => speaker.id(),
+        _ => format!("agent {agent}"),
+    }
+}
+
+fn end_all(entries: &[PathBuf]) {
+    for entry in entries {
+        Ledger::end(entry);
+    }
+}
+
+/// The lease in a grant. A hook gets none if its conversation held all of the paths already.
+fn lease_of(outcome: &Outcome, control: &Control) -> Result<Option<Granted>, Outcome> {
+    if control.hook.is_some() && outcome.part::<NewResources>().is_none() {
+        return Ok(None);
+    }
+    outcome.reply().map(Some)
+}
+
+fn is_listed(names: &[String], resource: &Resource) -> bool {
+    names.iter().any(|name| name == resource.as_str())
+}
+
+fn is_new(lease: Option<&Granted>, resource: &Resource) -> bool {
+    lease.is_some_and(|lease| is_listed(&lease.new.new_paths, resource))
+}
+
+fn is_renewed(lease: Option<&Granted>, resource: &Resource) -> bool {
+    lease.is_some_and(|Granted { renewed, .. }| {
+        is_listed(&renewed.renewed_paths, resource) || is_listed(&renewed.renewed_locks, resource)
+    })
+}
+
+/// Turns a grant's `changes` into `stale`, and starts to watch its paths.
+async fn check_grant(reporter: Arc<Reporter>, caller: Caller<'_>, mut grant: Grant<'_>) -> Outcome {
+    let changes = grant.outcome.take(CHANGES);
+    let Some(repository) = grant.checkout.tracked() else {
+        return grant.outcome;
+    };
+    let lease = match lease_of(&grant.outcome, caller.control) {
+        Ok(lease) => lease,
+        Err(unreadable) => return unreadable,
+    };
+    let lease = lease.as_ref();
+    let mut granted = grant.resources.to_vec();
+    if caller.control.hook.is_some() {
+        // A hook is granted only what its conversation did not hold under another name.
+        granted.retain(|resource| is_renewed(lease, resource) || is_new(lease, resource));
+    }
+    let mut stale = Vec::new();
+    if changes.is_some() {
+        let origin = caller.control.origin(grant.checkout);
+        let found = Box::pin(reporter.stale(repository, &origin, &granted, changes)).await;
+        stale = found.unwrap_or_default();
+    }
+    let mut new = granted;
+    new.retain(|resource| !is_renewed(lease, resource));
+    let is_in_the_way = |stale: &Stale| {
+        let mut files = new.iter().filter_map(Resource::without_anchor);
+        stale.is_decided() && files.any(|file| stale.overlaps(&file))
+    };
+    let outcome =
+        if grant.checkout.policy.stale == OnStale::Refuse && stale.iter().any(is_in_the_way) {
+            Box::pin(give_back(caller, &new, grant.outcome)).await
+        } else {
+            let span = lease.map_or(COVERED_WATCH, |lease| {
+                Duration::from_secs(lease.expiry.expires_in_secs)
+            });
+            start_watching(&reporter, caller, &grant, repository, span);
+            grant.outcome
+        };
+    let listed = cut_aside(stale.len(), stale.iter().map(Stale::row));
+    outcome.and(&StaleCopies {
+        stale: listed.rows,
+        stale_more: listed.more,
+        ..StaleCopies::default()
+    })
+}
+
+/// Releases what a grant has just given, and returns the refusal that takes its place.
+async fn give_back(caller: Caller<'_>, new: &[Resource], granted: Outcome) -> Outcome {
+    let (locks, paths): (Vec<&Resource>, Vec<&Resource>) =
+        new.iter().partition(|new| new.kind() == ResourceKind::Lock);
+    let selection = ReleaseArgs {
+        paths: Some(paths.iter().map(|path| path.to_typed()).collect()),
+        locks: Some(locks.iter().map(|lock| lock.as_str().to_owned()).collect()),
+    };
+    caller.project.release(caller.agent, &selection).await;
+
+    let message = "Nothing was claimed: your copy is out of date, and this project refuses to \
+                   edit such a copy. Get the change, then claim again.";
+    Outcome::failure(Status::Conflict, message)
+        .and(&Blocked::default())
+        .and(&granted.part::<Shown>())
+}
+
+/// Watches every path that was asked for, even one that a hook found already covered. The lease
+/// that covers it may be shared, or be watched in another checkout.
+fn start_watching(
+    reporter: &Arc<Reporter>,
+    caller: Caller<'_>,
+    grant: &Grant<'_>,
+    repository: &Repository,
+    span: Duration,
+) {
+    let now = SystemTime::now();
+    let commit = repository.head().commit;
+    let until = now + span;
+    let owner = owner(caller.agent, caller.control);
+    for resource in grant.resources {
+        if grant.mode != Mode::Exclusive || resource.kind() == ResourceKind::Lock {
+            continue;
+        }
+        let watch = Watch {
+            agent: caller.agent.to_owned(),
+            root: repository.root.clone(),
+            checkout: grant.checkout.id.clone(),
+            resource: resource.clone(),
+            commit: commit.clone(),
+            at: now,
+            existed: repository.root.join(resource.split_anchor().0).exists(),
+        };
+        reporter.ledger.begin(&owner, &watch, until);
+    }
+    if caller.client.is_connected() {
+        reporter.sweep_before(until);
+    }
+}
+
+/// Reports the changes under these leases, or under all of the caller's. That must come first,
+/// because the next waiter is granted in the same step as the release.
+///
+/// Returns the ledger entries to end after the release.
+async fn report_held(
+    reporter: &Reporter,
+    caller: Caller<'_>,
+    resources: Option<&[Resource]>,
+) -> Vec<PathBuf> {
+    let Caller { agent, control, .. } = caller;
+    let mut entries = reporter.ledger.watches(&owner(agent, control), resources);
+    let own: Vec<PathBuf> = entries.iter().map(|(entry, _)| entry.clone()).collect();
+    // The conversation's hook may be watching files that these leases cover.
+    if let Some(speaker) = &control.speaker
+        && control.hook.is_none()
+    {
+        entries.extend(reporter.ledger.watches(&speaker.id(), None));
+    }
+    if reporter.report_changes(&entries).await {
+        own
+    } else {
+        Vec::new()
+    }
+}
+
+/// Releases a conversation's hook leases. If that fails, they are left to expire.
+pub async fn finish_turn(client: &Client, control: &Control, with_subagents: bool) {
+    let Ok((checkout, project)) = client.here() else {
+        return;
+    };
+    if !project.is_up().await {
+        return;
+    }
+    let reporter = Reporter::new(client.home(), &project);
+    let caller = Caller {
+        client,
+        project: &project,
+        agent: client.name(),
+        control,
+    };
+    let entries = report_held(&reporter, caller, None).await;
+    let finish = Request::Finish {
+        agent: client.name().to_owned(),
+        origin: control.origin(&checkout),
+        subagents: with_subagents,
+    };
+    if project.protect(finish).await.is_ok() {
+        end_all(&entries);
+        reporter.sweep().await;
+    }
+}
+
+/// Keeps a conversation's hook leases alive, and reports any commit or push that it has made.
+pub async fn note_work(client: &Client, control: &Control) {
+    let Ok((checkout, project)) = client.here() else {
+        return;
+    };
+    let reporter = Reporter::new(client.home(), &project);
+    let ledger = &reporter.ledger;
+    // The ledger has no entries for an untracked checkout, so there it cannot rule a lease out.
+    let may_hold = checkout.tracked().is_none()
+        || !ledger
+            .watches(&owner(client.name(), control), None)
+            .is_empty();
+    if (may_hold || !ledger.local_changes().is_empty()) && project.is_up().await {
+        let agent = client.name().to_owned();
+        project.protect(Request::Work { agent }).await;
+        reporter.report_changes(&[]).await;
+    }
+}
+
+/// The changes to these paths that the working directory's checkout lacks.
+pub async fn list_stale(client: &Client, paths: &[Resource]) -> Result<Outcome, Outcome> {
+    let (checkout, project) = client.here()?;
+    let Some(repository) = checkout.tracked() else {
+        return Err(Outcome::failure(
+            Status::Invalid,
+            "This is no git checkout, or its project has `stale = \"off\"`.",
+        ));
+    };
+    let origin = Control::default().origin(&checkout);
+    let reporter = Reporter::new(client.home(), &project);
+    let stale = reporter.stale(repository, &origin, paths, None).await?;
+    let listed = cut(stale.len(), stale.iter().map(Stale::row));
+    Ok(Outcome::of(&StaleListing {
+        count: stale.len(),
+        stale: listed.rows,
+        stale_more: listed.more,
+    }))
+}

@@ -1,0 +1,129 @@
+//! Claude Code. Other editors have copied much of its hook protocol, and share those parts.
+
+use serde_json::{Value, json};
+
+use super::profile::*;
+use super::{Editor, SERVER};
+use crate::hook::Kind;
+
+pub const EDITOR: Editor = Editor(&Profile {
+    name: "claude",
+    aliases: &["claudecode"],
+    title: "Claude Code",
+    signs: Signs {
+        folder: ".claude",
+        files: &[".mcp.json", "CLAUDE.md"],
+        program: "claude",
+    },
+    files: &[
+        SettingsFile {
+            path: ".mcp.json",
+            format: Format::Json,
+            has_server: true,
+            has_hooks: false,
+        },
+        SettingsFile {
+            path: ".claude/settings.json",
+            format: Format::Json,
+            has_server: false,
+            has_hooks: true,
+        },
+    ],
+    server: ServerSetup {
+        table: "mcpServers",
+        fields: &[],
+        environment: ServerEnvironment::All,
+    },
+    hooks: HookSetup {
+        registrations: &[
+            Registration::on("PreToolUse", TIMEOUT_SECS)
+                .matching("Edit|MultiEdit|Write|NotebookEdit"),
+            Registration::on("PreToolUse", TIMEOUT_SECS).matching("mcp__leasehold__.*"),
+            Registration::on("PostToolUse", TIMEOUT_SECS).matching("Bash|PowerShell"),
+            Registration::on("Stop", TIMEOUT_SECS),
+            Registration::on("SubagentStop", TIMEOUT_SECS),
+            Registration::on("SessionEnd", TIMEOUT_SECS),
+        ],
+        nesting: Nesting::Grouped,
+        version: None,
+        off_switch: Some(OffSwitch {
+            setting: "disableAllHooks",
+            off_value: true,
+            overridden_in: &[".claude/settings.local.json"],
+        }),
+        trust_step: None,
+    },
+    dialect: Dialect {
+        marker: None,
+        fields: FIELDS,
+        events: &[
+            ("PreToolUse", Moment::BeforeTool),
+            ("PostToolUse", Moment::AfterTool),
+            ("PostToolUseFailure", Moment::AfterTool),
+            ("Stop", Moment::TurnEnd),
+            ("StopFailure", Moment::TurnEnd),
+            ("SubagentStop", Moment::SubagentEnd),
+            ("SessionEnd", Moment::SessionEnd),
+        ],
+        edit_tools: &["Edit", "MultiEdit", "Write", "NotebookEdit"],
+        path_fields: &["file_path", "notebook_path"],
+        patch_tools: &[],
+        shell_tools: &["Bash", "PowerShell"],
+        own_tool,
+    },
+    answers: ANSWERS,
+    identity: Identity {
+        variable: Some("CLAUDE_CODE_SESSION_ID"),
+        // In a pointer, `~1` stands for a slash within a name.
+        meta_call_id: Some("/claudecode~1toolUseId"),
+        meta_thread: None,
+        meta_conversation: None,
+        shares_shim: false,
+        identifies_subagents: true,
+    },
+});
+
+pub(super) const FIELDS: Fields = Fields {
+    event: &["/hook_event_name"],
+    directory: &["/cwd"],
+    conversation: &["/session_id"],
+    subagent: &["/agent_id"],
+    tool: &["/tool_name"],
+    call_id: &["/tool_use_id"],
+    input: "/tool_input",
+};
+
+pub(super) const ANSWERS: Answers = Answers { pass, warn, block };
+
+/// Leasehold's tools are called `mcp__leasehold__NAME`.
+pub(super) fn own_tool<'a>(_payload: &'a Value, tool: &'a str) -> Option<&'a str> {
+    tool.strip_prefix("mcp__")?
+        .strip_prefix(SERVER)?
+        .strip_prefix("__")
+}
+
+/// Says nothing, because `allow` would mean "do not ask the user".
+fn pass(_kind: &Kind) -> Option<Value> {
+    None
+}
+
+fn warn(kind: &Kind, warning: &str) -> Value {
+    match kind {
+        Kind::Edit(_) | Kind::ToolCall { .. } => warn_user_and_model("PreToolUse", warning),
+        Kind::Work => warn_user_and_model("PostToolUse", warning),
+        _ => json!({"systemMessage": warning}),
+    }
+}
+
+pub(super) fn warn_user_and_model(event: &str, warning: &str) -> Value {
+    let for_model = json!({"hookEventName": event, "additionalContext": warning});
+    json!({"systemMessage": warning, "hookSpecificOutput": for_model})
+}
+
+fn block(reason: &str) -> Value {
+    json!({"hookSpecificOutput": {
+        "hookEventName": "PreToolUse",
+        "permissionDecision": "deny",
+        "permissionDecisionReason": reason,
+    }})
+}

@@ -1,0 +1,79 @@
+//! Codex. Its hooks follow Claude Code's, but it edits files with patches.
+
+use super::profile::*;
+use super::{Editor, claude};
+
+/// The most that Codex allows a hook at the end of a session.
+const SESSION_END_SECS: u64 = 3;
+const TRUST_STEP: &str = "Codex skips these hooks until you trust the project, and then each hook \
+                          in its `/hooks`; again if one changes";
+
+pub const EDITOR: Editor = Editor(&Profile {
+    name: "codex",
+    aliases: &["codexcli"],
+    title: "Codex",
+    signs: Signs {
+        folder: ".codex",
+        files: &[],
+        program: "codex",
+    },
+    files: &[
+        SettingsFile {
+            path: ".codex/config.toml",
+            format: Format::Toml,
+            has_server: true,
+            has_hooks: false,
+        },
+        SettingsFile {
+            path: ".codex/hooks.json",
+            format: Format::Json,
+            has_server: false,
+            has_hooks: true,
+        },
+    ],
+    server: ServerSetup {
+        table: "mcp_servers",
+        fields: &[],
+        environment: ServerEnvironment::Listed,
+    },
+    hooks: HookSetup {
+        registrations: &[
+            Registration::on("PreToolUse", TIMEOUT_SECS).matching("apply_patch"),
+            Registration::on("PreToolUse", TIMEOUT_SECS).matching("mcp__leasehold__.*"),
+            Registration::on("PostToolUse", TIMEOUT_SECS).matching("Bash"),
+            Registration::on("Stop", TIMEOUT_SECS),
+            Registration::on("SubagentStop", TIMEOUT_SECS),
+            Registration::on("SessionEnd", SESSION_END_SECS),
+        ],
+        nesting: Nesting::Grouped,
+        version: None,
+        off_switch: None,
+        trust_step: Some(TRUST_STEP),
+    },
+    dialect: Dialect {
+        marker: None,
+        fields: claude::FIELDS,
+        events: &[
+            ("PreToolUse", Moment::BeforeTool),
+            ("PostToolUse", Moment::AfterTool),
+            ("Stop", Moment::TurnEnd),
+            ("Interrupt", Moment::TurnEnd),
+            ("SubagentStop", Moment::SubagentEnd),
+            ("SessionEnd", Moment::SessionEnd),
+        ],
+        edit_tools: &[],
+        path_fields: &[],
+        patch_tools: &["apply_patch"],
+        shell_tools: &["Bash"],
+        own_tool: claude::own_tool,
+    },
+    answers: claude::ANSWERS,
+    identity: Identity {
+        variable: Some("CODEX_THREAD_ID"),
+        meta_call_id: None,
+        meta_thread: Some("/threadId"),
+        meta_conversation: Some("/x-codex-turn-metadata/session_id"),
+        shares_shim: false,
+        identifies_subagents: true,
+    },
+});

@@ -1,0 +1,189 @@
+//! From a hook's standard input to an [`Event`].
+//!
+//! Editors run each other's hooks and borrow each other's words. So a payload is read in its
+//! sender's dialect first, and then in every other.
+
+use std::collections::HashSet;
+use std::iter;
+use std::path::PathBuf;
+
+use leasehold_api::text::quoted;
+use leasehold_client::encoding;
+use serde_json::{Map, Value};
+
+use super::{Event, Kind, patch};
+use crate::editors::{Dialect, Editor, Fields, Moment, Pointer, Words};
+
+/// Where the input of a patch tool may have the patch. The empty pointer is the input itself.
+const PATCH_PLACES: [Pointer; 5] = ["", "/command", "/command/1", "/input", "/patch"];
+
+pub fn read(installed_for: Editor, stdin: &[u8]) -> Result<Event, String> {
+    let json = parse(stdin).map_err(|cause| {
+        let title = installed_for.title;
+        format!("the hook's input is not a JSON object ({cause}); {title} sends one on stdin")
+    })?;
+    let is_marked = |editor: &Editor| {
+        editor
+            .dialect
+            .marker
+            .is_some_and(|marker| json.pointer(marker).is_some())
+    };
+    let sender = Editor::all().find(is_marked).unwrap_or(installed_for);
+    let payload = Payload { json, sender };
+    Ok(Event {
+        editor: sender,
+        cwd: payload.text(|fields| fields.directory).map(folder),
+        conversation: payload
+            .text(|fields| fields.conversation)
+            .map(str::to_owned),
+        subagent: payload.text(|fields| fields.subagent).map(str::to_owned),
+        kind: payload.kind()?,
+    })
+}
+
+fn parse(stdin: &[u8]) -> Result<Value, String> {
+    let text = match encoding::decode(stdin) {
+        Some((text, _)) => text,
+        // A stray byte in a file's content must not hide the file's name.
+        None => String::from_utf8_lossy(stdin).into_owned(),
+    };
+    let text = text.trim_start_matches('\u{feff}');
+    let json: Value = serde_json::from_str(text)
+        .or_else(|_| serde_json::from_str(&encoding::without_lone_surrogates(text)))
+        .map_err(|error| error.to_string())?;
+    if !json.is_object() {
+        return Err("it is another kind of value".to_owned());
+    }
+    Ok(json)
+}
+
+struct Payload {
+    json: Value,
+    sender: Editor,
+}
+
+impl Payload {
+    fn dialects(&self) -> impl Iterator<Item = &Dialect> {
+        iter::once(&self.sender)
+            .chain(Editor::ALL)
+            .map(|editor| &editor.dialect)
+    }
+
+    /// The first text in any of the places where a dialect has this field.
+    fn text(&self, field: fn(&Fields) -> &'static [Pointer]) -> Option<&str> {
+        self.dialects()
+            .flat_map(|dialect| field(&dialect.fields))
+            .filter_map(|pointer| self.json.pointer(pointer)?.as_str())
+            .find(|text| !text.trim().is_empty())
+    }
+
+    fn tool(&self) -> &str {
+        self.text(|fields| fields.tool).unwrap_or_default()
+    }
+
+    fn tool_is_among(&self, tools: fn(&Dialect) -> Words) -> bool {
+        let tool = self.tool();
+        self.dialects()
+            .flat_map(tools)
+            .any(|known| known.eq_ignore_ascii_case(tool))
+    }
+
+    fn input(&self) -> &Value {
+        self.dialects()
+            .find_map(|dialect| self.json.pointer(dialect.fields.input))
+            .unwrap_or(&Value::Null)
+    }
+
+    /// A payload that names no event is taken to come before a tool.
+    fn moment(&self) -> Option<Moment> {
+        let Some(event) = self.text(|fields| fields.event) else {
+            return Some(Moment::BeforeTool);
+        };
+        self.dialects()
+            .flat_map(|dialect| dialect.events)
+            .find(|(name, _)| name.eq_ignore_ascii_case(event))
+            .map(|(_, moment)| *moment)
+    }
+
+    fn kind(&self) -> Result<Kind, String> {
+        Ok(match self.moment() {
+            Some(Moment::BeforeTool) => self.before_tool()?,
+            Some(Moment::AfterTool) if self.tool_is_among(|dialect| dialect.shell_tools) => {
+                Kind::Work
+            }
+            Some(Moment::TurnEnd) => Kind::TurnEnd,
+            // Without the subagent's id, this would end the turn of a parent that is still at work.
+            Some(Moment::SubagentEnd) if self.text(|fields| fields.subagent).is_some() => {
+                Kind::TurnEnd
+            }
+            Some(Moment::SessionEnd) => Kind::SessionEnd,
+            _ => Kind::Other,
+        })
+    }
+
+    fn before_tool(&self) -> Result<Kind, String> {
+        let own_tool = self
+            .dialects()
+            .find_map(|dialect| (dialect.own_tool)(&self.json, self.tool()));
+        if let Some(tool) = own_tool {
+            return Ok(Kind::ToolCall {
+                tool: tool.to_owned(),
+                arguments: arguments(self.input()),
+                call_id: self.text(|fields| fields.call_id).map(str::to_owned),
+            });
+        }
+        if self.tool_is_among(|dialect| dialect.edit_tools) || self.is_patch() {
+            return Ok(Kind::Edit(self.edited_files()?));
+        }
+        Ok(Kind::Other)
+    }
+
+    fn is_patch(&self) -> bool {
+        self.tool_is_among(|dialect| dialect.patch_tools)
+    }
+
+    fn edited_files(&self) -> Result<Vec<String>, String> {
+        let parsed: Option<Value> = self
+            .input()
+            .as_str()
+            .and_then(|json| serde_json::from_str(json).ok());
+        let input = parsed.as_ref().unwrap_or(self.input());
+        let mut paths: Vec<&str> = self
+            .dialects()
+            .flat_map(|dialect| dialect.path_fields)
+            .filter_map(|name| input[name].as_str())
+            .collect();
+        if self.is_patch() {
+            let patches = PATCH_PLACES
+                .iter()
+                .filter_map(|place| input.pointer(place)?.as_str());
+            paths.extend(patches.flat_map(patch::paths));
+        }
+        let mut seen = HashSet::new();
+        paths.retain(|path| !path.trim().is_empty() && seen.insert(*path));
+        if paths.is_empty() {
+            let tool = quoted(self.tool());
+            return Err(format!(
+                "the input of {tool} names no file, so none can be claimed"
+            ));
+        }
+        Ok(paths.into_iter().map(str::to_owned).collect())
+    }
+}
+
+/// A tool's input is an object, or the JSON text of one.
+fn arguments(input: &Value) -> Map<String, Value> {
+    match input {
+        Value::Object(fields) => fields.clone(),
+        Value::String(json) => serde_json::from_str(json).unwrap_or_default(),
+        _ => Map::new(),
+    }
+}
+
+/// On Windows, an editor may write a folder as the path of a URL: `/c:/shop`.
+fn folder(path: &str) -> PathBuf {
+    match path.as_bytes() {
+        [b'/', drive, b':', b'/', ..] if drive.is_ascii_alphabetic() => path[1..].into(),
+        _ => path.into(),
+    }
+}

@@ -1,0 +1,10 @@
+//! Protects agents' work without their asking: editor hooks, the commit guard, the set-up of both,
+//! and warnings about stale copies.
+
+pub mod copies;
+pub mod editors;
+pub mod guard;
+pub mod hook;
+pub mod setup;
+
+pub use copies::tracker;

@@ -1,0 +1,182 @@
+//! Export and import of a project, a page of rows at a time.
+//!
+//! A frozen project answers nothing else and lets no time pass, so its pages fit together.
+
+mod tables;
+
+use leasehold_api::key::Role;
+use leasehold_api::wire::{Backup, BackupRow, ExportPage, Imported};
+use leasehold_api::{Invalid, Outcome, Status};
+use leasehold_core::Engine;
+
+use crate::features::AllFeatures;
+use crate::kernel::{Ending, Feature, Turn, Which, connections, parked};
+use crate::sql::Sql;
+use crate::store::history::History;
+use crate::store::live;
+use crate::{FORMAT, Result};
+
+/// Why a project answers no calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Freeze {
+    Moved,
+    Importing,
+}
+
+impl Freeze {
+    fn refusal(self) -> Outcome {
+        let message = match self {
+            Self::Moved => {
+                "This project is frozen, because it is moving to another server. Ask its admin \
+                 for the new URL; `leasehold export --thaw` undoes this."
+            }
+            Self::Importing => {
+                "This project is being imported. Try again later; if the import has failed, its \
+                 admin runs it again."
+            }
+        };
+        Outcome::failure(Status::Unavailable, message)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Backups {
+    freeze: Option<Freeze>,
+}
+
+impl Backups {
+    pub fn load(sql: &dyn Sql) -> Result<Self> {
+        let freeze = match sql.query("SELECT importing FROM freeze", &[])?.first() {
+            None => None,
+            Some(row) if row.number(0)? == 0 => Some(Freeze::Moved),
+            Some(_) => Some(Freeze::Importing),
+        };
+        Ok(Self { freeze })
+    }
+
+    pub fn is_frozen(&self) -> bool {
+        self.freeze.is_some()
+    }
+
+    /// What a frozen project answers to everything but a step of a backup.
+    pub fn refusal(&self) -> Option<Outcome> {
+        self.freeze.map(Freeze::refusal)
+    }
+
+    pub fn serve(
+        &mut self,
+        turn: &mut Turn<'_>,
+        features: &mut AllFeatures,
+        role: Role,
+        step: Backup,
+    ) -> Result<Outcome> {
+        if role != Role::Admin || turn.is_fleet() {
+            let message = "Export and import need an admin key, and a project.";
+            return Ok(Outcome::failure(Status::Denied, message));
+        }
+        let is_importing = self.freeze == Some(Freeze::Importing);
+        match step {
+            Backup::Export { .. } | Backup::Freeze {} | Backup::Thaw {} if is_importing => {
+                Ok(Freeze::Importing.refusal())
+            }
+            Backup::Rows(_) | Backup::Finish {} if !is_importing => Ok(Outcome::failure(
+                Status::Conflict,
+                "No import is under way.",
+            )),
+            Backup::Freeze {} => {
+                self.freeze(turn, features, Freeze::Moved)?;
+                Ok(Outcome::ok())
+            }
+            Backup::Thaw {} => {
+                self.thaw(turn, features)?;
+                Ok(Outcome::ok())
+            }
+            Backup::Export { live, after } => Ok(Outcome::of(&ExportPage {
+                format: FORMAT,
+                rows: tables::page(turn.sql, live && self.is_frozen(), after.as_ref())?,
+            })),
+            Backup::Begin { format } => self.begin_import(turn, features, format),
+            Backup::Rows(rows) => import(turn, features, &rows),
+            Backup::Finish {} => self.finish_import(turn, features),
+            Backup::Adopt(records) => match self.refusal() {
+                Some(refusal) => Ok(refusal),
+                None => features.board.adopt(turn, &records),
+            },
+        }
+    }
+
+    fn freeze(
+        &mut self,
+        turn: &mut Turn<'_>,
+        features: &mut AllFeatures,
+        freeze: Freeze,
+    ) -> Result<()> {
+        parked::end(turn, &mut features.list(), Which::All, Ending::Cancelled)?;
+        let importing = u64::from(freeze == Freeze::Importing);
+        turn.sql.execute("DELETE FROM freeze", &[])?;
+        turn.sql
+            .execute("INSERT INTO freeze VALUES (?)", &[importing.into()])?;
+        self.freeze = Some(freeze);
+        Ok(())
+    }
+
+    fn thaw(&mut self, turn: &mut Turn<'_>, features: &mut AllFeatures) -> Result<()> {
+        turn.sql.execute("DELETE FROM freeze", &[])?;
+        self.freeze = None;
+        // Lines have come and gone unnoticed while the project was frozen.
+        connections::recover(turn, &mut features.list())
+    }
+
+    /// An import goes only into a project with no data, or over an import that did not finish.
+    fn begin_import(
+        &mut self,
+        turn: &mut Turn<'_>,
+        features: &mut AllFeatures,
+        format: u64,
+    ) -> Result<Outcome> {
+        if format != FORMAT {
+            let problem = format!("is {format}, and this server reads {FORMAT}; upgrade it");
+            return Ok(Invalid::new("format", problem).into());
+        }
+        let has_data = turn.last_seq() > 0 || !features.board.is_empty();
+        if has_data && self.freeze != Some(Freeze::Importing) {
+            let message = "This project has data already. Import into another, or delete it \
+                first with `leasehold admin project delete`.";
+            return Ok(Outcome::failure(Status::Conflict, message));
+        }
+        self.freeze(turn, features, Freeze::Importing)?;
+        tables::clear(turn.sql)?;
+        features.board.clear(turn)?;
+        Ok(Outcome::ok())
+    }
+
+    fn finish_import(
+        &mut self,
+        turn: &mut Turn<'_>,
+        features: &mut AllFeatures,
+    ) -> Result<Outcome> {
+        let (_, last_fence) = History::load(turn.sql)?;
+        if let Err(error) = Engine::try_restore(live::load(turn.sql, last_fence)?) {
+            let problem = format!("do not make a project ({error}); the file is damaged");
+            return Ok(Invalid::new("rows", problem).into());
+        }
+        features.board.end_batch(turn)?;
+        turn.reload()?;
+        *features = AllFeatures::load(turn.sql, turn.now, turn.last_seq())?;
+        self.thaw(turn, features)?;
+        Ok(Outcome::of(&Imported {
+            leases: turn.engine().totals().leases,
+            seq: turn.last_seq(),
+        }))
+    }
+}
+
+fn import(turn: &Turn<'_>, features: &mut AllFeatures, rows: &[BackupRow]) -> Result<Outcome> {
+    for row in rows {
+        if !tables::insert(turn, &mut features.board, row)? {
+            let problem = "hold one that no export wrote; the file is damaged";
+            return Ok(Invalid::new("rows", problem).into());
+        }
+    }
+    Ok(Outcome::ok())
+}

@@ -1,0 +1,77 @@
+//! The features of a project, and which of them gets each kind of frame.
+
+use leasehold_api::wire::{ClientFrame, ServerFrame};
+
+use crate::Result;
+use crate::board::BoardFeature;
+use crate::fleet::Fleet;
+use crate::kernel::{Feature, Input, Line, Turn, calls, connections, delivery, parked};
+use crate::leases::Leases;
+use crate::protection::Protection;
+use crate::sql::Sql;
+
+#[derive(Debug)]
+pub(crate) struct AllFeatures {
+    /// It is empty, except in a tenant's fleet.
+    fleet: Fleet,
+    pub board: BoardFeature,
+    protection: Protection,
+    leases: Leases,
+}
+
+impl AllFeatures {
+    pub fn load(sql: &dyn Sql, now: u64, last_seq: u64) -> Result<Self> {
+        Ok(Self {
+            fleet: Fleet::load(sql)?,
+            board: BoardFeature::load(sql, last_seq)?,
+            protection: Protection::load(sql)?,
+            leases: Leases::load(sql, now)?,
+        })
+    }
+
+    /// Leases come last, so that a feature has ended its own waits in the engine's queue before
+    /// they end whatever is left there.
+    pub fn list(&mut self) -> [&mut dyn Feature; 4] {
+        [
+            &mut self.fleet,
+            &mut self.board,
+            &mut self.protection,
+            &mut self.leases,
+        ]
+    }
+
+    pub fn weight(&self) -> usize {
+        self.fleet.weight() + self.board.weight() + self.protection.weight() + self.leases.weight()
+    }
+
+    pub fn take(&mut self, turn: &mut Turn<'_>, input: Input) -> Result<()> {
+        match input {
+            Input::Open { line, watch_after } => connections::open(turn, &line, watch_after),
+            Input::Close { line } => connections::close(turn, &mut self.list(), &line),
+            Input::Alarm => Ok(()),
+            Input::Frame { line, frame } => self.take_frame(turn, &line, frame),
+        }
+    }
+
+    fn take_frame(&mut self, turn: &mut Turn<'_>, line: &Line, frame: ClientFrame) -> Result<()> {
+        match frame {
+            ClientFrame::Call(call) => return calls::serve(turn, &mut self.list(), line, call),
+            ClientFrame::Relay(message) => return self.fleet.hear_relay(turn, line, message),
+            ClientFrame::Protect { id, request } => {
+                let result = self.protection.serve_request(turn, line, request)?;
+                turn.send_result(&line.id, id, result);
+                return Ok(());
+            }
+            // The project serves these itself, since they replace the state of every feature.
+            ClientFrame::Backup { .. } => return Ok(()),
+            ClientFrame::Cancel { agent, request_id } => {
+                parked::cancel(turn, &mut self.list(), line, &agent, &request_id)?;
+            }
+            ClientFrame::Here {} => connections::attend(turn, line)?,
+            ClientFrame::Bye { acks } => connections::goodbye(turn, &mut self.list(), line, &acks)?,
+        }
+        delivery::drain(turn, &mut self.list())?;
+        turn.send(&line.id, ServerFrame::Done {});
+        Ok(())
+    }
+}

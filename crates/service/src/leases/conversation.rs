@@ -1,0 +1,195 @@
+//! An editor's conversation holds leases under several names: its hook's, and those of its own
+//! tool calls. These rules keep it from blocking itself.
+
+use std::collections::BTreeSet;
+
+use leasehold_api::protection::{Origin, is_named_after};
+use leasehold_core::{
+    Claim, Command, Held, LeaseId, Mode, Party, Reply, Resource, Selection, limits,
+};
+
+use super::LOOKED_AT;
+use crate::Result;
+use crate::kernel::Turn;
+use crate::store::agents::{key_of, name_of};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kin {
+    Own,
+    Parent,
+    Other,
+}
+
+/// A lease in a claim's way, and whose it is.
+struct Found {
+    kin: Kin,
+    id: LeaseId,
+    holder: Party,
+    name: Resource,
+    is_hooks: bool,
+    is_exclusive: bool,
+}
+
+fn kin(by: &Party, origin: &Origin, held: &Held<'_>) -> Kin {
+    if key_of(&held.holder.agent) != key_of(&by.agent) {
+        return Kin::Other;
+    }
+    let theirs = Origin::of_stored(&held.lease.origin);
+    let same_conversation = origin.shares_conversation(&theirs);
+    let is_here = theirs.checkout.is_empty() || theirs.checkout == origin.checkout;
+    // Two conversations may pick one name. While the other's shim is connected, its leases are
+    // its own.
+    let is_anothers =
+        !theirs.conversation.is_empty() && !same_conversation && held.holder.session.is_some();
+    let is_among = |names: &[String]| {
+        let is_named = names.iter().any(|name| name == name_of(&held.holder.agent));
+        is_named && is_here && !is_anothers && theirs.hook.is_none()
+    };
+    let names = origin.hook.clone().unwrap_or_default();
+    if (same_conversation && theirs.subagent == origin.subagent) || is_among(&names.own) {
+        Kin::Own
+    } else if (same_conversation && theirs.subagent.is_empty()) || is_among(&names.parents) {
+        Kin::Parent
+    } else {
+        Kin::Other
+    }
+}
+
+/// A subagent takes this lock in place of a file that its parent's claim covers, so that only one
+/// subagent edits it.
+fn edit_lock(file: &Resource) -> Option<Resource> {
+    let path = file.as_str();
+    let room = limits::SHORT_NAME_BYTES - "editing ".len();
+    let end = path.get(path.ceil_char_boundary(path.len().saturating_sub(room))..)?;
+    Resource::lock(&format!("editing {end}")).ok()
+}
+
+/// The leases on a resource that are under another name than the caller's.
+fn found_on(turn: &Turn<'_>, by: &Party, origin: &Origin, resource: &Resource) -> Vec<Found> {
+    let leases = turn.engine().overlapping(resource).take(LOOKED_AT);
+    leases
+        .filter(|(_, held)| held.holder.agent != by.agent)
+        .map(|(name, held)| Found {
+            kin: kin(by, origin, &held),
+            id: held.lease.id,
+            holder: held.holder.clone(),
+            name: name.clone(),
+            is_hooks: Origin::of_stored(&held.lease.origin).hook.is_some(),
+            is_exclusive: held.lease.mode == Mode::Exclusive,
+        })
+        .collect()
+}
+
+/// Leaves in a hook's claim only what its conversation does not hold already.
+pub(super) fn narrow_to_unheld(
+    turn: &mut Turn<'_>,
+    by: &Party,
+    origin: &Origin,
+    claim: &mut Claim,
+) -> Result<()> {
+    let mut active = BTreeSet::new();
+    for file in std::mem::take(&mut claim.resources) {
+        let found = found_on(turn, by, origin, &file);
+        let is_uncontested = found.iter().all(|lease| lease.kin != Kin::Other);
+        let covering = |kin| {
+            let mut leases = found.iter();
+            leases.find(|lease| lease.kin == kin && (lease.is_exclusive || is_uncontested))
+        };
+        match (covering(Kin::Own), covering(Kin::Parent)) {
+            (Some(own), _) => {
+                active.insert(own.holder.clone());
+                let is_taken = |lock: &Resource| turn.engine().overlapping(lock).next().is_some();
+                claim.resources.extend(edit_lock(&file).filter(is_taken));
+            }
+            (None, Some(parents)) if !parents.is_hooks => {
+                active.insert(parents.holder.clone());
+                claim.resources.extend(edit_lock(&file));
+            }
+            (None, Some(parents)) => {
+                let by = parents.holder.clone();
+                let what = Selection::AnyOf(vec![parents.name.clone()]);
+                turn.step(Command::Release { by, what })?;
+                claim.resources.push(file);
+            }
+            (None, None) => claim.resources.push(file),
+        }
+    }
+    for by in active {
+        turn.step(Command::Touch { by })?;
+    }
+    Ok(())
+}
+
+/// Hands the caller what its conversation's hook holds of a claim, with no gap for a waiter.
+/// What the claim does not name stays a hook's lease, and ends with the turn.
+pub(super) fn adopt_hook_leases(
+    turn: &mut Turn<'_>,
+    by: &Party,
+    origin: &Origin,
+    claim: &mut Claim,
+) -> Result<()> {
+    for resource in &claim.resources {
+        for found in found_on(turn, by, origin, resource) {
+            if !found.is_hooks || found.kin == Kin::Other {
+                continue;
+            }
+            let Some(held) = turn.engine().lease(found.id) else {
+                continue;
+            };
+            let origin = held.lease.origin.clone();
+            turn.step(Command::Transfer {
+                by: found.holder,
+                lease: found.id,
+                to: by.agent.clone(),
+                origin,
+            })?;
+            // The caller did not choose a hook's short length, so the claim does not keep it.
+            claim.keep_ttl = false;
+        }
+    }
+    Ok(())
+}
+
+/// Releases a conversation's hook leases, and returns how many paths they had.
+pub(crate) fn release_hook_leases(
+    turn: &mut Turn<'_>,
+    by: &Party,
+    origin: &Origin,
+    with_subagents: bool,
+) -> Result<usize> {
+    let engine = turn.engine();
+    let known = origin.hook.clone().unwrap_or_default();
+    let mut names = [known.own, known.parents].concat();
+    names.push(name_of(&by.agent).to_owned());
+    let may_hold = |agent: &str| {
+        key_of(agent) == key_of(&by.agent)
+            && names
+                .iter()
+                .any(|name| is_named_after(name_of(agent), name))
+    };
+    let mut ending = Vec::new();
+    for agent in engine.agents().filter(|agent| may_hold(agent)) {
+        // A hook has no connection, and neither has a lease that was handed over.
+        let holder = Party {
+            agent: agent.clone(),
+            session: None,
+        };
+        let found = engine.leases_matching(Some(&holder), None, LeaseId::MAX, usize::MAX);
+        for held in found.leases {
+            let theirs = Origin::of_stored(&held.lease.origin);
+            let is_ours = theirs.conversation == origin.conversation
+                && (with_subagents || theirs.subagent == origin.subagent);
+            if theirs.hook.is_some() && is_ours {
+                ending.push((holder.clone(), held.lease.resources.clone()));
+            }
+        }
+    }
+    let mut count = 0;
+    for (by, resources) in ending {
+        let what = Selection::AnyOf(resources);
+        if let Reply::Released { released, .. } = turn.step(Command::Release { by, what })? {
+            count += released.len();
+        }
+    }
+    Ok(count)
+}

@@ -1,0 +1,186 @@
+//! `claims_list`, `claims_log`, and the leases' part of `status`.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use leasehold_api::leases::{
+    ActiveAgents, AgentRow, BoardCounts, LeasePage, LeaseRow, ListInput, LogInput, LogPage,
+    StatusReply, WaiterRow, Waiters,
+};
+use leasehold_api::limits::ASIDE_ROWS;
+use leasehold_api::lists::{Cursor, Page, cut};
+use leasehold_api::{VERSION, names, time};
+use leasehold_core::{Engine, Held, LeaseId, Mode, Party, Resource, Text, Waiter};
+
+use super::rows;
+use crate::kernel::{Caller, Failure, Turn};
+use crate::store::history::{self, Entry};
+
+/// How many agents a verbose `status` lists.
+const AGENTS_LISTED: usize = 50;
+
+pub(super) fn list(
+    turn: &mut Turn<'_>,
+    caller: &Caller,
+    input: ListInput,
+) -> Result<LeasePage, Failure> {
+    let own = if input.all { None } else { caller.named() };
+    Ok(page_of_leases(turn, own, input.path.as_ref(), input.page))
+}
+
+/// The leases of `own` and those on `path`. With no `own` it is everyone's, narrowed by `path`.
+pub(crate) fn page_of_leases(
+    turn: &Turn<'_>,
+    own: Option<&Party>,
+    path: Option<&Resource>,
+    page: Page,
+) -> LeasePage {
+    let engine = turn.engine();
+    let before = match page.before {
+        None => LeaseId::MAX,
+        Some(Cursor::Row(id)) => id,
+        // A lease's id is its first fence, which follows the clock.
+        Some(Cursor::Time(at)) => at.saturating_mul(1_000),
+    };
+    let is_everything = own.is_none() && path.is_none();
+    let found = if is_everything {
+        engine.all_leases(before, page.limit)
+    } else {
+        engine.leases_matching(own, path, before, page.limit)
+    };
+    let claims = found.leases.iter().map(|held| LeaseRow {
+        id: names::claim_id(held.lease.id),
+        lease: rows::lease(turn, *held),
+    });
+    let claims = cut(found.total, claims);
+    let next_before = match found.leases.iter().take(claims.rows.len()).next_back() {
+        Some(last) if claims.more > 0 => {
+            Some(Cursor::after_row(last.lease.claimed_at, last.lease.id))
+        }
+        _ => None,
+    };
+
+    let blocked = own.into_iter().flat_map(|party| engine.waiting_for(party));
+    let blocked: Vec<u64> = blocked.map(|waiter| waiter.id).collect();
+    let is_listed = |waiter: &&Arc<Waiter>| {
+        let wants = |path| waiter.claim.resources.iter().any(|one| one.overlaps(path));
+        is_everything
+            || own.is_some_and(|party| party.agent == waiter.party.agent)
+            || blocked.binary_search(&waiter.id).is_ok()
+            || path.is_some_and(wants)
+    };
+    let waiters: Vec<_> = engine.waiters().filter(is_listed).collect();
+    LeasePage {
+        count: claims.rows.len(),
+        total: found.total,
+        truncated: next_before.is_some(),
+        next_before,
+        claims: claims.rows,
+        queue: queue(turn, &waiters, page.limit),
+    }
+}
+
+fn queue(turn: &Turn<'_>, waiters: &[&Arc<Waiter>], limit: usize) -> Waiters {
+    let listed = waiters.iter().take(limit).map(|waiter| WaiterRow {
+        position: Some(turn.engine().position_of(waiter)),
+        ..rows::waiter(turn, waiter)
+    });
+    let listed = cut(waiters.len(), listed);
+    Waiters {
+        waiters: listed.rows,
+        waiters_more: listed.more,
+    }
+}
+
+pub(super) fn log(turn: &mut Turn<'_>, _: &Caller, input: LogInput) -> Result<LogPage, Failure> {
+    let LogInput { path, owner, page } = input;
+    let (before_seq, before_time) = match page.before {
+        None => (u64::MAX, u64::MAX),
+        Some(Cursor::Row(seq)) => (seq, u64::MAX),
+        Some(Cursor::Time(at)) => (u64::MAX, at),
+    };
+    let matches = |entry: &Entry| {
+        let names = [
+            turn.agents().show(&entry.agent),
+            names::name_of(&entry.agent),
+        ];
+        let is_on = |path| entry.resources.iter().any(|one| one.overlaps(path));
+        entry.at < before_time
+            && owner.as_deref().is_none_or(|owner| names.contains(&owner))
+            && path.as_ref().is_none_or(is_on)
+    };
+    let found = history::newest(turn.sql, before_seq, page.limit + 1, matches)?;
+    let entries = found
+        .iter()
+        .take(page.limit)
+        .map(|entry| entry.row(turn.agents()));
+    let entries = cut(found.len(), entries);
+    let next_before = match found.iter().take(entries.rows.len()).next_back() {
+        Some(last) if entries.more > 0 => Some(Cursor::after_row(last.at, last.seq)),
+        _ => None,
+    };
+    Ok(LogPage {
+        count: entries.rows.len(),
+        truncated: next_before.is_some(),
+        next_before,
+        entries: entries.rows,
+    })
+}
+
+/// The lease that makes its holder the lead.
+pub(crate) fn lead(engine: &Engine) -> Option<Held<'_>> {
+    let found = engine.leases_matching(None, Some(&Resource::lead()), u64::MAX, 1);
+    found
+        .leases
+        .into_iter()
+        .find(|held| held.lease.mode == Mode::Exclusive)
+}
+
+/// The reply to `status`. `tasks` says how many tasks each agent has in progress.
+pub(crate) fn status(
+    turn: &Turn<'_>,
+    verbose: bool,
+    tasks: BTreeMap<Text, u64>,
+    board: BoardCounts,
+) -> StatusReply {
+    let engine = turn.engine();
+    let mut active = tasks;
+    for agent in engine.agents() {
+        active.entry(agent.clone()).or_default();
+    }
+    let totals = engine.totals();
+    StatusReply {
+        project: turn.project.to_owned(),
+        version: VERSION.to_owned(),
+        started_at: time::format(turn.loaded_at()),
+        now: time::format(turn.now),
+        uptime_secs: turn.now.saturating_sub(turn.loaded_at()) / 1_000,
+        seq: turn.last_seq(),
+        claims: totals.leases,
+        paths: totals.resources,
+        agents_active: active.len(),
+        waiting: totals.waiters,
+        persist_error: None,
+        load_errors: Vec::new(),
+        queue: queue(turn, &Vec::from_iter(engine.waiters()), ASIDE_ROWS),
+        active: verbose.then(|| active_agents(turn, &active)),
+        board,
+    }
+}
+
+fn active_agents(turn: &Turn<'_>, active: &BTreeMap<Text, u64>) -> ActiveAgents {
+    let agents = active.iter().take(AGENTS_LISTED).map(|(agent, tasks)| {
+        let summary = turn.engine().summary(agent);
+        AgentRow {
+            agent: turn.name(agent),
+            paths_count: summary.resources,
+            expires_at: (summary.resources > 0).then(|| time::format(summary.expires_at)),
+            tasks_in_progress: *tasks,
+        }
+    });
+    ActiveAgents {
+        agents: agents.collect(),
+        agents_truncated: active.len() > AGENTS_LISTED,
+        lead_expires_at: lead(turn.engine()).map(|held| time::format(held.expires_at)),
+    }
+}

@@ -1,0 +1,79 @@
+//! Who may use each admin route, and which handler serves it.
+
+use leasehold_api::admin::{self, AdminRoute, Operation};
+use leasehold_api::arguments::read_body;
+use leasehold_api::{Empty, Object, Outcome, Status};
+
+use super::{AdminRequest, Answer, Transaction, refuse};
+use crate::admission::{KeyDigest, revoked};
+
+impl Transaction<'_> {
+    pub(super) fn admin(&mut self, request: AdminRequest) -> Answer<Outcome> {
+        self.authorize(&request)?;
+        let AdminRequest {
+            caller,
+            is_operator,
+            operation,
+            argument,
+            body,
+        } = request;
+        match operation {
+            Operation::ListTenants => serve::<admin::ListTenants>(body, |_| self.list_tenants()),
+            // The front finishes these two, and writes their replies.
+            Operation::CreateTenant => {
+                let tenant = read::<admin::CreateTenant>(body)?;
+                Ok(Outcome::of(&self.register(&tenant)?))
+            }
+            Operation::DeleteTenant => {
+                let Empty {} = read::<admin::DeleteTenant>(body)?;
+                Ok(Outcome::of(&self.resolve_for_deletion(&argument)?))
+            }
+            Operation::ShowTenant => serve::<admin::ShowTenant>(body, |_| Ok(self.show(&caller))),
+            Operation::UpdateTenant => serve::<admin::UpdateTenant>(body, |changes| {
+                self.update(&changes, is_operator)?;
+                Ok(self.show(&caller))
+            }),
+            Operation::ListKeys => serve::<admin::ListKeys>(body, |_| self.list_keys()),
+            Operation::CreateKey => serve::<admin::CreateKey>(body, |key| self.create_key(&key)),
+            Operation::RotateKey => serve::<admin::RotateKey>(body, |_| self.rotate_key(&argument)),
+            Operation::RevokeKey => serve::<admin::RevokeKey>(body, |_| self.revoke_key(&argument)),
+            Operation::ListProjects => {
+                serve::<admin::ListProjects>(body, |_| self.list_projects(&caller))
+            }
+            Operation::DeleteProject => {
+                serve::<admin::DeleteProject>(body, |_| self.find_for_deletion(&argument))
+            }
+            Operation::Usage => serve::<admin::Usage>(body, |_| self.usage()),
+            Operation::CreateCode => {
+                serve::<admin::CreateCode>(body, |_| self.create_code(&caller))
+            }
+            Operation::EndSession => {
+                serve::<admin::EndSession>(body, |_| self.end_session(&caller))
+            }
+        }
+    }
+
+    fn authorize(&self, request: &AdminRequest) -> Answer<()> {
+        if !request.is_operator && !self.is_live(&KeyDigest::of(&request.caller))? {
+            return Err(revoked().into());
+        }
+        let access = request.operation.route().access;
+        if !access.allows(&request.caller, request.is_operator) {
+            return refuse(Status::Denied, format!("This needs {}.", access.needs()));
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn read<R: AdminRoute>(body: Object) -> Answer<R::Body> {
+    Ok(read_body(R::PATH, body)?)
+}
+
+/// Ties a handler to the types in its route's definition.
+fn serve<R: AdminRoute>(
+    body: Object,
+    handler: impl FnOnce(R::Body) -> Answer<R::Reply>,
+) -> Answer<Outcome> {
+    let reply = handler(read::<R>(body)?)?;
+    Ok(Outcome::of(&reply))
+}

@@ -1,0 +1,23 @@
+//! A result as plain JSON. The simulator reads it as any client would, without the server's types.
+
+use leasehold_api::{Object, Status};
+use serde::Deserialize;
+use serde_json::Value;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outcome(pub Object);
+
+impl Outcome {
+    /// The field, or null.
+    pub fn get(&self, field: &str) -> &Value {
+        self.0.get(field).unwrap_or(&Value::Null)
+    }
+
+    pub fn message(&self) -> &str {
+        self.get("message").as_str().unwrap_or_default()
+    }
+
+    pub fn status(&self) -> Status {
+        Status::deserialize(self.get("status")).unwrap()
+    }
+}
