@@ -782,13 +782,8 @@ declare namespace Api {
     key: string;
   };
   type ProjectList = {
-    projects: Array<ProjectRow2>;
+    projects: Array<ProjectRow>;
     truncated: boolean;
-  };
-  type ProjectRow2 = {
-    name: string;
-    created_at: string;
-    active_at: string;
   };
   type ProjectDeleted = {
     project: string;

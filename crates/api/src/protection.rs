@@ -275,13 +275,13 @@ pub enum StaleState {
 
 impl Part for StaleCopies {
     fn lines(&self) -> Vec<String> {
-        let mut lines = section("stale", &self.stale, self.stale_more, StaleRow::line);
-        if self.stale_truncated {
-            let hint =
-                "Only the newest changes were checked against your copy; claim narrower paths.";
-            lines.push(hint.to_owned());
-        }
-        lines
+        section("stale", &self.stale, self.stale_more, StaleRow::line)
+    }
+
+    fn cut_hint(&self) -> Option<&'static str> {
+        self.stale_truncated.then_some(
+            "Only the newest changes were checked against your copy; claim narrower paths.",
+        )
     }
 }
 

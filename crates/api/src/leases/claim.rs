@@ -264,11 +264,12 @@ impl Part for Blocked {
                 format!("- {agent} waits for {}, held by {holder}.", row.resource)
             },
         ));
-        if self.conflicts_truncated {
-            let hint = "More is in the way than is listed; `claims_list` with `path` shows it all.";
-            lines.push(hint.to_owned());
-        }
         lines
+    }
+
+    fn cut_hint(&self) -> Option<&'static str> {
+        self.conflicts_truncated
+            .then_some("More is in the way than is listed; `claims_list` with `path` shows it all.")
     }
 }
 

@@ -16,6 +16,11 @@ use crate::{Object, Outcome};
 /// Fields that the results of several tools may carry, and how they read.
 pub trait Part: DeserializeOwned {
     fn lines(&self) -> Vec<String>;
+
+    /// What to do about a list that was cut short. It is shown after all the lists.
+    fn cut_hint(&self) -> Option<&'static str> {
+        None
+    }
 }
 
 /// Without a tool, the outcome is shown as a failure is.
@@ -67,6 +72,8 @@ fn detail_lines(result: &Object) -> Vec<String> {
         lines_of::<PreviousOwners>,
         lines_of::<News>,
         lines_of::<Inbox>,
+        cut_hint_of::<StaleCopies>,
+        cut_hint_of::<Blocked>,
         lines_of::<HeldOffline>,
         lines_of::<Unreleased>,
         lines_of::<Note>,
@@ -78,6 +85,11 @@ fn detail_lines(result: &Object) -> Vec<String> {
 
 fn lines_of<P: Part>(result: &Object) -> Vec<String> {
     P::deserialize(result).map_or_else(|_| Vec::new(), |part| part.lines())
+}
+
+fn cut_hint_of<P: Part>(result: &Object) -> Vec<String> {
+    let hint = P::deserialize(result).ok().and_then(|part| part.cut_hint());
+    hint.into_iter().map(str::to_owned).collect()
 }
 
 impl Part for Note {
