@@ -23,6 +23,7 @@ mod released;
 mod remote_mcp;
 mod restarts;
 mod run;
+mod sandboxes;
 mod scenarios;
 mod stale;
 mod stress;

@@ -54,7 +54,9 @@ fn it_passes_the_fence_renews_releases_and_returns_the_exit_code() {
     sandbox
         .call("claims_list", json!({"all": true}))
         .is(json!({"total": 0}));
-    sandbox.cli(&["claim", "--lock", "deploy"]).exits(0);
+    sandbox
+        .cli(&["claim", "--agent", "bo", "--lock", "deploy"])
+        .exits(0);
     sandbox
         .cli(&[
             "run", "--lock", "deploy", "--wait", "0", "--", "touch", "ran",
@@ -83,6 +85,67 @@ fn runs_under_one_name_take_turns() {
     for mut run in runs {
         assert!(run.wait().unwrap().success());
     }
+}
+
+/// Runs a script, in which `$L` is the binary.
+fn script(sandbox: &Sandbox, text: &str) -> Finished {
+    Finished::of(
+        sandbox
+            .program("sh")
+            .args(["-ec", text])
+            .env("L", &sandbox.binary),
+    )
+}
+
+#[test]
+fn nested_runs_borrow_the_outer_lease_one_at_a_time() {
+    let sandbox = Sandbox::new();
+    let write = |name: &str, text: &str| fs::write(sandbox.checkout.join(name), text).unwrap();
+    write(
+        "alone",
+        "mkdir inside; sleep 0.3; rmdir inside; echo $LEASEHOLD_FENCE",
+    );
+    write("inner", "$L run --wait 30 --lock DB -- sh -e alone");
+    write(
+        "outer",
+        "echo $LEASEHOLD_FENCE
+         $L run --wait 30 --lock db --path src/a.rs -- sh -e inner & first=$!
+         $L run --wait 30 --lock db -- sh -e alone
+         wait $first
+         $L check $LEASEHOLD_CLAIM_ID --fence $LEASEHOLD_FENCE > /dev/null",
+    );
+    let printed = script(&sandbox, "$L run --lock db --path src -- sh -e outer").exits(0);
+    let fences: Vec<&str> = printed.stdout.lines().collect();
+    assert_eq!(fences, [fences[0]; 3]);
+
+    for (outer, inner) in [
+        ("--path src/a.rs", "--path src"),
+        ("--shared --lock db", "--lock db"),
+    ] {
+        let refused = script(
+            &sandbox,
+            &format!("$L run {outer} -- $L run {inner} -- true"),
+        );
+        assert!(
+            refused
+                .exits(125)
+                .stderr
+                .contains("the run around this one")
+        );
+    }
+}
+
+#[test]
+fn a_run_borrows_its_callers_claim_renews_it_and_stops_when_it_ends() {
+    let sandbox = Sandbox::new();
+    let id = sandbox.call("claim", json!({"locks": ["db"], "ttl_secs": 6}))["claim_id"].clone();
+    script(
+        &sandbox,
+        "$L run --wait 0 --lock db --lock other -- sleep 7",
+    )
+    .exits(0);
+    only_lease(&sandbox).is(json!({"id": id, "locks": ["db"]}));
+    script(&sandbox, "$L run --lock db -- sh -c '$L release; sleep 60'").exits(124);
 }
 
 #[test]

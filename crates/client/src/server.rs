@@ -1,11 +1,14 @@
 //! Which server a checkout talks to, and with which key.
 
+use std::path::PathBuf;
+
 use leasehold_api::text::quoted;
 use leasehold_api::{Outcome, Status};
 use leasehold_runtime::Local;
 use url::{Host, Url};
 
 use crate::logins::Logins;
+use crate::sandbox;
 use crate::settings::Settings;
 
 #[derive(Clone)]
@@ -25,6 +28,8 @@ pub struct Address {
     pub url: String,
     pub key: String,
     pub loopback: bool,
+    /// Where to connect in place of the URL's port, which is in another network namespace.
+    pub socket_file: Option<PathBuf>,
 }
 
 pub fn unavailable(cause: impl std::fmt::Display) -> Outcome {
@@ -83,6 +88,7 @@ impl Server {
             key: key.or_else(|| stored.cloned()).ok_or_else(missing)?,
             url,
             loopback,
+            socket_file: None,
         }))
     }
 
@@ -124,6 +130,7 @@ impl Server {
                 url: running.url(),
                 key: key.map_or_else(|| local.agent_key(), Ok)?,
                 loopback: true,
+                socket_file: local.socket_file(&running),
             }))
         })
         .await
@@ -152,7 +159,13 @@ pub async fn blocking<T: Send + 'static>(
     tokio::task::spawn_blocking(work)
         .await
         .map_err(unavailable)?
-        .map_err(unavailable)
+        .map_err(|error| {
+            if error.is_forbidden_write() {
+                sandbox::refusal(format!("the local server cannot be started: {error}"))
+            } else {
+                unavailable(error)
+            }
+        })
 }
 
 /// The URL in its one spelling, and whether it is on this machine. The text is not repeated in an

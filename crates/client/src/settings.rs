@@ -111,3 +111,12 @@ pub fn variable(name: &str) -> Option<String> {
         .map(|value| value.trim().to_owned())
         .filter(|value| !value.is_empty())
 }
+
+/// `leasehold run` lists in it the leases that its command works under, the outermost first.
+pub const RUN_VARIABLE: &str = "LEASEHOLD_RUN";
+
+/// The ids of the leases that the runs around this process hold or have borrowed.
+pub fn leases_of_run() -> Vec<String> {
+    let ids = variable(RUN_VARIABLE).unwrap_or_default();
+    ids.split_whitespace().map(str::to_owned).collect()
+}

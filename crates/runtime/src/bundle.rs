@@ -50,7 +50,7 @@ pub fn write_deployable(folder: &Path) -> Result<()> {
 
 /// workerd's configuration, for a file beside the modules. `main` may be another module that wraps
 /// [`ENTRY`]. The socket `http` and the directory `data` get their places on the command line.
-pub fn workerd_config(main: &str) -> String {
+pub fn workerd_config(main: &str, has_socket_file: bool) -> String {
     let others = FILES
         .iter()
         .map(|(name, _)| *name)
@@ -68,6 +68,11 @@ pub fn workerd_config(main: &str) -> String {
         .lines()
         .find_map(|line| line.strip_prefix("compatibility_date = "))
         .unwrap_or_default();
+    let file_socket = if has_socket_file {
+        r#"(name = "file", http = (), service = "leasehold"), "#
+    } else {
+        ""
+    };
     // workerd finds stored data by `uniqueKey`, so those values must never change.
     format!(
         r#"using Workerd = import "/workerd/workerd.capnp";
@@ -78,7 +83,7 @@ const config :Workerd.Config = (
     (name = "data", disk = (writable = true)),
     (name = "internet", network = (allow = [])),
   ],
-  sockets = [(name = "http", http = (), service = "leasehold")],
+  sockets = [{file_socket}(name = "http", http = (), service = "leasehold")],
 );
 
 const worker :Workerd.Worker = (

@@ -54,9 +54,22 @@ fn lock_options() -> OpenOptions {
     options
 }
 
+pub(crate) fn is_forbidden(error: &io::Error) -> bool {
+    use io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem};
+    matches!(error.kind(), PermissionDenied | ReadOnlyFilesystem)
+}
+
+/// A sandbox may let a command only read the home folder. That is enough to lock a file in it.
+fn open_to_lock(path: &Path) -> io::Result<File> {
+    match lock_options().open(path) {
+        Err(error) if is_forbidden(&error) && path.exists() => File::open(path),
+        opened => opened,
+    }
+}
+
 /// Waits for the lock, and holds it until the file is dropped.
 pub(crate) fn lock(path: &Path) -> Result<File> {
-    let file = lock_options().open(path).map_err(at(path))?;
+    let file = open_to_lock(path).map_err(at(path))?;
     file.lock().map_err(at(path))?;
     Ok(file)
 }
@@ -74,7 +87,7 @@ pub(crate) fn try_inheritable_lock(path: &Path) -> Result<Option<File>> {
             other => other,
         };
     #[cfg(not(windows))]
-    let opened = lock_options().open(path);
+    let opened = open_to_lock(path);
     let file = opened.map_err(at(path))?;
     match file.try_lock() {
         Ok(()) => Ok(Some(file)),

@@ -4,6 +4,7 @@ pub mod bundle;
 mod files;
 mod ids;
 mod local;
+mod namespaces;
 mod process;
 pub mod workerd;
 
@@ -34,6 +35,15 @@ pub enum Error {
     Stuck(PathBuf),
     #[error("{} holds no usable secret; delete it to have a new one made", .0.display())]
     Secret(PathBuf),
+    #[error("the local server runs in another sandbox or container; stop it from there")]
+    Elsewhere,
+}
+
+impl Error {
+    /// Whether a file could not be written because writing is forbidden.
+    pub fn is_forbidden_write(&self) -> bool {
+        matches!(self, Self::File { cause, .. } if files::is_forbidden(cause))
+    }
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -14,6 +14,7 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 use leasehold_api::key::{Identity, Role, SECRET_BYTES_MIN};
 use serde::{Deserialize, Serialize};
 
+use crate::namespaces::Namespaces;
 use crate::{Error, Result, at, bundle, files, process, workerd};
 
 pub const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
@@ -31,6 +32,8 @@ pub struct Running {
     /// The version and age of the binary that started it.
     build: Vec<u64>,
     foreground: bool,
+    #[serde(default)]
+    namespaces: Namespaces,
 }
 
 impl Running {
@@ -44,9 +47,13 @@ impl Running {
     }
 
     /// Only a newer binary replaces a server. Otherwise an old shim and a new one would keep
-    /// replacing each other's.
+    /// replacing each other's. Nor is one replaced from a sandbox, where the next would be shut in.
     fn is_outdated(&self) -> bool {
-        !self.foreground && self.digest != bundle::digest() && self.build < own_build()
+        !self.foreground
+            && self.digest != bundle::digest()
+            && self.build < own_build()
+            && !self.namespaces.has_other_network()
+            && !self.namespaces.has_other_processes()
     }
 }
 
@@ -118,6 +125,12 @@ impl Local {
         self.folder.join(process::LOG)
     }
 
+    /// The way to a server whose port cannot be reached from this process's network.
+    pub fn socket_file(&self, running: &Running) -> Option<PathBuf> {
+        let is_needed = running.namespaces.has_other_network();
+        is_needed.then(|| self.folder.join(process::SOCKET_FILE))
+    }
+
     /// The admin key. It is made on first use.
     pub fn root_secret(&self) -> Result<String> {
         files::create_private_dir(&self.folder)?;
@@ -165,7 +178,15 @@ impl Local {
             (None, Some(running)) if running.port != 0 && !running.is_outdated() => {
                 return Ok(running);
             }
-            (None, _) => self.end()?,
+            (None, _) => {
+                // A process that may not write here must not end a server that it cannot replace.
+                match (self.write_agent_key(), self.last()) {
+                    (Err(error), Some(running)) if error.is_forbidden_write() => {
+                        return Ok(running);
+                    }
+                    _ => self.end()?,
+                }
+            }
         };
         let options = StartOptions {
             host: LOOPBACK,
@@ -207,6 +228,10 @@ impl Local {
     /// Ends the process that holds the data lock, and takes the lock.
     fn end(&self) -> Result<File> {
         if let Some(running) = self.last() {
+            // Here, its pid may be that of any other process.
+            if running.namespaces.has_other_processes() {
+                return Err(Error::Elsewhere);
+            }
             process::kill(running.pid);
         }
         let started = Instant::now();
@@ -226,14 +251,16 @@ impl Local {
             foreground,
         } = *options;
         let secret = self.root_secret()?;
-        files::write_private(&self.key_file(), &(agent_key(&secret) + "\n"))?;
+        self.write_agent_key()?;
         files::create_private_dir(&self.folder.join("data"))?;
-        self.write_worker()?;
+        let has_socket_file = process::can_have_socket_file(&self.folder);
+        self.write_worker(has_socket_file)?;
         let launch = process::Launch {
             binary,
             folder: &self.folder,
             host,
             secret: &secret,
+            has_socket_file,
         };
         // The last port is tried first, so that a URL that someone has saved keeps working.
         let last_port = self
@@ -253,6 +280,7 @@ impl Local {
                 digest: bundle::digest().to_owned(),
                 build: own_build(),
                 foreground,
+                namespaces: Namespaces::own(),
             };
             self.record(&running)?;
             running.port = process::await_port(&mut child, &self.folder)?;
@@ -265,7 +293,12 @@ impl Local {
         }
     }
 
-    fn write_worker(&self) -> Result<()> {
+    fn write_agent_key(&self) -> Result<()> {
+        let key = agent_key(&self.root_secret()?);
+        files::write_private(&self.key_file(), &(key + "\n"))
+    }
+
+    fn write_worker(&self, has_socket_file: bool) -> Result<()> {
         let folder = self.folder.join("worker");
         let write =
             |name: &str, text: &str| fs::write(folder.join(name), text).map_err(at(&folder));
@@ -275,7 +308,10 @@ impl Local {
             write(&wrapper.name, &wrapper.source)?;
             main = &wrapper.name;
         }
-        write("config.capnp", &bundle::workerd_config(main))
+        write(
+            "config.capnp",
+            &bundle::workerd_config(main, has_socket_file),
+        )
     }
 
     fn start_lock(&self) -> Result<File> {

@@ -18,12 +18,31 @@ pub(crate) const LOG: &str = "workerd.log";
 /// workerd's standard output, where it reports its port.
 const CONTROL: &str = "workerd.out";
 
+/// A socket in the file system reaches callers that have another network than the server's.
+pub(crate) const SOCKET_FILE: &str = "server.sock";
+
 /// What stays the same between attempts to start workerd.
 pub(crate) struct Launch<'a> {
     pub binary: &'a Path,
     pub folder: &'a Path,
     pub host: IpAddr,
     pub secret: &'a str,
+    pub has_socket_file: bool,
+}
+
+/// Some file systems, such as shared folders, cannot hold a socket.
+#[cfg(target_os = "linux")]
+pub(crate) fn can_have_socket_file(folder: &Path) -> bool {
+    use rustix::fs::{CWD, FileType, Mode, mknodat};
+    let path = folder.join(SOCKET_FILE);
+    let _ = fs::remove_file(&path);
+    mknodat(CWD, &path, FileType::Socket, Mode::RUSR, 0).is_ok()
+}
+
+/// Only Linux has network namespaces, so no other system needs the file.
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn can_have_socket_file(_folder: &Path) -> bool {
+    false
 }
 
 /// Starts workerd in its folder, detached from this process and its terminal. It inherits `lock`
@@ -34,6 +53,7 @@ pub(crate) fn spawn(launch: &Launch, port: u16, lock: File) -> Result<Child> {
         folder,
         host,
         secret,
+        has_socket_file,
     } = *launch;
     let address = SocketAddr::new(host, port);
     let log = folder.join(LOG);
@@ -61,8 +81,13 @@ pub(crate) fn spawn(launch: &Launch, port: u16, lock: File) -> Result<Child> {
                 .open(&log)
                 .map_err(at(&log))?,
         );
+    if has_socket_file {
+        // workerd refuses to replace a file that is there.
+        let _ = fs::remove_file(folder.join(SOCKET_FILE));
+        command.arg(format!("--socket-addr=file=unix:{SOCKET_FILE}"));
+    }
     #[cfg(unix)]
-    std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    detach(&mut command);
     #[cfg(windows)]
     {
         const DETACHED_IN_NEW_GROUP: u32 = 0x0000_0008 | 0x0000_0200;
@@ -70,6 +95,25 @@ pub(crate) fn spawn(launch: &Launch, port: u16, lock: File) -> Result<Child> {
     }
     with_many_files(|| command.spawn())
         .map_err(|error| Error::Start(format!("{} cannot be run ({error})", binary.display())))
+}
+
+/// The server outlives its starter, so it must not keep the starter's other files open. One of
+/// them may be a lock, as under `flock`, or a pipe whose reader waits for its end.
+#[cfg(unix)]
+#[expect(unsafe_code)]
+fn detach(command: &mut Command) {
+    use std::os::unix::process::CommandExt;
+    const AFTER_STDERR: i32 = 3;
+
+    command.process_group(0);
+    // SAFETY: the closure runs between fork and exec, and `close_fds` documents this function as
+    // async-signal-safe. It only sets flags, so no descriptor is closed under its owner.
+    unsafe {
+        command.pre_exec(|| {
+            close_fds::set_fds_cloexec(AFTER_STDERR, &[]);
+            Ok(())
+        });
+    }
 }
 
 /// Raises the limit on open files while `spawn` runs. workerd needs two for each socket and three
@@ -133,10 +177,11 @@ pub(crate) fn await_port(child: &mut Child, folder: &Path) -> Result<u16> {
 fn reported_port(line: &str) -> Option<u16> {
     #[derive(serde::Deserialize)]
     struct Report {
+        socket: String,
         port: u16,
     }
     let report: Report = serde_json::from_str(line).ok()?;
-    Some(report.port)
+    (report.socket == "http").then_some(report.port)
 }
 
 fn last_message(log: &Path) -> Option<String> {

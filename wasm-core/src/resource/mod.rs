@@ -205,7 +205,7 @@ impl Resource {
     }
 
     /// Whether `other` is this literal name, or lies beneath it.
-    pub(crate) fn contains(&self, other: &Self) -> bool {
+    pub fn contains(&self, other: &Self) -> bool {
         self.kind() != ResourceKind::Pattern && other.stem().starts_with(self.key())
     }
 

@@ -43,6 +43,7 @@ pub async fn login(
         url: url.clone(),
         key: key.clone(),
         loopback,
+        socket_file: None,
     };
     let shown = Routes::at(&address)
         .request::<ShowTenant>("", &Empty {})
@@ -120,6 +121,12 @@ pub fn logout(settings: &Settings, url: Option<&str>, output: Output) -> Result<
 
 pub async fn dashboard(settings: &Settings, open: bool, output: Output) -> Result<i32, Outcome> {
     let (address, project) = admin_address(settings).await?;
+    if address.socket_file.is_some() {
+        return Err(server::unavailable(
+            "the local server was started with another network than this one, so no browser here \
+             can reach it; run `leasehold stop`, and then this command again",
+        ));
+    }
     let made = Routes::at(&address)
         .request::<CreateCode>("", &Empty {})
         .await;

@@ -1,5 +1,6 @@
 //! `leasehold run`: a command that runs only while its lease is known to hold.
 
+mod borrow;
 mod child;
 mod lease;
 mod supervise;
@@ -66,12 +67,13 @@ pub struct Options {
 
 pub async fn run(settings: Settings, options: Options, output: Output) -> Result<i32, Outcome> {
     // Each run is an agent of its own, or two under one name would both get the lease.
-    let user: String = own_name(&settings)?.chars().take(50).collect();
+    let caller = own_name(&settings)?;
+    let user: String = caller.chars().take(50).collect();
     let name = format!("{user}-run-{}", random_hex(4));
     let interrupted = signals::interrupted();
     let wait = Wait::start(options.wait.map(Duration::from_secs), interrupted.clone());
     let command = options.command.clone();
-    let mut holder = Holder::new(settings, name, options.into_wanted()?);
+    let mut holder = Holder::new(settings, name, caller, options.into_wanted()?);
     let code = match holder.acquire(&wait).await {
         Ok(lease) => supervise(&lease, &command, &interrupted).await,
         Err(failure) if failure.status() == Status::Cancelled => output.failure(&failure),

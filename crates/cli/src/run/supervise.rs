@@ -92,16 +92,20 @@ pub async fn supervise(
 /// Returns only when the server says that the lease has ended.
 async fn keep_renewing(lease: &Lease<'_>, confirmed: &Cell<Sent>) -> String {
     let every = (lease.ttl / 4).min(RENEW_EVERY_MAX);
+    let mut answered = confirmed.get();
     loop {
         sleep(
             every
-                .saturating_sub(confirmed.get().elapsed())
+                .saturating_sub(answered.elapsed())
                 .max(Duration::from_millis(100)),
         )
         .await;
         let sent = Sent::now();
         match lease.renew().await {
-            Ok(_) => confirmed.set(sent),
+            Ok(length) => {
+                answered = sent;
+                confirmed.set(sent.sooner_by(lease.ttl.saturating_sub(length)));
+            }
             Err(refusal) if matches!(refusal.status(), Status::NotFound | Status::Conflict) => {
                 let cause = text::details(&refusal).into_iter().next();
                 return cause.unwrap_or_else(|| "the lease has ended".to_owned());

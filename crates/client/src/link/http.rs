@@ -33,6 +33,11 @@ impl Http {
         } else {
             builder
         };
+        #[cfg(unix)]
+        let builder = match &address.socket_file {
+            Some(file) => builder.unix_socket(file.clone()),
+            None => builder,
+        };
         Ok(Self {
             client: builder
                 .user_agent(concat!("leasehold/", env!("CARGO_PKG_VERSION")))

@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::http::Http;
 use self::socket::Socket;
+use crate::sandbox;
 use crate::server::{Server, unavailable};
 use crate::settings::{Settings, Transport};
 
@@ -328,6 +329,17 @@ impl Link {
                 .map(|socket| Connection::Socket(Arc::new(socket)))
         };
         let http = || Http::new(&address, &self.project, session).map(Arc::new);
+        if address.socket_file.is_some() || sandbox::declared().is_some() {
+            let http = http()?;
+            if let Err(Fault::Passing(cause)) = http.check_health().await {
+                // A sandbox does not relent, so there is no use in trying again.
+                let cause = format!("the server cannot be reached ({cause})");
+                return Err(Fault::Final(sandbox::refusal(cause)));
+            }
+            if address.socket_file.is_some() {
+                return Ok(Connection::Http(http, Instant::now()));
+            }
+        }
         Ok(match self.transport {
             Transport::Http => Connection::Http(http()?, Instant::now()),
             Transport::Socket => socket().await?,

@@ -269,6 +269,7 @@ mod tests {
             url: format!("http://{}", listener.local_addr().unwrap()),
             key: "k".to_owned(),
             loopback: true,
+            socket_file: None,
         };
         let accept =
             async { tokio_tungstenite::accept_async(listener.accept().await.unwrap().0).await };
