@@ -4,6 +4,7 @@ mod bench;
 mod compat;
 mod dist;
 mod docs;
+mod editors;
 mod notices;
 mod plugin;
 mod workspace;
@@ -21,6 +22,8 @@ enum Task {
     Dist(dist::Options),
     /// Rewrite the tool reference and the dashboard's types from the tools' definitions
     Docs,
+    /// Run scenarios in real editors, against a scripted model
+    Editors(editors::Options),
     /// Build the engine as an npm package, in target/plugin
     Plugin(plugin::Options),
 }
@@ -31,6 +34,7 @@ fn main() -> anyhow::Result<()> {
         Task::Compat(options) => compat::run(&options),
         Task::Dist(options) => dist::run(&options),
         Task::Docs => docs::run(),
+        Task::Editors(options) => editors::run(&options),
         Task::Plugin(options) => plugin::run(&options),
     }
 }

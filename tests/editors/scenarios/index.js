@@ -1,0 +1,16 @@
+import * as edits from "./edits.js";
+
+/** @import { World } from "../world.js" */
+
+/**
+ * Every export of the other files here is a scenario.
+ * @typedef {object} Scenario
+ * @property {(world: World) => Promise<void>} play
+ * @property {string[]} [only] The editors that it is for, if not all.
+ * @property {string[]} [needs] Programs that must be installed.
+ * @property {boolean} [quick] Whether `--quick` runs it.
+ * @property {boolean} [recorded] Whether `--record` keeps its payloads.
+ */
+
+/** @type {Record<string, Scenario>} */
+export const SCENARIOS = { ...edits };
