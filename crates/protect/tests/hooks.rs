@@ -2,7 +2,7 @@
 
 use leasehold_client::encoding::{self, Encoding};
 use leasehold_protect::editors::{Editor, claude, codex, cursor, gemini};
-use leasehold_protect::hook::{self, Event, Kind, Verdict};
+use leasehold_protect::hook::{self, Event, Kind, ShellCommand, Verdict};
 use serde_json::{Value, json};
 
 const CLAUDE: Editor = claude::EDITOR;
@@ -51,6 +51,14 @@ fn edit(paths: &[&str]) -> Kind {
     Kind::Edit(paths.iter().map(|path| path.to_string()).collect())
 }
 
+fn command(text: &str, is_posix: bool) -> ShellCommand {
+    ShellCommand {
+        text: text.into(),
+        is_posix,
+        ..ShellCommand::default()
+    }
+}
+
 #[test]
 fn every_editors_events_read_alike() {
     let a = || json!({"file_path": "/shop/a.rs", "content": "*** Add File: not-a-patch"});
@@ -85,7 +93,7 @@ fn every_editors_events_read_alike() {
             CLAUDE,
             "PreToolUse",
             tool("Bash", json!({"command": "ls"})),
-            Kind::Other,
+            Kind::Shell(command("ls", true)),
         ),
         (
             CLAUDE,
@@ -99,12 +107,17 @@ fn every_editors_events_read_alike() {
             tool("mcp__leaseholder__claim", claim()),
             Kind::Other,
         ),
-        (CLAUDE, "PostToolUse", tool("Edit", a()), Kind::Other),
+        (
+            CLAUDE,
+            "PostToolUse",
+            tool("Edit", a()),
+            Kind::Edited(vec!["/shop/a.rs".into()]),
+        ),
         (
             CLAUDE,
             "PostToolUse",
             tool("PowerShell", json!({})),
-            Kind::Work,
+            Kind::Work(command("", false)),
         ),
         (
             CLAUDE,
@@ -135,7 +148,7 @@ fn every_editors_events_read_alike() {
             CODEX,
             "PostToolUse",
             tool("Bash", json!({"command": "ls"})),
-            Kind::Work,
+            Kind::Work(command("ls", true)),
         ),
         (CODEX, "Stop", json!({}), Kind::TurnEnd),
         (CODEX, "SessionEnd", json!({}), Kind::SessionEnd),
@@ -163,7 +176,12 @@ fn every_editors_events_read_alike() {
             tool("MCP:write_file", a()),
             Kind::Other,
         ),
-        (CURSOR, "postToolUse", tool("Shell", json!({})), Kind::Work),
+        (
+            CURSOR,
+            "postToolUse",
+            tool("Shell", json!({})),
+            Kind::Work(command("", true)),
+        ),
         (
             CURSOR,
             "stop",
@@ -200,7 +218,7 @@ fn every_editors_events_read_alike() {
             GEMINI,
             "AfterTool",
             tool("run_shell_command", json!({})),
-            Kind::Work,
+            Kind::Work(command("", true)),
         ),
         (GEMINI, "AfterAgent", json!({"prompt": "p"}), Kind::TurnEnd),
         (
@@ -216,6 +234,7 @@ fn every_editors_events_read_alike() {
             conversation: Some("s1".into()),
             subagent: None,
             kind,
+            follows_failure: false,
         };
         assert_eq!(
             read(editor, event, fields.clone()),
@@ -321,6 +340,7 @@ fn reply(editor: Editor, kind: Kind, verdict: Verdict) -> Value {
             conversation: None,
             subagent: None,
             kind,
+            follows_failure: false,
         },
         verdict,
     );
@@ -375,7 +395,14 @@ fn each_editor_gets_its_own_answer_to_an_edit() {
 fn what_is_over_is_never_blocked() {
     // To a stop hook, a block means "keep the model going".
     for editor in Editor::all() {
-        for kind in [Kind::Work, Kind::TurnEnd, Kind::SessionEnd, Kind::Other] {
+        for kind in [
+            Kind::TurnStart,
+            Kind::Edited(vec![]),
+            Kind::Work(command("", true)),
+            Kind::TurnEnd,
+            Kind::SessionEnd,
+            Kind::Other,
+        ] {
             let warned = reply(editor, kind.clone(), Verdict::Warn("why".into()));
             assert!(
                 !warned.to_string().to_lowercase().contains("decision"),

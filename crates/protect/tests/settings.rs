@@ -114,8 +114,16 @@ fn new_files_have_each_editors_layout_and_go_away_again() {
         "PreToolUse": [
             {"matcher": "Edit|MultiEdit|Write|NotebookEdit", "hooks": run(CLAUDE, 20)},
             {"matcher": "mcp__leasehold__.*", "hooks": run(CLAUDE, 20)},
+            {"matcher": "Bash|PowerShell", "hooks": run(CLAUDE, 20)},
         ],
-        "PostToolUse": [{"matcher": "Bash|PowerShell", "hooks": run(CLAUDE, 20)}],
+        "PostToolUse": [
+            {"matcher": "Bash|PowerShell", "hooks": run(CLAUDE, 20)},
+            {"matcher": "Edit|MultiEdit|Write|NotebookEdit", "hooks": run(CLAUDE, 20)},
+        ],
+        "PostToolUseFailure": [{"matcher": "Bash|PowerShell", "hooks": run(CLAUDE, 20)}],
+        "UserPromptSubmit": [{"hooks": run(CLAUDE, 20)}],
+        "Notification": [{"matcher": "idle_prompt", "hooks": run(CLAUDE, 20)}],
+        "StopFailure": [{"hooks": run(CLAUDE, 20)}],
         "Stop": [{"hooks": run(CLAUDE, 20)}],
         "SubagentStop": [{"hooks": run(CLAUDE, 20)}],
         "SessionEnd": [{"hooks": run(CLAUDE, 20)}],
@@ -274,7 +282,7 @@ fn a_users_own_server_entry_is_kept() {
             .text(".claude/settings.json")
             .matches("\"npx -y leasehold hook claude\"")
             .count(),
-        6
+        CLAUDE.hooks.registrations.len()
     );
     assert_eq!(
         setup::launcher_in_use(&checkout.root).to_string(),

@@ -4,7 +4,12 @@ use serde_json::{Value, json};
 
 use super::profile::*;
 use super::{Editor, SERVER};
-use crate::hook::Kind;
+use crate::hook::{Event, Kind};
+
+const EDITS: &str = "Edit|MultiEdit|Write|NotebookEdit";
+const SHELLS: &str = "Bash|PowerShell";
+/// The notification that Claude Code has been waiting for the user for a minute.
+const IDLE: &str = "idle_prompt";
 
 pub const EDITOR: Editor = Editor(&Profile {
     name: "claude",
@@ -36,13 +41,18 @@ pub const EDITOR: Editor = Editor(&Profile {
     },
     hooks: HookSetup {
         registrations: &[
-            Registration::on("PreToolUse", TIMEOUT_SECS)
-                .matching("Edit|MultiEdit|Write|NotebookEdit"),
+            Registration::on("PreToolUse", TIMEOUT_SECS).matching(EDITS),
             Registration::on("PreToolUse", TIMEOUT_SECS).matching("mcp__leasehold__.*"),
-            Registration::on("PostToolUse", TIMEOUT_SECS).matching("Bash|PowerShell"),
+            Registration::on("PostToolUse", TIMEOUT_SECS).matching(SHELLS),
             Registration::on("Stop", TIMEOUT_SECS),
             Registration::on("SubagentStop", TIMEOUT_SECS),
             Registration::on("SessionEnd", TIMEOUT_SECS),
+            Registration::extra("UserPromptSubmit", TIMEOUT_SECS),
+            Registration::extra("PreToolUse", TIMEOUT_SECS).matching(SHELLS),
+            Registration::extra("PostToolUse", TIMEOUT_SECS).matching(EDITS),
+            Registration::extra("PostToolUseFailure", TIMEOUT_SECS).matching(SHELLS),
+            Registration::extra("StopFailure", TIMEOUT_SECS),
+            Registration::extra("Notification", TIMEOUT_SECS).matching(IDLE),
         ],
         nesting: Nesting::Grouped,
         version: None,
@@ -59,7 +69,8 @@ pub const EDITOR: Editor = Editor(&Profile {
         events: &[
             ("PreToolUse", Moment::BeforeTool),
             ("PostToolUse", Moment::AfterTool),
-            ("PostToolUseFailure", Moment::AfterTool),
+            ("PostToolUseFailure", Moment::AfterFailure),
+            ("UserPromptSubmit", Moment::TurnStart),
             ("Stop", Moment::TurnEnd),
             ("StopFailure", Moment::TurnEnd),
             ("SubagentStop", Moment::SubagentEnd),
@@ -69,6 +80,8 @@ pub const EDITOR: Editor = Editor(&Profile {
         path_fields: &["file_path", "notebook_path"],
         patch_tools: &[],
         shell_tools: &["Bash", "PowerShell"],
+        has_bash_on_windows: true,
+        is_interrupt,
         own_tool,
     },
     answers: ANSWERS,
@@ -93,7 +106,12 @@ pub(super) const FIELDS: Fields = Fields {
     input: "/tool_input",
 };
 
-pub(super) const ANSWERS: Answers = Answers { pass, warn, block };
+pub(super) const ANSWERS: Answers = Answers {
+    pass,
+    warn,
+    block,
+    reaches_model,
+};
 
 /// Leasehold's tools are called `mcp__leasehold__NAME`.
 pub(super) fn own_tool<'a>(_payload: &'a Value, tool: &'a str) -> Option<&'a str> {
@@ -107,11 +125,31 @@ fn pass(_kind: &Kind) -> Option<Value> {
     None
 }
 
-fn warn(kind: &Kind, warning: &str) -> Value {
-    match kind {
-        Kind::Edit(_) | Kind::ToolCall { .. } => warn_user_and_model("PreToolUse", warning),
-        Kind::Work => warn_user_and_model("PostToolUse", warning),
-        _ => json!({"systemMessage": warning}),
+/// Esc has no event of its own. It shows only in a command that it cut short, or in the wait that
+/// follows it.
+fn is_interrupt(payload: &Value) -> bool {
+    payload["is_interrupt"] == true || payload["notification_type"] == IDLE
+}
+
+fn warn(event: &Event, warning: &str) -> Option<Value> {
+    Some(match event_with_context(event) {
+        Some(name) => warn_user_and_model(name, warning),
+        None => json!({"systemMessage": warning}),
+    })
+}
+
+fn reaches_model(event: &Event) -> bool {
+    event_with_context(event).is_some()
+}
+
+/// The event's name, if its answer can add to the model's context. The answer must repeat it.
+fn event_with_context(event: &Event) -> Option<&'static str> {
+    match event.kind {
+        Kind::TurnStart => Some("UserPromptSubmit"),
+        Kind::Edit(_) | Kind::ToolCall { .. } | Kind::Shell(_) => Some("PreToolUse"),
+        Kind::Work(_) if event.follows_failure => Some("PostToolUseFailure"),
+        Kind::Edited(_) | Kind::Work(_) => Some("PostToolUse"),
+        Kind::TurnEnd | Kind::SessionEnd | Kind::Other => None,
     }
 }
 

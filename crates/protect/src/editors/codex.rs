@@ -3,7 +3,7 @@
 use super::profile::*;
 use super::{Editor, claude};
 
-/// The most that Codex allows a hook at the end of a session.
+/// The most that Codex allows a hook at an interrupt or the end of a session.
 const SESSION_END_SECS: u64 = 3;
 const TRUST_STEP: &str = "Codex skips these hooks until you trust the project, and then each hook \
                           in its `/hooks`; again if one changes";
@@ -44,6 +44,10 @@ pub const EDITOR: Editor = Editor(&Profile {
             Registration::on("Stop", TIMEOUT_SECS),
             Registration::on("SubagentStop", TIMEOUT_SECS),
             Registration::on("SessionEnd", SESSION_END_SECS),
+            Registration::extra("UserPromptSubmit", TIMEOUT_SECS),
+            Registration::extra("PreToolUse", TIMEOUT_SECS).matching("Bash"),
+            Registration::extra("PostToolUse", TIMEOUT_SECS).matching("apply_patch"),
+            Registration::extra("Interrupt", SESSION_END_SECS),
         ],
         nesting: Nesting::Grouped,
         version: None,
@@ -56,6 +60,7 @@ pub const EDITOR: Editor = Editor(&Profile {
         events: &[
             ("PreToolUse", Moment::BeforeTool),
             ("PostToolUse", Moment::AfterTool),
+            ("UserPromptSubmit", Moment::TurnStart),
             ("Stop", Moment::TurnEnd),
             ("Interrupt", Moment::TurnEnd),
             ("SubagentStop", Moment::SubagentEnd),
@@ -65,6 +70,8 @@ pub const EDITOR: Editor = Editor(&Profile {
         path_fields: &[],
         patch_tools: &["apply_patch"],
         shell_tools: &["Bash"],
+        has_bash_on_windows: false,
+        is_interrupt: |_| false,
         own_tool: claude::own_tool,
     },
     answers: claude::ANSWERS,

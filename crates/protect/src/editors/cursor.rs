@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::profile::*;
 use super::{Editor, claude};
-use crate::hook::Kind;
+use crate::hook::{Event, Kind};
 
 pub const EDITOR: Editor = Editor(&Profile {
     name: "cursor",
@@ -43,6 +43,10 @@ pub const EDITOR: Editor = Editor(&Profile {
             Registration::on("stop", TIMEOUT_SECS),
             Registration::on("subagentStop", TIMEOUT_SECS),
             Registration::on("sessionEnd", TIMEOUT_SECS),
+            Registration::extra("beforeSubmitPrompt", TIMEOUT_SECS),
+            Registration::extra("preToolUse", TIMEOUT_SECS).matching("Shell"),
+            Registration::extra("postToolUse", TIMEOUT_SECS).matching("Write|Delete"),
+            Registration::extra("postToolUseFailure", TIMEOUT_SECS).matching("Shell"),
         ],
         nesting: Nesting::Flat,
         version: Some(1),
@@ -60,6 +64,8 @@ pub const EDITOR: Editor = Editor(&Profile {
         events: &[
             ("preToolUse", Moment::BeforeTool),
             ("postToolUse", Moment::AfterTool),
+            ("postToolUseFailure", Moment::AfterFailure),
+            ("beforeSubmitPrompt", Moment::TurnStart),
             ("stop", Moment::TurnEnd),
             ("subagentStop", Moment::SubagentEnd),
             ("sessionEnd", Moment::SessionEnd),
@@ -68,9 +74,16 @@ pub const EDITOR: Editor = Editor(&Profile {
         path_fields: &["file_path", "path"],
         patch_tools: &[],
         shell_tools: &["Shell"],
+        has_bash_on_windows: false,
+        is_interrupt: |_| false,
         own_tool,
     },
-    answers: Answers { pass, warn, block },
+    answers: Answers {
+        pass,
+        warn,
+        block,
+        reaches_model,
+    },
     identity: Identity {
         variable: None,
         meta_call_id: None,
@@ -90,19 +103,29 @@ fn own_tool<'a>(_payload: &'a Value, tool: &'a str) -> Option<&'a str> {
 }
 
 fn pass(kind: &Kind) -> Option<Value> {
-    Some(match kind {
-        // Cursor stops a tool whose `preToolUse` hook gives no `permission`.
-        Kind::Edit(_) | Kind::ToolCall { .. } | Kind::Other => json!({"permission": "allow"}),
-        Kind::Work | Kind::TurnEnd | Kind::SessionEnd => json!({}),
-    })
+    match kind {
+        // Cursor stops a tool whose `preToolUse` hook answers without a `permission`.
+        Kind::Edit(_) | Kind::ToolCall { .. } | Kind::Other => Some(json!({"permission": "allow"})),
+        // No answer at all leaves the command to Cursor's own rules.
+        Kind::Shell(_) => None,
+        Kind::TurnStart => Some(json!({"continue": true})),
+        Kind::Edited(_) | Kind::Work(_) | Kind::TurnEnd | Kind::SessionEnd => Some(json!({})),
+    }
 }
 
-fn warn(kind: &Kind, warning: &str) -> Value {
-    match kind {
-        Kind::Work => json!({"additional_context": warning}),
-        Kind::TurnEnd | Kind::SessionEnd => json!({}),
-        _ => json!({"permission": "allow", "agent_message": warning, "user_message": warning}),
+fn warn(event: &Event, warning: &str) -> Option<Value> {
+    match event.kind {
+        _ if reaches_model(event) => Some(json!({"additional_context": warning})),
+        Kind::Edit(_) | Kind::ToolCall { .. } | Kind::Other => {
+            Some(json!({"permission": "allow", "agent_message": warning, "user_message": warning}))
+        }
+        _ => pass(&event.kind),
     }
+}
+
+/// Cursor documents `agent_message` only for a denial, so only `postToolUse` is counted on.
+fn reaches_model(event: &Event) -> bool {
+    matches!(event.kind, Kind::Edited(_) | Kind::Work(_)) && !event.follows_failure
 }
 
 fn block(reason: &str) -> Value {

@@ -4,9 +4,10 @@ use serde_json::{Value, json};
 
 use super::profile::*;
 use super::{Editor, SERVER, claude};
-use crate::hook::Kind;
+use crate::hook::{Event, Kind};
 
 const TIMEOUT_MS: u64 = TIMEOUT_SECS * 1000;
+const EDITS: &str = "^(write_file|replace)$";
 
 pub const EDITOR: Editor = Editor(&Profile {
     name: "gemini",
@@ -30,11 +31,14 @@ pub const EDITOR: Editor = Editor(&Profile {
     },
     hooks: HookSetup {
         registrations: &[
-            Registration::on("BeforeTool", TIMEOUT_MS).matching("^(write_file|replace)$"),
+            Registration::on("BeforeTool", TIMEOUT_MS).matching(EDITS),
             Registration::on("BeforeTool", TIMEOUT_MS).matching("mcp_leasehold_.*"),
             Registration::on("AfterTool", TIMEOUT_MS).matching("run_shell_command"),
             Registration::on("AfterAgent", TIMEOUT_MS),
             Registration::on("SessionEnd", TIMEOUT_MS),
+            Registration::extra("BeforeAgent", TIMEOUT_MS),
+            Registration::extra("BeforeTool", TIMEOUT_MS).matching("run_shell_command"),
+            Registration::extra("AfterTool", TIMEOUT_MS).matching(EDITS),
         ],
         nesting: Nesting::Grouped,
         version: None,
@@ -51,6 +55,7 @@ pub const EDITOR: Editor = Editor(&Profile {
         events: &[
             ("BeforeTool", Moment::BeforeTool),
             ("AfterTool", Moment::AfterTool),
+            ("BeforeAgent", Moment::TurnStart),
             ("AfterAgent", Moment::TurnEnd),
             ("SessionEnd", Moment::SessionEnd),
         ],
@@ -58,9 +63,16 @@ pub const EDITOR: Editor = Editor(&Profile {
         path_fields: &["file_path"],
         patch_tools: &[],
         shell_tools: &["run_shell_command"],
+        has_bash_on_windows: false,
+        is_interrupt: |_| false,
         own_tool,
     },
-    answers: Answers { pass, warn, block },
+    answers: Answers {
+        pass,
+        warn,
+        block,
+        reaches_model,
+    },
     identity: Identity {
         variable: Some("GEMINI_SESSION_ID"),
         meta_call_id: None,
@@ -89,10 +101,23 @@ fn pass(_kind: &Kind) -> Option<Value> {
     Some(json!({}))
 }
 
-fn warn(kind: &Kind, warning: &str) -> Value {
-    match kind {
-        Kind::Work => claude::warn_user_and_model("AfterTool", warning),
-        _ => json!({"systemMessage": warning}),
+fn warn(event: &Event, warning: &str) -> Option<Value> {
+    Some(match event_with_context(event) {
+        Some(name) => claude::warn_user_and_model(name, warning),
+        None => json!({"systemMessage": warning}),
+    })
+}
+
+fn reaches_model(event: &Event) -> bool {
+    event_with_context(event).is_some()
+}
+
+/// The event's name, if its answer can add to the model's context. `BeforeTool` cannot.
+fn event_with_context(event: &Event) -> Option<&'static str> {
+    match event.kind {
+        Kind::TurnStart => Some("BeforeAgent"),
+        Kind::Edited(_) | Kind::Work(_) => Some("AfterTool"),
+        _ => None,
     }
 }
 

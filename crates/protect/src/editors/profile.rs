@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::hook::Kind;
+use crate::hook::{Event, Kind};
 
 /// How long an editor lets a hook run, unless it allows only less.
 pub(super) const TIMEOUT_SECS: u64 = 20;
@@ -91,6 +91,8 @@ pub struct Registration {
     pub matcher: Option<&'static str>,
     /// In the editor's own unit.
     pub timeout: u64,
+    /// Whether edits are protected without it, as they are in a set-up from version 0.1.
+    pub is_extra: bool,
 }
 
 impl Registration {
@@ -99,6 +101,14 @@ impl Registration {
             event,
             matcher: None,
             timeout,
+            is_extra: false,
+        }
+    }
+
+    pub(super) const fn extra(event: &'static str, timeout: u64) -> Self {
+        Self {
+            is_extra: true,
+            ..Self::on(event, timeout)
         }
     }
 
@@ -140,6 +150,10 @@ pub struct Dialect {
     /// Tools whose input is a patch that starts with `*** Begin Patch`.
     pub patch_tools: Words,
     pub shell_tools: Words,
+    /// Whether the tool called `bash` is a POSIX shell on Windows too.
+    pub has_bash_on_windows: bool,
+    /// Whether a payload shows that the turn is over, though its event does not say so.
+    pub is_interrupt: fn(&Value) -> bool,
     /// Given the payload and its tool's name, returns the bare name if the tool is Leasehold's.
     pub own_tool: for<'a> fn(&'a Value, &'a str) -> Option<&'a str>,
 }
@@ -158,8 +172,10 @@ pub struct Fields {
 /// When an event fires.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Moment {
+    TurnStart,
     BeforeTool,
     AfterTool,
+    AfterFailure,
     TurnEnd,
     SubagentEnd,
     SessionEnd,
@@ -169,8 +185,10 @@ pub enum Moment {
 /// know, so no one shape serves all.
 pub struct Answers {
     pub pass: fn(&Kind) -> Option<Value>,
-    pub warn: fn(&Kind, &str) -> Value,
+    pub warn: fn(&Event, &str) -> Option<Value>,
     pub block: fn(&str) -> Value,
+    /// Whether the model gets what `warn` prints for this event.
+    pub reaches_model: fn(&Event) -> bool,
 }
 
 /// How the editor tells which conversation acts, outside a hook's payload.

@@ -39,9 +39,12 @@ pub async fn decide(settings: Settings, event: &Event) -> Verdict {
             };
             hook.speaker.leave_note(&hook.settings.home, &call);
         }
-        Kind::Work => hook.after_work().await,
+        Kind::Work(_) => hook.after_work().await,
         Kind::TurnEnd => hook.end_turn().await,
         Kind::SessionEnd => hook.end_session().await,
+        Kind::TurnStart => {}
+        Kind::Edited(_) => {}
+        Kind::Shell(_) => {}
         Kind::Other => {}
     }
     Verdict::Pass

@@ -24,24 +24,57 @@ pub struct Event {
     pub conversation: Option<String>,
     pub subagent: Option<String>,
     pub kind: Kind,
+    /// Whether it follows a tool that failed, in an editor that has an event of its own for that.
+    pub follows_failure: bool,
+}
+
+impl Event {
+    /// Whether a [`Verdict::Warn`] on this event gets to the model.
+    pub fn reaches_model(&self) -> bool {
+        (self.editor.answers.reaches_model)(self)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Kind {
+    /// A prompt was submitted.
+    TurnStart,
     /// These files are about to change. Each is as given: absolute, or relative to `cwd`.
     Edit(Vec<String>),
+    /// An edit tool has run on these files, which are given as for [`Kind::Edit`].
+    Edited(Vec<String>),
     /// One of Leasehold's own MCP tools, such as `claim`, is about to be called.
     ToolCall {
         tool: String,
         arguments: Map<String, Value>,
         call_id: Option<String>,
     },
-    /// A shell tool has run.
-    Work,
+    /// A shell command is about to run. It can be blocked, but passing grants it no permission.
+    Shell(ShellCommand),
+    /// A shell command has run, whether or not it succeeded.
+    Work(ShellCommand),
     /// The turn of `subagent`, or else of the conversation itself, is over.
     TurnEnd,
     SessionEnd,
     Other,
+}
+
+impl Kind {
+    /// Whether it comes before a tool, which a hook can still stop.
+    pub fn is_before_tool(&self) -> bool {
+        matches!(self, Self::Edit(_) | Self::ToolCall { .. } | Self::Shell(_))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ShellCommand {
+    pub text: String,
+    /// The same before and after the command, in an editor that gives one.
+    pub call_id: Option<String>,
+    /// Where it runs, if the tool's input says so. A relative folder is already joined to `cwd`.
+    pub directory: Option<PathBuf>,
+    /// Whether a POSIX shell reads it, and not PowerShell or `cmd`.
+    pub is_posix: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,7 +82,7 @@ pub enum Verdict {
     Pass,
     /// Let it through, and tell the model and the user as far as the editor allows.
     Warn(String),
-    /// Only an edit or a tool call can be stopped; for any other event this warns.
+    /// Only a tool that has yet to run can be stopped; for any other event this warns.
     Block(String),
 }
 

@@ -11,11 +11,13 @@ use leasehold_api::text::quoted;
 use leasehold_client::encoding;
 use serde_json::{Map, Value};
 
-use super::{Event, Kind, patch};
+use super::{Event, Kind, ShellCommand, patch};
 use crate::editors::{Dialect, Editor, Fields, Moment, Pointer, Words};
 
 /// Where the input of a patch tool may have the patch. The empty pointer is the input itself.
 const PATCH_PLACES: [Pointer; 5] = ["", "/command", "/command/1", "/input", "/patch"];
+/// Where the input of a shell tool may name the folder that it runs in.
+const DIRECTORY_FIELDS: Words = &["dir_path", "workdir", "working_directory", "cwd"];
 
 pub fn read(installed_for: Editor, stdin: &[u8]) -> Result<Event, String> {
     let json = parse(stdin).map_err(|cause| {
@@ -38,6 +40,7 @@ pub fn read(installed_for: Editor, stdin: &[u8]) -> Result<Event, String> {
             .map(str::to_owned),
         subagent: payload.text(|fields| fields.subagent).map(str::to_owned),
         kind: payload.kind()?,
+        follows_failure: payload.moment() == Some(Moment::AfterFailure),
     })
 }
 
@@ -106,10 +109,17 @@ impl Payload {
     }
 
     fn kind(&self) -> Result<Kind, String> {
+        if (self.sender.dialect.is_interrupt)(&self.json) {
+            return Ok(Kind::TurnEnd);
+        }
         Ok(match self.moment() {
+            Some(Moment::TurnStart) => Kind::TurnStart,
             Some(Moment::BeforeTool) => self.before_tool()?,
-            Some(Moment::AfterTool) if self.tool_is_among(|dialect| dialect.shell_tools) => {
-                Kind::Work
+            Some(Moment::AfterTool | Moment::AfterFailure) if self.is_shell() => {
+                Kind::Work(self.shell_command())
+            }
+            Some(Moment::AfterTool) if self.is_edit() => {
+                self.edited_files().map_or(Kind::Other, Kind::Edited)
             }
             Some(Moment::TurnEnd) => Kind::TurnEnd,
             // Without the subagent's id, this would end the turn of a parent that is still at work.
@@ -132,10 +142,39 @@ impl Payload {
                 call_id: self.text(|fields| fields.call_id).map(str::to_owned),
             });
         }
-        if self.tool_is_among(|dialect| dialect.edit_tools) || self.is_patch() {
+        if self.is_edit() {
             return Ok(Kind::Edit(self.edited_files()?));
         }
+        if self.is_shell() {
+            return Ok(Kind::Shell(self.shell_command()));
+        }
         Ok(Kind::Other)
+    }
+
+    fn is_edit(&self) -> bool {
+        self.tool_is_among(|dialect| dialect.edit_tools) || self.is_patch()
+    }
+
+    fn is_shell(&self) -> bool {
+        self.tool_is_among(|dialect| dialect.shell_tools)
+    }
+
+    fn shell_command(&self) -> ShellCommand {
+        let input = arguments(self.input());
+        let text = |name: &str| input.get(name)?.as_str().filter(|text| !text.is_empty());
+        let cwd = self.text(|fields| fields.directory).map(folder);
+        let directory = DIRECTORY_FIELDS.iter().find_map(|name| text(name));
+        let is_posix = if cfg!(windows) {
+            self.sender.dialect.has_bash_on_windows && self.tool().eq_ignore_ascii_case("bash")
+        } else {
+            !self.tool().eq_ignore_ascii_case("powershell")
+        };
+        ShellCommand {
+            text: text("command").unwrap_or_default().to_owned(),
+            call_id: self.text(|fields| fields.call_id).map(str::to_owned),
+            directory: directory.map(|named| cwd.unwrap_or_default().join(folder(named))),
+            is_posix,
+        }
     }
 
     fn is_patch(&self) -> bool {

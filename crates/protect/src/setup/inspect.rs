@@ -214,10 +214,10 @@ impl FileInspection<'_> {
         let path = self.file.path;
         let present = json::registered(text, self.editor).unwrap_or_default();
         let registrations = self.editor.hooks.registrations.iter();
-        let mut missing: Vec<&str> = registrations
+        let (extras, missing): (Vec<_>, Vec<_>) = registrations
             .filter(|wanted| !present.iter().any(|own| own.is(wanted)))
-            .map(|wanted| wanted.event)
-            .collect();
+            .partition(|wanted| wanted.is_extra);
+        let mut missing: Vec<&str> = missing.iter().map(|wanted| wanted.event).collect();
         missing.dedup();
         if !missing.is_empty() {
             Check::broken(
@@ -236,6 +236,11 @@ impl FileInspection<'_> {
                 format!("all hooks are turned off by {switch}"),
                 "remove that setting",
             )
+        } else if !extras.is_empty() {
+            let detail = format!(
+                "{path} protects edits, but lacks the newer hooks for shell commands and news"
+            );
+            Check::warning(&name, detail, self.run_init())
         } else {
             Check::ok(&name, path)
         }
