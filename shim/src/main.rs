@@ -1,6 +1,7 @@
 //! The `leasehold` binary: the command line, and MCP over stdio.
 
 mod mcp;
+mod roots;
 mod stdin;
 mod typed_tools;
 

@@ -10,7 +10,8 @@ use leasehold_api::{Set, VERSION, time};
 use leasehold_cli::signals;
 use leasehold_client::settings::Settings;
 use leasehold_client::{AgentName, Client, Control};
-use leasehold_protect::{editors, tracker};
+use leasehold_protect::editors::{self, McpCall};
+use leasehold_protect::tracker;
 use leasehold_runtime::random_hex;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
@@ -22,6 +23,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
+use crate::roots;
 use crate::typed_tools::{self, TypedTools};
 
 /// Below the 60 s after which many clients cut a call.
@@ -32,7 +34,8 @@ const PROGRESS_EVERY: Duration = Duration::from_secs(5);
 const LAST_CALLS: Duration = Duration::from_millis(200);
 
 pub async fn serve(settings: Settings, tools: ToolSets) {
-    let name = settings.agent.clone().map_or_else(
+    let given_name = settings.agent.clone();
+    let name = given_name.clone().map_or_else(
         || AgentName::MadeUp(format!("agent-{}", random_hex(3))),
         AgentName::Lasting,
     );
@@ -47,6 +50,7 @@ pub async fn serve(settings: Settings, tools: ToolSets) {
     }
     let handler = Handler {
         client: client.clone(),
+        given_name,
         tools,
         typed,
         ended,
@@ -63,6 +67,7 @@ pub async fn serve(settings: Settings, tools: ToolSets) {
 
 struct Handler {
     client: Arc<Client>,
+    given_name: Option<String>,
     tools: ToolSets,
     typed: TypedTools,
     ended: CancellationToken,
@@ -139,12 +144,19 @@ impl ServerHandler for Handler {
         )
         .map_err(|unknown| ErrorData::invalid_params(unknown.problem, None))?;
         let meta = serde_json::to_value(&context.meta).unwrap_or_default();
-        let speaker = editors::speaker_of_call(self.client.home(), tool.name, &arguments, &meta);
-        let control = Control {
-            cancel: context.ct.child_token(),
-            speaker,
-            ..Control::default()
+        let caller = context.client_info().map(|info| info.name);
+        let call = McpCall {
+            tool: tool.name,
+            arguments: &arguments,
+            meta: &meta,
+            client: caller.as_deref().unwrap_or_default(),
         };
+        let given_name = self.given_name.as_deref();
+        let mut control = editors::control_of_call(self.client.home(), given_name, &call);
+        control.cancel = context.ct.child_token();
+        if control.directory.is_none() && !self.client.checkouts.has_workspace() {
+            control.directory = roots::workspace(&context, &arguments).await;
+        }
         let outcome = tokio::select! {
             biased;
             outcome = Box::pin(self.client.call_with(tool.name, arguments, &control)) => outcome,

@@ -101,12 +101,23 @@ fn act_as_admin(settings: &mut Settings) -> Result<(), Outcome> {
         settings.key = Some(settings.local.root_secret().map_err(unavailable)?);
         // The root secret is another key, so the user's usual name would become ambiguous.
         settings.agent.get_or_insert_with(|| "admin".to_owned());
+        settings.is_agent_explicit = true;
     }
     Ok(())
 }
 
-/// The name that is set, else one that is the same for this user in this checkout every time.
+/// The name of the conversation whose shell this is, unless the command was given another. Else it
+/// is one that is the same for this user in this checkout every time.
 pub fn own_name(settings: &Settings) -> Result<String, Outcome> {
+    if let Some(speaker) = editors::speaker_of_environment()
+        && !settings.is_agent_explicit
+    {
+        // A name that the conversation does not have was set for this command, or for its script.
+        let first_name = speaker.first_name(&settings.home);
+        if settings.agent.iter().all(|given| *given == first_name) {
+            return Ok(speaker.name(&settings.home));
+        }
+    }
     if let Some(name) = &settings.agent {
         return Ok(name.clone());
     }

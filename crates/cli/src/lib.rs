@@ -45,6 +45,8 @@ pub async fn run(arguments: Arguments, serve_mcp: impl AsyncFnOnce(Settings, Too
 
 fn settings_for(arguments: &Arguments) -> Result<Settings, Outcome> {
     let mut settings = Settings::from_env()?;
+    settings.is_agent_explicit = arguments.agent.is_some();
+    settings.needs_workspace = matches!(arguments.command, Command::Mcp { .. });
     settings.agent = arguments.agent.clone().or(settings.agent);
     settings.paths_from_directory = !matches!(
         arguments.command,

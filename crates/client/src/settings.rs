@@ -22,10 +22,14 @@ pub struct Settings {
     pub directory: PathBuf,
     /// Paths start at `directory`, as a shell's do, and not at the repository root.
     pub paths_from_directory: bool,
+    /// Another program chose `directory`, so `/` or the home folder is taken for no project.
+    pub needs_workspace: bool,
     pub url: Option<String>,
     pub key: Option<String>,
     pub project: Option<String>,
     pub agent: Option<String>,
+    /// `agent` was chosen for this one command, and does not come from the environment.
+    pub is_agent_explicit: bool,
     pub transport: Transport,
     pub allow_http: bool,
     /// How long a call tries to reach the server.
@@ -68,6 +72,8 @@ impl Settings {
             local: Local::new(&home),
             home,
             paths_from_directory: false,
+            needs_workspace: false,
+            is_agent_explicit: false,
             directory,
             url: variable("LEASEHOLD_URL"),
             key: variable("LEASEHOLD_KEY"),

@@ -3,6 +3,7 @@
 mod config;
 mod origin;
 mod resolve;
+mod workspace;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};

@@ -20,7 +20,7 @@ use leasehold_runtime::request_id;
 use tokio::time::timeout;
 
 use super::tracking::{Caller, Grant, OnReleased};
-use super::{Client, Control, FAREWELL_LIMIT, Project, locked, tasks};
+use super::{AgentName, Client, Control, FAREWELL_LIMIT, Project, locked, tasks};
 use crate::checkout::Checkout;
 use crate::server::unavailable;
 
@@ -34,6 +34,8 @@ struct Plan {
     /// The device, as the caller wrote it.
     typed_device: Option<String>,
     caller_gave_agent: bool,
+    /// The agent is the caller's conversation, whose hooks and shell act under the same name.
+    is_conversation: bool,
     caller_gave_request_id: bool,
 }
 
@@ -82,7 +84,9 @@ impl Client {
     ) -> Result<Outcome, Outcome> {
         let mut args = Arguments::read(tool, arguments)?;
         let plan = self.plan(tool, &mut args, control)?;
-        self.record_name(plan.agent(), control);
+        if !plan.is_conversation {
+            self.record_name(plan.agent(), control);
+        }
 
         // Only the server remembers request ids, so a call that brings its own goes there.
         if let Some(WorkInput { device, work }) = WorkInput::of(&plan.request)
@@ -107,8 +111,8 @@ impl Client {
             call.origin = Some(Box::new(control.origin(&plan.copy)));
         }
         if plan.takes_lease() {
-            if !plan.caller_gave_agent && !plan.is_for_devices() {
-                project.add_claimer(plan.agent());
+            if !plan.is_for_devices() {
+                self.record_claimer(&plan, &project, control);
             }
             project.link.stay_connected();
         }
@@ -138,7 +142,7 @@ impl Client {
         args: &mut Arguments,
         control: &Control,
     ) -> Result<Plan, Outcome> {
-        let checkout = self.checkouts.select(args.text("project"))?;
+        let checkout = self.checkout_of(tool, args.text("project"), control)?;
         // A subagent in a worktree of its own shares the shim, and may say so only by its paths.
         let first_path = args
             .list("paths")
@@ -154,8 +158,9 @@ impl Client {
         }
         let caller_gave_agent = args.text("agent").is_some();
         if !caller_gave_agent {
-            args.set("agent", self.default_agent(control));
+            args.set("agent", control.own_name.as_deref().unwrap_or(self.name()));
         }
+        let is_conversation = args.text("agent").map(str::trim) == control.own_name.as_deref();
         let caller_gave_request_id = args.text("request_id").is_some();
         if tool.takes_request_key && !caller_gave_request_id {
             args.set("request_id", request_id());
@@ -168,6 +173,7 @@ impl Client {
             copy,
             typed_device: args.text("device").map(|device| device.trim().to_owned()),
             caller_gave_agent,
+            is_conversation,
             caller_gave_request_id,
         })
     }
@@ -189,10 +195,30 @@ impl Client {
         args.remove("project");
     }
 
-    fn default_agent(&self, control: &Control) -> String {
-        match &control.speaker {
-            Some(speaker) if self.is_connected() => speaker.caller_name(self.name()),
-            _ => self.name().to_owned(),
+    /// The checkout that `project` names, else the one that the caller works in.
+    fn checkout_of(
+        &self,
+        tool: &ToolInfo,
+        project: Option<&str>,
+        control: &Control,
+    ) -> Result<Arc<Checkout>, Outcome> {
+        // Devices belong to no project, so they can be used from anywhere.
+        let needs_workspace = project.is_none() && tool.set != Set::Devices;
+        match &control.directory {
+            Some(directory) if project.is_none() => self.checkouts.following(directory),
+            _ if needs_workspace && self.settings.needs_workspace => self.checkouts.workspace(),
+            _ => self.checkouts.select(project),
+        }
+    }
+
+    /// Remembers what to release when the conversation ends, or this client exits.
+    fn record_claimer(&self, plan: &Plan, project: &Project, control: &Control) {
+        if let (Some(speaker), Some(root)) = (&control.speaker, &plan.checkout.root) {
+            speaker.record_visit(self.home(), root);
+        }
+        let is_made_up = matches!(self.name, AgentName::MadeUp(_)) && !plan.caller_gave_agent;
+        if plan.is_conversation || is_made_up {
+            project.add_claimer(plan.agent(), control.speaker.clone());
         }
     }
 
@@ -212,12 +238,15 @@ impl Client {
         plan: &Plan,
         control: &Control,
     ) -> Result<Arc<Project>, Outcome> {
-        let name = if plan.is_for_devices() {
-            FLEET
+        let server = plan.checkout.server.as_deref();
+        let project = if plan.is_for_devices() {
+            self.project(server, FLEET)?
+        } else if plan.is_conversation {
+            // A lease that is bound to this shim would shut out the conversation's hook and shell.
+            self.connection(server, &plan.checkout.project, None)?
         } else {
-            &plan.checkout.project
+            self.project(server, &plan.checkout.project)?
         };
-        let project = self.project(plan.checkout.server.as_deref(), name)?;
         let preparation = timeout(self.install_limit, project.link.prepare());
         match control.cancel.run_until_cancelled(preparation).await {
             Some(Ok(Ok(()))) => Ok(project),

@@ -7,7 +7,7 @@ mod tasks;
 pub mod tracking;
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -54,6 +54,10 @@ pub struct Control {
     /// The position in the queue, once the server has told it.
     pub position: watch::Sender<Option<usize>>,
     pub speaker: Option<Speaker>,
+    /// The speaker's name, for a call that gives none. It belongs to no connection.
+    pub own_name: Option<String>,
+    /// Where the caller works now, if it may have moved since the client started.
+    pub directory: Option<PathBuf>,
     /// Set by an edit hook: the names under which its conversation has called tools.
     pub hook: Option<Names>,
 }
@@ -87,8 +91,8 @@ pub struct Client {
     recorded_names: Mutex<HashSet<(String, String)>>,
 }
 
-/// The server that a checkout names, and the project.
-type ProjectId = (Option<String>, String);
+/// The server that a checkout names, the project, and the session that its leases are bound to.
+type ProjectId = (Option<String>, String, Option<String>);
 
 impl Client {
     /// A client for one call. Its leases are bound to no connection.
@@ -213,13 +217,22 @@ impl Client {
 
     /// The connection to a project, on the server that its checkout names.
     fn project(&self, named_server: Option<&str>, name: &str) -> Result<Arc<Project>, Outcome> {
+        self.connection(named_server, name, self.session.clone())
+    }
+
+    fn connection(
+        &self,
+        named_server: Option<&str>,
+        name: &str,
+        session: Option<String>,
+    ) -> Result<Arc<Project>, Outcome> {
         // LEASEHOLD_URL overrides the checkout's server.
         let server = if self.settings.url.is_none() {
             named_server
         } else {
             None
         };
-        let id = (server.map(str::to_owned), name.to_owned());
+        let id = (server.map(str::to_owned), name.to_owned(), session.clone());
         let mut projects = locked(&self.projects);
         if let Some(project) = projects.get(&id) {
             return Ok(project.clone());
@@ -227,7 +240,7 @@ impl Client {
         let link = Link::new(
             Server::choose(&self.settings, named_server)?,
             name.to_owned(),
-            self.session.clone(),
+            session,
             &self.settings,
         );
         let digest = digest::of(&[
@@ -250,24 +263,31 @@ impl Client {
 
     async fn leave(&self, project: &Arc<Project>) {
         let claimers = project.take_claimers();
-        let is_made_up = matches!(self.name, AgentName::MadeUp(_));
-        if is_made_up && !claimers.is_empty() && project.is_up().await {
-            let control = Control::default();
-            for agent in &claimers {
-                let caller = Caller {
-                    client: self,
-                    project,
-                    agent,
-                    control: &control,
-                };
-                let on_released = self.tracker.before_release(caller, None).await;
-                let everything = ReleaseArgs::default();
-                if project.release(agent, &everything).await.is_ok() {
-                    on_released();
-                }
+        if !claimers.is_empty() && project.is_up().await {
+            for (agent, speaker) in claimers {
+                self.release_all(project, &agent, speaker).await;
             }
         }
         project.close().await;
+    }
+
+    /// Reports the changes under all of an agent's leases, and releases them.
+    pub async fn release_all(&self, project: &Arc<Project>, agent: &str, speaker: Option<Speaker>) {
+        let control = Control {
+            speaker,
+            ..Control::default()
+        };
+        let caller = Caller {
+            client: self,
+            project,
+            agent,
+            control: &control,
+        };
+        let on_released = self.tracker.before_release(caller, None).await;
+        let everything = ReleaseArgs::default();
+        if project.release(agent, &everything).await.is_ok() {
+            on_released();
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! A client's connection to one project, and what it remembers of its agents there.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -14,6 +14,7 @@ use tokio::sync::watch;
 
 use super::locked;
 use super::tracking::Caller;
+use crate::identity::Speaker;
 use crate::link::Link;
 
 pub struct Project {
@@ -21,8 +22,8 @@ pub struct Project {
     digest: String,
     /// For each agent, the mark of the reports that it has been shown but has not acknowledged.
     marks: Mutex<HashMap<String, u64>>,
-    /// The agents that this client named itself, and that have claimed.
-    claimers: Mutex<BTreeSet<String>>,
+    /// The agents that have claimed, and whose leases a clean exit releases.
+    claimers: Mutex<BTreeMap<String, Option<Speaker>>>,
 }
 
 impl Project {
@@ -96,11 +97,11 @@ impl Project {
         outcome
     }
 
-    pub(super) fn add_claimer(&self, agent: &str) {
-        locked(&self.claimers).insert(agent.to_owned());
+    pub(super) fn add_claimer(&self, agent: &str, speaker: Option<Speaker>) {
+        locked(&self.claimers).insert(agent.to_owned(), speaker);
     }
 
-    pub(super) fn take_claimers(&self) -> BTreeSet<String> {
+    pub(super) fn take_claimers(&self) -> BTreeMap<String, Option<Speaker>> {
         std::mem::take(&mut locked(&self.claimers))
     }
 

@@ -235,12 +235,15 @@ async fn report_held(
 ) -> Vec<PathBuf> {
     let Caller { agent, control, .. } = caller;
     let mut entries = reporter.ledger.watches(&owner(agent, control), resources);
-    let own: Vec<PathBuf> = entries.iter().map(|(entry, _)| entry.clone()).collect();
+    let mut own: Vec<PathBuf> = entries.iter().map(|(entry, _)| entry.clone()).collect();
     // The conversation's hook may be watching files that these leases cover.
     if let Some(speaker) = &control.speaker
         && control.hook.is_none()
     {
         entries.extend(reporter.ledger.watches(&speaker.id(), None));
+        // A release under the hook's own name ends the hook's leases too.
+        let hooks = reporter.ledger.watches(&speaker.id(), resources).into_iter();
+        own.extend(hooks.filter(|(_, watch)| watch.agent == agent).map(|(entry, _)| entry));
     }
     if reporter.report_changes(&entries).await {
         own
@@ -276,6 +279,16 @@ pub async fn finish_turn(client: &Client, control: &Control, with_subagents: boo
     }
 }
 
+/// Releases all that a conversation or a subagent still holds under its own name.
+pub async fn release_claims(client: &Client, control: &Control) {
+    if let Ok((_, project)) = client.here()
+        && project.is_up().await
+    {
+        let speaker = control.speaker.clone();
+        client.release_all(&project, client.name(), speaker).await;
+    }
+}
+
 /// Keeps a conversation's hook leases alive, and reports any commit or push that it has made.
 pub async fn note_work(client: &Client, control: &Control) {
     let Ok((checkout, project)) = client.here() else {
@@ -284,10 +297,9 @@ pub async fn note_work(client: &Client, control: &Control) {
     let reporter = Reporter::new(client.home(), &project);
     let ledger = &reporter.ledger;
     // The ledger has no entries for an untracked checkout, so there it cannot rule a lease out.
-    let may_hold = checkout.tracked().is_none()
-        || !ledger
-            .watches(&owner(client.name(), control), None)
-            .is_empty();
+    let is_watching = |control| !ledger.watches(&owner(client.name(), control), None).is_empty();
+    let explicit = Control::default();
+    let may_hold = checkout.tracked().is_none() || is_watching(control) || is_watching(&explicit);
     if (may_hold || !ledger.local_changes().is_empty()) && project.is_up().await {
         let agent = client.name().to_owned();
         project.protect(Request::Work { agent }).await;

@@ -4,44 +4,82 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use leasehold_api::Object;
+use leasehold_client::Control;
 use leasehold_client::identity::{self, Speaker, ToolCall};
 use leasehold_client::settings;
 use serde_json::Value;
 
 use super::{Editor, Pointer};
 
-/// The conversation that started this process, where its editor says so.
+/// The conversation whose shell runs this process. A person's own terminal has none.
 pub fn speaker_of_environment() -> Option<Speaker> {
-    static STARTER: LazyLock<Option<Speaker>> = LazyLock::new(|| {
-        let id = Editor::all().find_map(|editor| settings::variable(editor.identity.variable?))?;
-        Some(Speaker::new(&id, None))
-    });
-    STARTER.clone()
+    static SPEAKER: LazyLock<Option<Speaker>> =
+        LazyLock::new(|| Editor::all().find_map(speaker_in_variables));
+    SPEAKER.clone()
 }
 
-/// Who makes an MCP call: by its hook's note, else by the request's `_meta`, else by the
-/// environment.
-pub fn speaker_of_call(
-    home: &Path,
-    tool: &str,
-    arguments: &Object,
-    meta: &Value,
-) -> Option<Speaker> {
-    let call = ToolCall {
-        tool,
-        arguments,
+fn speaker_in_variables(editor: Editor) -> Option<Speaker> {
+    let thread = editor.identity.thread_variable.and_then(settings::variable);
+    let conversation = editor.identity.variable.and_then(settings::variable);
+    let conversation = conversation.or_else(|| thread.clone())?;
+    Some(Speaker::new(editor.name, &conversation, thread.as_deref()))
+}
+
+/// An MCP call, as its shim receives it.
+pub struct McpCall<'a> {
+    pub tool: &'a str,
+    pub arguments: &'a Object,
+    pub meta: &'a Value,
+    /// What the MCP client calls itself.
+    pub client: &'a str,
+}
+
+/// Who makes an MCP call, and where: by the request's `_meta` and its hook's note, else by the
+/// environment. `given` is the name in the shim's own environment.
+pub fn control_of_call(home: &Path, given: Option<&str>, call: &McpCall<'_>) -> Control {
+    let McpCall { meta, .. } = *call;
+    let announced = ToolCall {
+        tool: call.tool,
+        arguments: call.arguments,
         id: Editor::all().find_map(|editor| text_at(meta, editor.identity.meta_call_id)),
     };
-    let starter = speaker_of_environment();
-    identity::take_note(home, &call, starter.as_ref())
-        .or_else(|| Editor::all().find_map(|editor| speaker_in_meta(editor, meta)))
-        .or(starter)
+    let stated = Editor::all().find_map(|editor| speaker_in_meta(editor, meta));
+    let starter = Editor::all().find_map(speaker_in_variables);
+    let rank = |noted: &Speaker| match (&stated, &starter) {
+        (Some(stated), _) => (stated.id() == noted.id()).then_some(0),
+        (None, Some(starter)) if starter.conversation == noted.conversation => Some(0),
+        _ => Some(1),
+    };
+    let (noted, directory) = identity::take_note(home, &announced, rank)
+        .map(|note| (note.speaker, note.directory))
+        .unzip();
+    // Any program in a conversation's shell inherits its variables, and may start shims for other
+    // agents. Those keep their own names.
+    let client = call.client.to_lowercase();
+    let own_starter = Editor::all()
+        .filter(|editor| client.contains(editor.name))
+        .find_map(speaker_in_variables);
+    let Some(speaker) = stated.or(noted).or(own_starter) else {
+        return Control {
+            speaker: starter,
+            ..Control::default()
+        };
+    };
+    speaker.introduce(home, given);
+    Control {
+        own_name: Some(speaker.name(home)),
+        speaker: Some(speaker),
+        directory: directory.flatten(),
+        ..Control::default()
+    }
 }
 
 fn speaker_in_meta(editor: Editor, meta: &Value) -> Option<Speaker> {
     let thread = text_at(meta, editor.identity.meta_thread)?;
-    let conversation = text_at(meta, editor.identity.meta_conversation).unwrap_or(thread);
-    Some(Speaker::new(conversation, Some(thread)))
+    let mut places = editor.identity.meta_conversation.iter();
+    let conversation = places.find_map(|place| text_at(meta, Some(place)));
+    let conversation = conversation.unwrap_or(thread);
+    Some(Speaker::new(editor.name, conversation, Some(thread)))
 }
 
 fn text_at(meta: &Value, pointer: Option<Pointer>) -> Option<&str> {

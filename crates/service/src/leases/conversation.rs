@@ -1,5 +1,5 @@
-//! An editor's conversation holds leases under several names: its hook's, and those of its own
-//! tool calls. These rules keep it from blocking itself.
+//! An editor's conversation holds leases through its hook, which end with the turn, and through
+//! its own claims, under any name. These rules keep the two from blocking or replacing each other.
 
 use std::collections::BTreeSet;
 
@@ -46,7 +46,8 @@ fn kin(by: &Party, origin: &Origin, held: &Held<'_>) -> Kin {
         is_named && is_here && !is_anothers && theirs.hook.is_none()
     };
     let names = origin.hook.clone().unwrap_or_default();
-    if (same_conversation && theirs.subagent == origin.subagent) || is_among(&names.own) {
+    let is_same_speaker = same_conversation && theirs.subagent == origin.subagent;
+    if is_same_speaker || is_among(&names.own) {
         Kin::Own
     } else if (same_conversation && theirs.subagent.is_empty()) || is_among(&names.parents) {
         Kin::Parent
@@ -64,17 +65,18 @@ fn edit_lock(file: &Resource) -> Option<Resource> {
     Resource::lock(&format!("editing {end}")).ok()
 }
 
-/// The leases on a resource that are under another name than the caller's.
+/// The leases on a resource, but for those that the caller's claim would simply renew.
 fn found_on(turn: &Turn<'_>, by: &Party, origin: &Origin, resource: &Resource) -> Vec<Found> {
     let leases = turn.engine().overlapping(resource).take(LOOKED_AT);
+    let is_hooks = |held: &Held<'_>| Origin::of_stored(&held.lease.origin).hook.is_some();
     leases
-        .filter(|(_, held)| held.holder.agent != by.agent)
+        .filter(|(_, held)| held.holder.agent != by.agent || is_hooks(held) != origin.hook.is_some())
         .map(|(name, held)| Found {
             kin: kin(by, origin, &held),
             id: held.lease.id,
             holder: held.holder.clone(),
             name: name.clone(),
-            is_hooks: Origin::of_stored(&held.lease.origin).hook.is_some(),
+            is_hooks: is_hooks(&held),
             is_exclusive: held.lease.mode == Mode::Exclusive,
         })
         .collect()
@@ -133,9 +135,14 @@ pub(super) fn adopt_hook_leases(
             if !found.is_hooks || found.kin == Kin::Other {
                 continue;
             }
+            // The caller did not choose a hook's short length, so the claim does not keep it.
+            claim.keep_ttl = false;
             let Some(held) = turn.engine().lease(found.id) else {
                 continue;
             };
+            if found.holder.agent == by.agent {
+                continue;
+            }
             let origin = held.lease.origin.clone();
             turn.step(Command::Transfer {
                 by: found.holder,
@@ -143,8 +150,6 @@ pub(super) fn adopt_hook_leases(
                 to: by.agent.clone(),
                 origin,
             })?;
-            // The caller did not choose a hook's short length, so the claim does not keep it.
-            claim.keep_ttl = false;
         }
     }
     Ok(())
