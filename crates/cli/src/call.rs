@@ -5,7 +5,7 @@ use std::io::Read;
 use leasehold_api::arguments::{parse_json, to_object, too_large};
 use leasehold_api::catalogue::CommonArgs;
 use leasehold_api::{Effect, Invalid, Object, Outcome, Tool, limits};
-use leasehold_client::checkout::{self, Checkouts};
+use leasehold_client::checkout::Checkouts;
 use leasehold_client::server::{Server, unavailable};
 use leasehold_client::settings::{self, Settings};
 use leasehold_client::{Client, Control};
@@ -126,10 +126,7 @@ pub fn own_name(settings: &Settings) -> Result<String, Outcome> {
         .or_else(|| settings::variable("USERNAME"))
         .unwrap_or_else(|| "user".to_owned());
     let user: String = user.chars().filter(|c| !c.is_control()).take(32).collect();
-    Ok(format!(
-        "{user}-{}",
-        checkout::digest_here(checkout.root.as_deref().unwrap_or(&settings.directory), 3)
-    ))
+    Ok(format!("{user}-{:.6}", checkout.id))
 }
 
 /// Reads a JSON object from an argument, or from stdin if that is `-`.

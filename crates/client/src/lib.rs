@@ -8,6 +8,7 @@ pub mod encoding;
 pub mod identity;
 pub mod link;
 pub mod logins;
+pub mod processes;
 mod sandbox;
 pub mod server;
 pub mod settings;

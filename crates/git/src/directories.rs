@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::{Failure, Git};
 
 /// A checkout's own git folder, if `root` is a checkout.
-pub(crate) fn own_directory(root: &Path) -> Option<PathBuf> {
+pub fn own_directory(root: &Path) -> Option<PathBuf> {
     let marker = root.join(".git");
     if marker.is_dir() {
         return Some(marker);

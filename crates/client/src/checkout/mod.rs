@@ -1,6 +1,7 @@
 //! Which checkout a call is about, and which project that belongs to.
 
 mod config;
+mod id;
 mod origin;
 mod resolve;
 mod workspace;
@@ -10,12 +11,12 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
-use leasehold_api::{Invalid, Outcome, key, names, paths};
+use leasehold_api::{Invalid, Outcome, names, paths};
 use leasehold_core::fold;
 use leasehold_git::{self as git, Repository};
-use sha2::{Digest, Sha256};
 
 pub use self::config::{OnGuard, OnOffline, OnStale, Policy, policy_at};
+pub use self::id::start_ledgers;
 use crate::server::unavailable;
 use crate::settings::Settings;
 
@@ -49,6 +50,7 @@ impl Checkout {
 
 /// Finds checkouts, and remembers each until its configuration changes.
 pub struct Checkouts {
+    home: PathBuf,
     directory: PathBuf,
     paths_from_directory: bool,
     project: Option<String>,
@@ -58,6 +60,7 @@ pub struct Checkouts {
 impl Checkouts {
     pub fn new(settings: &Settings) -> Self {
         Self {
+            home: settings.home.clone(),
             directory: settings.directory.clone(),
             paths_from_directory: settings.paths_from_directory,
             project: settings.project.clone(),
@@ -157,7 +160,7 @@ impl Checkouts {
             root: Some(root.to_owned()),
             project: names::project(&project)?,
             server: config.server,
-            id: digest_here(root, 6),
+            id: id::of_checkout(root, &self.home),
             policy: Policy {
                 offline: config.offline,
                 stale: config.stale,
@@ -226,6 +229,22 @@ pub fn root_of(directory: &Path) -> &Path {
         .unwrap_or(directory)
 }
 
+/// The checkouts that have the one at `root` as a submodule, from the nearest outwards.
+pub fn superprojects(root: &Path) -> impl Iterator<Item = &Path> {
+    std::iter::successors(superproject(root), |inner| superproject(inner))
+}
+
+fn superproject(root: &Path) -> Option<&Path> {
+    let outer = root_of(root.parent()?);
+    let listed = std::fs::read_to_string(outer.join(".gitmodules")).ok()?;
+    let within = root.strip_prefix(outer).ok()?;
+    let mut settings = listed.lines().filter_map(|line| line.split_once('='));
+    let is_listed = settings.any(|(name, value)| {
+        name.trim() == "path" && Path::new(value.trim().trim_matches('"')) == within
+    });
+    is_listed.then_some(outer)
+}
+
 /// A readable name for a folder that exists only on this machine.
 fn local_id(folder: &Path) -> String {
     let name: String = folder
@@ -236,18 +255,7 @@ fn local_id(folder: &Path) -> String {
         .filter(|c| !c.is_control())
         .take(40)
         .collect();
-    format!("local/{name}-{}", digest_here(folder, 6))
-}
-
-/// Tells this folder on this machine from any other, and gives neither away.
-pub fn digest_here(folder: &Path, bytes: usize) -> String {
-    let machine = machine_uid::get().ok().filter(|id| !id.trim().is_empty());
-    let machine =
-        machine.unwrap_or_else(|| gethostname::gethostname().to_string_lossy().into_owned());
-    let digest = Sha256::new_with_prefix(machine)
-        .chain_update([0])
-        .chain_update(folder.as_os_str().as_encoded_bytes());
-    key::hex(digest.finalize().iter().take(bytes))
+    format!("local/{name}-{}", id::of_folder(folder))
 }
 
 fn changed_at(path: &Path) -> Option<SystemTime> {

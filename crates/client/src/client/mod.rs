@@ -237,6 +237,7 @@ impl Client {
         if let Some(project) = projects.get(&id) {
             return Ok(project.clone());
         }
+        let is_bound = session.is_some();
         let link = Link::new(
             Server::choose(&self.settings, named_server)?,
             name.to_owned(),
@@ -249,7 +250,7 @@ impl Client {
             self.settings.key.as_deref().unwrap_or_default(),
             name,
         ]);
-        let project = Arc::new(Project::new(link, digest));
+        let project = Arc::new(Project::new(link, digest, is_bound));
         projects.insert(id, project.clone());
         Ok(project)
     }

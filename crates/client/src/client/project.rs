@@ -7,7 +7,7 @@ use std::time::Duration;
 use leasehold_api::arguments::to_object;
 use leasehold_api::catalogue::CommonArgs;
 use leasehold_api::leases::{Release, ReleaseArgs};
-use leasehold_api::wire::Call;
+use leasehold_api::wire::{Call, ClientFrame};
 use leasehold_api::{Outcome, Tool, protection};
 use leasehold_runtime::request_id;
 use tokio::sync::watch;
@@ -20,6 +20,8 @@ use crate::link::Link;
 pub struct Project {
     pub(super) link: Arc<Link>,
     digest: String,
+    /// Whether the link has a session, to which its leases are bound.
+    is_bound: bool,
     /// For each agent, the mark of the reports that it has been shown but has not acknowledged.
     marks: Mutex<HashMap<String, u64>>,
     /// The agents that have claimed, and whose leases a clean exit releases.
@@ -27,10 +29,11 @@ pub struct Project {
 }
 
 impl Project {
-    pub(super) fn new(link: Link, digest: String) -> Self {
+    pub(super) fn new(link: Link, digest: String, is_bound: bool) -> Self {
         Self {
             link: Arc::new(link),
             digest,
+            is_bound,
             marks: Mutex::default(),
             claimers: Mutex::default(),
         }
@@ -83,6 +86,16 @@ impl Project {
         }
         let acknowledged = call.ack;
         let (outcome, mark) = self.link.call(call, wait, &control.position).await;
+        if let Some(mark) = mark
+            && !self.is_bound
+            && acknowledged.is_some()
+            && !control.cancel.is_cancelled()
+        {
+            // The agent's hooks and shell would show these reports again before its next call.
+            // With no session to end, a goodbye only acknowledges.
+            let acks = vec![(agent.to_owned(), mark)];
+            Box::pin(self.link.notify(&ClientFrame::Bye { acks })).await;
+        }
         let mut marks = locked(&self.marks);
         match mark {
             // The result of a cancelled call is never shown, so its reports must come again.

@@ -4,6 +4,7 @@
 //! the home folder, which those pick up.
 
 mod notes;
+mod shell;
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -14,10 +15,12 @@ use leasehold_api::protection::{NAMES, Names};
 use serde::{Deserialize, Serialize};
 
 pub use self::notes::{Announced, ToolCall, take_note};
+pub use self::shell::{Link, speaker_of_command};
 use crate::digest;
 
 /// A call that has not come by then was refused by its user.
 const NOTE_KEPT: Duration = Duration::from_secs(30 * 60);
+const COMMAND_KEPT: Duration = Duration::from_secs(24 * 60 * 60);
 const NAMES_KEPT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 /// A conversation's main agent, or one of its subagents. The editor's ids are kept as digests.
@@ -185,7 +188,7 @@ pub fn tidy(home: &Path) {
     for folder in old("notes", NOTE_KEPT) {
         let _ = fs::remove_dir_all(folder);
     }
-    for file in old("names", NAMES_KEPT) {
+    for file in old("names", NAMES_KEPT).chain(old("commands", COMMAND_KEPT)) {
         let _ = fs::remove_file(file);
     }
 }

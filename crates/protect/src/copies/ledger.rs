@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use leasehold_api::protection::Change;
-use leasehold_client::digest;
+use leasehold_client::{checkout, digest};
 use leasehold_core::Resource;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -41,6 +41,7 @@ pub struct Ledger(PathBuf);
 
 impl Ledger {
     pub fn new(home: &Path, project_digest: &str) -> Self {
+        checkout::start_ledgers(home);
         Self(home.join("copies").join(project_digest))
     }
 

@@ -5,17 +5,44 @@ use std::sync::LazyLock;
 
 use leasehold_api::Object;
 use leasehold_client::Control;
-use leasehold_client::identity::{self, Speaker, ToolCall};
-use leasehold_client::settings;
+use leasehold_client::identity::{self, Link, Speaker, ToolCall};
+use leasehold_client::processes::{self, Process, ProcessId};
+use leasehold_client::settings::{self, Settings};
 use serde_json::Value;
 
 use super::{Editor, Pointer};
 
-/// The conversation whose shell runs this process. A person's own terminal has none.
+/// The conversation or subagent whose shell runs this process. A person's own terminal has none.
+/// [`Speaker::name`] gives its name.
 pub fn speaker_of_environment() -> Option<Speaker> {
-    static SPEAKER: LazyLock<Option<Speaker>> =
-        LazyLock::new(|| Editor::all().find_map(speaker_in_variables));
+    static SPEAKER: LazyLock<Option<Speaker>> = LazyLock::new(|| {
+        let home = Settings::from_env().map(|settings| settings.home);
+        home.ok()
+            .and_then(|home| identity::speaker_of_command(&home, link_to))
+            .or_else(|| Editor::all().find_map(speaker_in_variables))
+    });
     SPEAKER.clone()
+}
+
+/// What this process's environment says of a command that this speaker is running.
+fn link_to(speaker: &Speaker) -> Option<Link> {
+    let editor: Editor = speaker.editor.parse().ok()?;
+    let Some(named) = speaker_in_variables(editor) else {
+        let marker = editor.identity.shell_marker?;
+        return settings::variable(marker).map(|_| Link::Hinted);
+    };
+    let is_same_thread =
+        editor.identity.thread_variable.is_none() || named.subagent == speaker.subagent;
+    (named.conversation == speaker.conversation && is_same_thread).then_some(Link::Named)
+}
+
+/// The editor that runs this hook: the nearest process above it that is no shell or launcher of it.
+pub(crate) fn editor_process() -> Option<ProcessId> {
+    let runs_hook = |process: &Process| {
+        Editor::all().any(|editor| process.command_line.contains(&format!(" hook {editor}")))
+    };
+    let mut above = processes::lineage().skip(1);
+    Some(above.find(|process| !runs_hook(process))?.id)
 }
 
 fn speaker_in_variables(editor: Editor) -> Option<Speaker> {

@@ -1,0 +1,44 @@
+//! The processes above this one.
+
+use serde::{Deserialize, Serialize};
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+
+/// Windows keeps the id of a parent that has gone, so its chains can loop.
+const DEPTH_MAX: usize = 64;
+
+/// A process id is used again, but not within the same second.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ProcessId {
+    pid: u32,
+    started: u64,
+}
+
+pub struct Process {
+    pub id: ProcessId,
+    /// Its arguments, with a space between them.
+    pub command_line: String,
+}
+
+/// This process, its parent, and so on.
+pub fn lineage() -> impl Iterator<Item = Process> {
+    let mut system = System::new();
+    let mut next = sysinfo::get_current_pid().ok();
+    let details = ProcessRefreshKind::nothing()
+        .without_tasks()
+        .with_cmd(UpdateKind::Always);
+    let parents = std::iter::from_fn(move || {
+        let pid = next?;
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, details);
+        let process = system.process(pid)?;
+        next = process.parent();
+        let command_line = process.cmd().join(" ".as_ref());
+        Some(Process {
+            id: ProcessId {
+                pid: pid.as_u32(),
+                started: process.start_time(),
+            },
+            command_line: command_line.to_string_lossy().into_owned(),
+        })
+    });
+    parents.take(DEPTH_MAX)
+}
