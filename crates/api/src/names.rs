@@ -36,6 +36,15 @@ pub fn name_of(agent: &str) -> &str {
     agent.rsplit_once('@').map_or(agent, |(name, _)| name)
 }
 
+/// The name that a conversation was given: `ana` in `ana/3f9a1c`. A subagent has none.
+pub fn first_name(name: &str) -> Option<&str> {
+    fn before_id(name: &str) -> Option<&str> {
+        let (start, id) = name.rsplit_once('/')?;
+        (id.len() == 6 && id.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(start)
+    }
+    before_id(name).filter(|start| before_id(start).is_none())
+}
+
 /// The one spelling of a project's name. It addresses stored data, so this rule cannot change.
 pub fn project(typed: &str) -> Result<String, Invalid> {
     let folded = fold(typed).replace('\\', "/");

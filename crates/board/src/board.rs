@@ -21,6 +21,8 @@ pub trait Team {
     fn held_by(&self, agent: &str) -> Vec<Resource>;
     /// The known agents that a typed name could mean.
     fn named(&self, typed: &str) -> Result<Vec<Text>>;
+    /// The known conversations that are named after this name, the latest first.
+    fn conversations(&self, name: &str) -> Result<Vec<Text>>;
     /// The agents seen in the last hour or so, by name.
     fn active(&self) -> Result<Vec<Text>>;
 }

@@ -1,5 +1,6 @@
 //! Messages: who they are for, and sending them.
 
+mod namesakes;
 mod reading;
 
 use leasehold_api::board::limits::{AUDIENCE, INBOX_CHARS};
@@ -124,6 +125,9 @@ impl Board<'_> {
     fn addressee(&self, me: &str, name: &str, may_be_new: bool) -> Attempt<String> {
         let mut known = self.team.named(name)?;
         if known.is_empty() {
+            known.extend(self.namesakes_called(name)?.into_iter().map(Into::into));
+        }
+        if known.is_empty() {
             names::agent("to", name)?;
             known = self.team.active()?;
             known.retain(|agent| names::name_of(agent).eq_ignore_ascii_case(name));
@@ -222,6 +226,10 @@ impl Board<'_> {
         for agent in &envelope.recipients {
             if let Some(reader) = readers.get_mut(agent) {
                 reader.is_caught_up = false;
+            }
+            let name = names::name_of(agent);
+            for (_, conversation) in readers.range_mut(format!("{name}/")..format!("{name}0")) {
+                conversation.is_caught_up = false;
             }
         }
         self.state.changes.mail = true;

@@ -6,6 +6,7 @@ use leasehold_api::lists::Page;
 use leasehold_api::names::name_of;
 use leasehold_sql::{Param, Result};
 
+use super::namesakes::namesake_of;
 use super::{Envelope, FOR_ALL};
 use crate::Board;
 use crate::board::open_address;
@@ -47,9 +48,10 @@ impl Board<'_> {
         if reader.is_caught_up || reader.read >= last {
             return Ok(Vec::new());
         }
-        let after = Kind::Message.number(reader.read);
+        let read = reader.read;
+        let after = Kind::Message.number(read);
         let [own, open] = addresses(me).map(|address| label("to", &address));
-        let found = self.numbers(
+        let mut found = self.numbers(
             "SELECT group_concat(number) FROM (
                 SELECT * FROM (SELECT number FROM keys WHERE key = ?1 AND number > ?5
                     ORDER BY number LIMIT ?6)
@@ -69,6 +71,7 @@ impl Board<'_> {
                 EARLIER_BROADCASTS.into(),
             ],
         )?;
+        found.extend(self.unread_of_namesake(me, read, limit)?);
         self.reader(me)?.is_caught_up = found.is_empty();
         Ok(found.into_iter().take(limit).collect())
     }
@@ -87,6 +90,7 @@ impl Board<'_> {
             && self.reader(me)?.read < mark
         {
             self.change_reader(me, |reader| reader.read = mark)?;
+            self.acknowledge_for_namesake(me, mark)?;
         }
         Ok(())
     }
@@ -187,7 +191,9 @@ impl Board<'_> {
         if me.is_empty() {
             return Ok(theirs.map(|theirs| theirs.all()));
         }
-        let mut mine = self.mailbox(&addresses(me))?;
+        let mut own = addresses(me).to_vec();
+        own.extend(namesake_of(me).iter().flat_map(|agent| addresses(agent)));
+        let mut mine = self.mailbox(&own)?;
         mine.received
             .extend(self.labelled(Kind::Message, &[FOR_ALL.to_owned()])?);
         let Some(theirs) = theirs else {
@@ -201,6 +207,8 @@ impl Board<'_> {
     /// Every address that a typed name could stand for.
     pub(crate) fn addresses_of_name(&self, name: &str) -> Result<Vec<String>> {
         let mut addresses = Vec::from_iter(self.team.named(name)?.iter().map(ToString::to_string));
+        addresses.extend(self.namesakes_called(name)?);
+        addresses.extend(self.team.conversations(name)?.iter().map(ToString::to_string));
         addresses.push(open_address(name));
         Ok(addresses)
     }

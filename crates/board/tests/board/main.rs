@@ -35,6 +35,10 @@ impl Team for Nobody {
         Ok(Vec::new())
     }
 
+    fn conversations(&self, _: &str) -> Result<Vec<Text>> {
+        Ok(Vec::new())
+    }
+
     fn active(&self) -> Result<Vec<Text>> {
         Ok(Vec::new())
     }

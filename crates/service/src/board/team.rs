@@ -41,6 +41,10 @@ impl Team for Turn<'_> {
         Agents::matching(self.sql, typed)
     }
 
+    fn conversations(&self, name: &str) -> Result<Vec<Text>> {
+        Agents::conversations(self.sql, name)
+    }
+
     fn active(&self) -> Result<Vec<Text>> {
         let mut agents = Agents::recent(self.sql, self.now)?;
         agents.extend(self.engine().agents().cloned());

@@ -39,7 +39,10 @@ pub(super) fn transfer(
     input: TransferInput,
 ) -> Result<OneLease, Failure> {
     let lease = input.lease.ok_or_else(no_lease)?;
-    let known = Agents::matching(turn.sql, &input.to)?;
+    let mut known = Agents::matching(turn.sql, &input.to)?;
+    if known.is_empty() {
+        known.extend(Agents::conversations(turn.sql, &input.to)?.into_iter().take(1));
+    }
     let command = Command::Transfer {
         by: caller.party.clone(),
         lease,

@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use leasehold_api::key::Identity;
+use leasehold_api::names::first_name;
 pub(crate) use leasehold_api::names::name_of;
 use leasehold_core::{Text, Timestamp};
 
@@ -16,6 +17,8 @@ const KEPT_MS: u64 = 30 * DAY_MS;
 /// An agent's row is written once in this time, at most.
 const PERIOD_MS: u64 = 30 * 60 * 1_000;
 const RECENT_MS: u64 = 60 * 60 * 1_000;
+/// How many of the names that start with one name are looked at.
+const CONVERSATIONS_MAX: u64 = 1_000;
 const CACHED_MAX: usize = 4_096;
 
 pub(crate) fn id(name: &str, key: &str) -> Text {
@@ -134,6 +137,23 @@ impl Agents {
         rows.iter()
             .map(|row| Ok(id(row.text(0)?, row.text(1)?)))
             .collect()
+    }
+
+    /// The known conversations that are named after `name`, the latest first.
+    pub fn conversations(sql: &dyn Sql, name: &str) -> Result<Vec<Text>> {
+        // `0` is the character after `/`.
+        let rows = sql.query(
+            "SELECT name, key FROM agents WHERE name > ?1 || '/' AND name < ?1 || '0'
+                ORDER BY seen_at DESC LIMIT ?2",
+            &[name.into(), CONVERSATIONS_MAX.into()],
+        )?;
+        let mut found = Vec::new();
+        for row in &rows {
+            if first_name(row.text(0)?) == Some(name) {
+                found.push(id(row.text(0)?, row.text(1)?));
+            }
+        }
+        Ok(found)
     }
 
     /// The known agents that `typed` could mean, as a bare name or as `name@key-name`.
