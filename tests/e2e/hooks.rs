@@ -36,7 +36,7 @@ fn an_edit_is_claimed_until_the_turn_ends_and_explicit_claims_stay() {
     .ok();
     let reason = ben.is_stopped("b.rs");
     assert!(
-        ["agent-", "tax", "wait_secs"]
+        ["claude/", "tax", "wait_secs"]
             .iter()
             .all(|part| reason.contains(part)),
         "{reason}"

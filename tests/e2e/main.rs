@@ -7,6 +7,7 @@ mod access;
 mod backup;
 mod board;
 mod cli;
+mod conversations;
 mod dashboard;
 mod device_faults;
 mod devices;

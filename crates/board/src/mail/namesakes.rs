@@ -11,7 +11,11 @@ use crate::store::{Kind, label};
 /// The agent that a conversation is named after, under the same key.
 pub(super) fn namesake_of(agent: &str) -> Option<String> {
     let name = name_of(agent);
-    Some(format!("{}{}", first_name(name)?, agent.strip_prefix(name)?))
+    Some(format!(
+        "{}{}",
+        first_name(name)?,
+        agent.strip_prefix(name)?
+    ))
 }
 
 /// The one reader of all the conversations that are named after an agent. It is not the agent's
@@ -22,7 +26,12 @@ fn shared_reader(namesake: &str) -> String {
 
 impl Board<'_> {
     /// The oldest messages to the namesake of `me`, after the serial `read`, that nobody has read.
-    pub(super) fn unread_of_namesake(&mut self, me: &str, read: u64, limit: usize) -> Result<Vec<u64>> {
+    pub(super) fn unread_of_namesake(
+        &mut self,
+        me: &str,
+        read: u64,
+        limit: usize,
+    ) -> Result<Vec<u64>> {
         let Some(namesake) = namesake_of(me) else {
             return Ok(Vec::new());
         };
@@ -54,7 +63,10 @@ impl Board<'_> {
     /// The addresses of a name that only its conversations have used, one for each key.
     pub(super) fn namesakes_called(&self, name: &str) -> Result<Vec<String>> {
         let conversations = self.team.conversations(name)?;
-        let mut namesakes: Vec<String> = conversations.iter().filter_map(|agent| namesake_of(agent)).collect();
+        let mut namesakes: Vec<String> = conversations
+            .iter()
+            .filter_map(|agent| namesake_of(agent))
+            .collect();
         namesakes.sort();
         namesakes.dedup();
         Ok(namesakes)

@@ -208,7 +208,12 @@ impl Board<'_> {
     pub(crate) fn addresses_of_name(&self, name: &str) -> Result<Vec<String>> {
         let mut addresses = Vec::from_iter(self.team.named(name)?.iter().map(ToString::to_string));
         addresses.extend(self.namesakes_called(name)?);
-        addresses.extend(self.team.conversations(name)?.iter().map(ToString::to_string));
+        addresses.extend(
+            self.team
+                .conversations(name)?
+                .iter()
+                .map(ToString::to_string),
+        );
         addresses.push(open_address(name));
         Ok(addresses)
     }

@@ -34,7 +34,8 @@ impl Checkouts {
             return self.workspace();
         }
         let there = self.containing(directory);
-        if is_nowhere(&self.directory) || (is_checkout(directory) && !is_checkout(&self.directory)) {
+        if is_nowhere(&self.directory) || (is_checkout(directory) && !is_checkout(&self.directory))
+        {
             return there;
         }
         let here = self.select(None)?;

@@ -122,7 +122,15 @@ impl Speaker {
             .filter_map(|line| serde_json::from_str::<(Self, PathBuf)>(line).ok());
         let editor = || self.editor.clone();
         visits
-            .map(|(visitor, root)| (Self { editor: editor(), ..visitor }, root))
+            .map(|(visitor, root)| {
+                (
+                    Self {
+                        editor: editor(),
+                        ..visitor
+                    },
+                    root,
+                )
+            })
             .collect()
     }
 

@@ -99,5 +99,7 @@ pub fn speaker_of_command(home: &Path, link: impl Fn(&Speaker) -> Option<Link>) 
         });
         Some(((distance, !is_ours, age), command.speaker))
     });
-    ranked.min_by_key(|(order, _)| *order).map(|(_, speaker)| speaker)
+    ranked
+        .min_by_key(|(order, _)| *order)
+        .map(|(_, speaker)| speaker)
 }

@@ -242,8 +242,15 @@ async fn report_held(
     {
         entries.extend(reporter.ledger.watches(&speaker.id(), None));
         // A release under the hook's own name ends the hook's leases too.
-        let hooks = reporter.ledger.watches(&speaker.id(), resources).into_iter();
-        own.extend(hooks.filter(|(_, watch)| watch.agent == agent).map(|(entry, _)| entry));
+        let hooks = reporter
+            .ledger
+            .watches(&speaker.id(), resources)
+            .into_iter();
+        own.extend(
+            hooks
+                .filter(|(_, watch)| watch.agent == agent)
+                .map(|(entry, _)| entry),
+        );
     }
     if reporter.report_changes(&entries).await {
         own
@@ -297,7 +304,11 @@ pub async fn note_work(client: &Client, control: &Control) {
     let reporter = Reporter::new(client.home(), &project);
     let ledger = &reporter.ledger;
     // The ledger has no entries for an untracked checkout, so there it cannot rule a lease out.
-    let is_watching = |control| !ledger.watches(&owner(client.name(), control), None).is_empty();
+    let is_watching = |control| {
+        !ledger
+            .watches(&owner(client.name(), control), None)
+            .is_empty()
+    };
     let explicit = Control::default();
     let may_hold = checkout.tracked().is_none() || is_watching(control) || is_watching(&explicit);
     if (may_hold || !ledger.local_changes().is_empty()) && project.is_up().await {

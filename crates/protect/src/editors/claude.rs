@@ -89,10 +89,8 @@ pub const EDITOR: Editor = Editor(&Profile {
         variable: Some("CLAUDE_CODE_SESSION_ID"),
         // In a pointer, `~1` stands for a slash within a name.
         meta_call_id: Some("/claudecode~1toolUseId"),
-        meta_thread: None,
-        meta_conversation: None,
-        shares_shim: false,
         identifies_subagents: true,
+        ..Identity::UNTOLD
     },
 });
 

@@ -76,11 +76,12 @@ pub const EDITOR: Editor = Editor(&Profile {
     },
     answers: claude::ANSWERS,
     identity: Identity {
-        variable: Some("CODEX_THREAD_ID"),
-        meta_call_id: None,
+        variable: Some("CODEX_SESSION_ID"),
+        thread_variable: Some("CODEX_THREAD_ID"),
+        meta_call_id: Some("/callId"),
         meta_thread: Some("/threadId"),
-        meta_conversation: Some("/x-codex-turn-metadata/session_id"),
-        shares_shim: false,
+        meta_conversation: &["/x-codex-turn-metadata/session_id", "/sessionId"],
         identifies_subagents: true,
+        ..Identity::UNTOLD
     },
 });

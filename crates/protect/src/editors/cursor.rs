@@ -85,12 +85,8 @@ pub const EDITOR: Editor = Editor(&Profile {
         reaches_model,
     },
     identity: Identity {
-        variable: None,
-        meta_call_id: None,
-        meta_thread: None,
-        meta_conversation: None,
-        shares_shim: true,
-        identifies_subagents: false,
+        shell_marker: Some("CURSOR_AGENT"),
+        ..Identity::UNTOLD
     },
 });
 

@@ -75,11 +75,8 @@ pub const EDITOR: Editor = Editor(&Profile {
     },
     identity: Identity {
         variable: Some("GEMINI_SESSION_ID"),
-        meta_call_id: None,
-        meta_thread: None,
-        meta_conversation: None,
-        shares_shim: false,
-        identifies_subagents: false,
+        shell_marker: Some("GEMINI_CLI"),
+        ..Identity::UNTOLD
     },
 });
 

@@ -16,7 +16,8 @@ use std::str::FromStr;
 
 use leasehold_api::text::quoted;
 pub use profile::*;
-pub use speaker::{speaker_of_call, speaker_of_environment};
+pub(crate) use speaker::editor_process;
+pub use speaker::{McpCall, control_of_call, speaker_of_environment};
 
 /// The name under which editors know Leasehold's MCP server.
 pub(crate) const SERVER: &str = "leasehold";

@@ -195,14 +195,29 @@ pub struct Answers {
 pub struct Identity {
     /// The variable that names the conversation to the programs that it starts.
     pub variable: Option<&'static str>,
+    /// The variable that names the thread: a conversation, or one of its subagents.
+    pub thread_variable: Option<&'static str>,
+    /// A variable that is set in its shell, if none there names the conversation.
+    pub shell_marker: Option<&'static str>,
     /// Where an MCP request's `_meta` has the call id that the hook also gets.
     pub meta_call_id: Option<Pointer>,
-    /// Where `_meta` names the thread that calls: a conversation, or one of its subagents.
+    /// Where `_meta` names the thread that calls.
     pub meta_thread: Option<Pointer>,
-    /// Where `_meta` names that thread's conversation.
-    pub meta_conversation: Option<Pointer>,
-    /// Whether it serves several conversations through one shim.
-    pub shares_shim: bool,
+    /// Where `_meta` may name that thread's conversation.
+    pub meta_conversation: &'static [Pointer],
     /// Whether its hooks say which subagent acts.
     pub identifies_subagents: bool,
+}
+
+impl Identity {
+    /// An editor that tells only its hooks which conversation acts.
+    pub(super) const UNTOLD: Self = Self {
+        variable: None,
+        thread_variable: None,
+        shell_marker: None,
+        meta_call_id: None,
+        meta_thread: None,
+        meta_conversation: &[],
+        identifies_subagents: false,
+    };
 }

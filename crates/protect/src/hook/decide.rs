@@ -1,6 +1,6 @@
 //! Claims what an edit is about to touch, and releases it when the turn ends.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -13,9 +13,8 @@ use leasehold_client::identity::{self, Speaker, ToolCall};
 use leasehold_client::settings::Settings;
 use leasehold_client::{Client, Control};
 
-use super::{Event, Kind, Verdict};
-use crate::editors::Editor;
-use crate::{copies, tracker};
+use super::{Event, Kind, ShellCommand, Verdict};
+use crate::{copies, editors, tracker};
 
 const TTL_SECS: i64 = 300;
 const WAIT_SECS: i64 = 3;
@@ -37,14 +36,17 @@ pub async fn decide(settings: Settings, event: &Event) -> Verdict {
                 arguments,
                 id: call_id.as_deref(),
             };
-            hook.speaker.leave_note(&hook.settings.home, &call);
+            let Settings {
+                home, directory, ..
+            } = &hook.settings;
+            hook.speaker.leave_note(home, &call, directory);
         }
-        Kind::Work(_) => hook.after_work().await,
+        Kind::Work(command) => hook.after_work(command).await,
         Kind::TurnEnd => hook.end_turn().await,
         Kind::SessionEnd => hook.end_session().await,
-        Kind::TurnStart => {}
+        Kind::TurnStart => hook.start_turn().await,
         Kind::Edited(_) => {}
-        Kind::Shell(_) => {}
+        Kind::Shell(command) => hook.before_command(command),
         Kind::Other => {}
     }
     Verdict::Pass
@@ -52,7 +54,6 @@ pub async fn decide(settings: Settings, event: &Event) -> Verdict {
 
 struct Hook {
     settings: Settings,
-    editor: Editor,
     speaker: Speaker,
 }
 
@@ -67,15 +68,9 @@ impl Hook {
             Some(id) => id.clone(),
             None => settings.directory.display().to_string(),
         };
-        let speaker = Speaker {
-            shares_shim: event.editor.identity.shares_shim,
-            ..Speaker::new(&conversation, event.subagent.as_deref())
-        };
-        Self {
-            settings,
-            editor: event.editor,
-            speaker,
-        }
+        let speaker = Speaker::new(event.editor.name, &conversation, event.subagent.as_deref());
+        speaker.introduce(&settings.home, settings.agent.as_deref());
+        Self { settings, speaker }
     }
 
     async fn before_edit(&self, paths: &[String]) -> Verdict {
@@ -100,14 +95,41 @@ impl Hook {
         }
     }
 
-    async fn after_work(&self) {
+    fn before_command(&self, command: &ShellCommand) {
+        let editor = editors::editor_process();
+        self.speaker
+            .begin_command(&self.settings.home, &command.text, editor);
+    }
+
+    async fn after_work(&self, command: &ShellCommand) {
+        self.speaker.end_command(&self.settings.home, &command.text);
         for root in self.own_checkouts() {
             let (client, control) = self.client(&self.speaker, &root);
             copies::note_work(&client, &control).await;
         }
     }
 
+    /// A turn that was interrupted has had no end.
+    async fn start_turn(&self) {
+        self.speaker.end_commands(&self.settings.home);
+        if !self.speaker.visits(&self.settings.home).is_empty() {
+            self.release_hook_leases().await;
+        }
+    }
+
+    /// A subagent has only one turn, so its claims end with it.
     async fn end_turn(&self) {
+        self.speaker.end_commands(&self.settings.home);
+        self.release_hook_leases().await;
+        if !self.speaker.subagent.is_empty() {
+            for root in self.own_checkouts() {
+                let (client, control) = self.client(&self.speaker, &root);
+                copies::release_claims(&client, &control).await;
+            }
+        }
+    }
+
+    async fn release_hook_leases(&self) {
         for root in self.own_checkouts() {
             let (client, control) = self.client(&self.speaker, &root);
             copies::finish_turn(&client, &control, false).await;
@@ -119,6 +141,8 @@ impl Hook {
             let (client, control) = self.client(&visitor, &root);
             let with_subagents = visitor == self.speaker;
             copies::finish_turn(&client, &control, with_subagents).await;
+            copies::release_claims(&client, &control).await;
+            visitor.end_commands(&self.settings.home);
         }
         identity::tidy(&self.settings.home);
     }
@@ -126,7 +150,7 @@ impl Hook {
     /// A client that acts as this speaker's hook, in the checkout at `root`.
     fn client(&self, speaker: &Speaker, root: &Path) -> (Client, Control) {
         let given_name = self.settings.agent.as_deref();
-        let name = speaker.hook_name(given_name.unwrap_or(self.editor.name));
+        let name = speaker.name(&self.settings.home);
         let control = Control {
             speaker: Some(speaker.clone()),
             hook: Some(speaker.names(&self.settings.home, given_name)),
@@ -161,7 +185,8 @@ impl Hook {
 
     /// Groups files by the root of the checkout that claims them. That is the working directory's
     /// checkout, unless the file lies outside it or only the file's own checkout is set up. A file
-    /// outside it, whose own checkout is not set up, is left out.
+    /// outside it, whose own checkout is not set up, is left out. A file in a submodule has a name
+    /// in each repository around it, and is claimed in all of them.
     fn by_checkout(&self, paths: &[String]) -> BTreeMap<PathBuf, Vec<String>> {
         let directory = &self.settings.directory;
         let checkouts = Checkouts::new(&self.settings);
@@ -169,11 +194,13 @@ impl Hook {
         let mut found = BTreeMap::<_, Vec<_>>::new();
         for path in paths {
             let file = directory.join(checkout::literal(path));
-            let set_up_folder = file
-                .ancestors()
-                .skip(1)
-                .find_map(|folder| dunce::canonicalize(folder).ok())
-                .filter(|folder| checkout::is_set_up(folder));
+            let mut folders = file.ancestors().skip(1);
+            let own_folder = folders.find_map(|folder| dunce::canonicalize(folder).ok());
+            let nested = own_folder.as_deref().map(nested_roots).unwrap_or_default();
+            let set_up_folder = own_folder
+                .into_iter()
+                .chain(nested.iter().cloned())
+                .find(|folder| checkout::is_set_up(folder));
             let file = file.display().to_string();
             let is_here = match &here {
                 Ok(here) => checkouts.resolve(here, &file).is_some(),
@@ -185,11 +212,24 @@ impl Hook {
                 _ if is_here => directory.clone(),
                 _ => continue,
             };
-            let root = checkout::root_of(&folder).to_owned();
-            found.entry(root).or_default().push(file);
+            let mut roots = BTreeSet::from_iter(nested);
+            roots.insert(checkout::root_of(&folder).to_owned());
+            for root in roots {
+                found.entry(root).or_default().push(file.clone());
+            }
         }
         found
     }
+}
+
+/// The root of the submodule that a folder is in, and those of its superprojects. Else none.
+fn nested_roots(folder: &Path) -> Vec<PathBuf> {
+    let own = checkout::root_of(folder);
+    let mut roots: Vec<_> = checkout::superprojects(own).map(Path::to_owned).collect();
+    if !roots.is_empty() {
+        roots.insert(0, own.to_owned());
+    }
+    roots
 }
 
 async fn claim(client: &Client, control: &Control, files: &[String]) -> Outcome {

@@ -70,7 +70,9 @@ fn found_on(turn: &Turn<'_>, by: &Party, origin: &Origin, resource: &Resource) -
     let leases = turn.engine().overlapping(resource).take(LOOKED_AT);
     let is_hooks = |held: &Held<'_>| Origin::of_stored(&held.lease.origin).hook.is_some();
     leases
-        .filter(|(_, held)| held.holder.agent != by.agent || is_hooks(held) != origin.hook.is_some())
+        .filter(|(_, held)| {
+            held.holder.agent != by.agent || is_hooks(held) != origin.hook.is_some()
+        })
         .map(|(name, held)| Found {
             kin: kin(by, origin, &held),
             id: held.lease.id,

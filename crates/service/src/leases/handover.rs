@@ -41,7 +41,11 @@ pub(super) fn transfer(
     let lease = input.lease.ok_or_else(no_lease)?;
     let mut known = Agents::matching(turn.sql, &input.to)?;
     if known.is_empty() {
-        known.extend(Agents::conversations(turn.sql, &input.to)?.into_iter().take(1));
+        known.extend(
+            Agents::conversations(turn.sql, &input.to)?
+                .into_iter()
+                .take(1),
+        );
     }
     let command = Command::Transfer {
         by: caller.party.clone(),
