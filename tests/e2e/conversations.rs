@@ -154,6 +154,40 @@ fn each_conversations_shell_is_that_conversation() {
     assert!(codex_may_edit(&sandbox, "root", Some("thread"), "e.txt"));
 }
 
+/// Runs a hook from a process that is no ancestor of this test's shims and commands.
+fn hook_of_another_gemini(sandbox: &Sandbox, payload: &Value) {
+    let mut editor = sandbox.program("sh");
+    editor.args(["-c", r#"echo "$PAYLOAD" | "$0" "$WORD" gemini; true"#]);
+    editor.arg(&sandbox.binary).env("WORD", "hook");
+    Finished::of(editor.env("PAYLOAD", payload.to_string())).exits(0);
+}
+
+#[test]
+fn a_shim_does_not_take_the_note_that_another_editor_left() {
+    let sandbox = Sandbox::new();
+    let announcement = |session: &str| {
+        json!({
+            "hook_event_name": "BeforeTool", "session_id": session, "cwd": sandbox.checkout,
+            "tool_name": "mcp_leasehold_claim", "tool_input": paths(&["a.rs"]),
+        })
+    };
+    let mut own = Shim::spawn(&mut sandbox.command(&["mcp"]));
+    greet(&mut own, "gemini-cli-mcp-client", json!({}));
+    sandbox.hook("gemini", &announcement("one"));
+    hook_of_another_gemini(&sandbox, &announcement("two"));
+    let granted = own.call("claim", paths(&["a.rs"])).ok();
+    cli_with(&sandbox, &[("GEMINI_SESSION_ID", "one")], &["release"])
+        .is(json!({"agent": granted["agent"], "count": 1}));
+
+    let without_hooks = sandbox.shim().call("claim", paths(&["a.rs"])).ok();
+    assert!(
+        without_hooks["agent"]
+            .as_str()
+            .unwrap()
+            .starts_with("agent-")
+    );
+}
+
 #[test]
 fn geminis_shell_is_known_while_its_command_runs_and_a_terminal_never_is() {
     let sandbox = Sandbox::new();
@@ -183,10 +217,7 @@ fn geminis_shell_is_known_while_its_command_runs_and_a_terminal_never_is() {
         "hook_event_name": "BeforeTool", "session_id": "two", "cwd": sandbox.checkout,
         "tool_name": "run_shell_command", "tool_input": command,
     });
-    let mut editor = sandbox.program("sh");
-    editor.args(["-c", r#"echo "$PAYLOAD" | "$0" "$WORD" gemini; true"#]);
-    editor.arg(&sandbox.binary).env("WORD", "hook");
-    Finished::of(editor.env("PAYLOAD", payload.to_string())).exits(0);
+    hook_of_another_gemini(&sandbox, &payload);
     assert!(!is_gemini(cli_with(&sandbox, &shell, &["claim", "f.txt"])));
 }
 

@@ -199,6 +199,10 @@ impl Request {
     }
 }
 
+/// A hook adds this to its agent's name once that agent has claims of its own. A server of release
+/// 0.1 would else turn such a claim into the hook's lease. Later servers take it off again.
+pub const HOOK_SUFFIX: &str = "/hook";
+
 /// Whether `holder` is `name`, or a hook or subagent that is named after it.
 pub fn is_named_after(holder: &str, name: &str) -> bool {
     holder

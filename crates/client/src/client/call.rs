@@ -4,76 +4,24 @@
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
 
 use leasehold_api::arguments::Arguments;
-use leasehold_api::board::{PullInput, TaskPull, TaskUpdate};
+use leasehold_api::board::TaskPull;
 use leasehold_api::catalogue::ToolInfo;
 use leasehold_api::devices::{self, Failure, WorkInput};
 use leasehold_api::leases::{ClaimInput, ClaimTransfer};
 use leasehold_api::outcome::Note;
 use leasehold_api::request::Request;
 use leasehold_api::wire::{Call, ClientFrame, FLEET};
-use leasehold_api::{Effect, Object, Outcome, Set, Status, paths};
-use leasehold_core::{Resource, Selection};
-use leasehold_runtime::request_id;
+use leasehold_api::{Object, Outcome, Status};
+use leasehold_core::Selection;
 use tokio::time::timeout;
 
+use super::plan::Plan;
 use super::tracking::{Caller, Grant, OnReleased};
-use super::{AgentName, Client, Control, FAREWELL_LIMIT, Project, locked, tasks};
+use super::{Client, Control, FAREWELL_LIMIT, Project};
 use crate::checkout::Checkout;
 use crate::server::unavailable;
-
-/// What a client knows of a call once it has checked the arguments.
-struct Plan {
-    request: Request,
-    /// The checkout that selects the project.
-    checkout: Arc<Checkout>,
-    /// The checkout that holds the call's paths, which may be another worktree.
-    copy: Arc<Checkout>,
-    /// The device, as the caller wrote it.
-    typed_device: Option<String>,
-    caller_gave_agent: bool,
-    /// The agent is the caller's conversation, whose hooks and shell act under the same name.
-    is_conversation: bool,
-    caller_gave_request_id: bool,
-}
-
-impl Plan {
-    /// Every call has one, because the client fills it in.
-    fn agent(&self) -> &str {
-        self.request.agent.as_deref().unwrap_or_default()
-    }
-
-    fn is_for_devices(&self) -> bool {
-        self.request.tool.set == Set::Devices
-    }
-
-    /// Whether it is a claim, or a pull that also claims its task's paths.
-    fn claims_paths(&self) -> bool {
-        let pull = self.request.input::<PullInput>();
-        self.request.input::<ClaimInput>().is_some() || pull.is_some_and(|pull| pull.claim)
-    }
-
-    fn takes_lease(&self) -> bool {
-        let is_device_write = self.is_for_devices() && self.request.tool.effect == Effect::Write;
-        self.claims_paths() || is_device_write
-    }
-
-    /// How long the call may wait in a queue.
-    fn wait(&self) -> Duration {
-        Duration::from_millis(self.request.wait.ms)
-    }
-
-    /// How long the server may take to answer, beyond the usual.
-    fn time_allowed(&self) -> Duration {
-        if self.is_for_devices() {
-            self.wait() + Duration::from_secs(devices::limits::JOB_SECS)
-        } else {
-            self.wait()
-        }
-    }
-}
 
 impl Client {
     pub(super) async fn try_call(
@@ -110,6 +58,9 @@ impl Client {
         if plan.claims_paths() {
             call.origin = Some(Box::new(control.origin(&plan.copy)));
         }
+        if let Some(name) = self.hook_alias(plan.agent(), control) {
+            call.args.insert("agent".to_owned(), name.into());
+        }
         if plan.takes_lease() {
             if !plan.is_for_devices() {
                 self.record_claimer(&plan, &project, control);
@@ -132,103 +83,6 @@ impl Client {
             Ok(self.finish_device_call(&plan, outcome))
         } else {
             Ok(self.note_unknown_folder(&plan.checkout, outcome))
-        }
-    }
-
-    /// Adds what the caller left out to `args`, and checks them.
-    fn plan(
-        &self,
-        tool: &'static ToolInfo,
-        args: &mut Arguments,
-        control: &Control,
-    ) -> Result<Plan, Outcome> {
-        let checkout = self.checkout_of(tool, args.text("project"), control)?;
-        // A subagent in a worktree of its own shares the shim, and may say so only by its paths.
-        let first_path = args
-            .list("paths")
-            .or_else(|| args.list("files"))
-            .and_then(|mut paths| paths.next());
-        let copy = match first_path {
-            Some(path) => self.checkouts.holding(&checkout, path),
-            None => checkout.clone(),
-        };
-        self.resolve_paths(tool, args, &checkout);
-        if tool.is::<TaskUpdate>() {
-            tasks::add_branch_and_commit(args, &checkout);
-        }
-        let caller_gave_agent = args.text("agent").is_some();
-        if !caller_gave_agent {
-            args.set("agent", control.own_name.as_deref().unwrap_or(self.name()));
-        }
-        let is_conversation = args.text("agent").map(str::trim) == control.own_name.as_deref();
-        let caller_gave_request_id = args.text("request_id").is_some();
-        if tool.takes_request_key && !caller_gave_request_id {
-            args.set("request_id", request_id());
-        }
-        // The server would refuse the same arguments, but this needs no server.
-        let request = Request::from_arguments(tool, args)?;
-        Ok(Plan {
-            request,
-            checkout,
-            copy,
-            typed_device: args.text("device").map(|device| device.trim().to_owned()),
-            caller_gave_agent,
-            is_conversation,
-            caller_gave_request_id,
-        })
-    }
-
-    /// Rewrites each path relative to the checkout's root.
-    fn resolve_paths(&self, tool: &ToolInfo, args: &mut Arguments, checkout: &Checkout) {
-        let Some(root) = &checkout.root else {
-            return;
-        };
-        let root = root.to_string_lossy();
-        args.map_paths(tool, |typed| {
-            // A path that the disk cannot place may still spell the root in another case.
-            self.checkouts
-                .resolve(checkout, typed)
-                .or_else(|| paths::relative_to(&root, typed))
-                // An invalid path stays as it was typed, for the refusal to quote.
-                .filter(|path| Resource::path(path).is_ok())
-        });
-        args.remove("project");
-    }
-
-    /// The checkout that `project` names, else the one that the caller works in.
-    fn checkout_of(
-        &self,
-        tool: &ToolInfo,
-        project: Option<&str>,
-        control: &Control,
-    ) -> Result<Arc<Checkout>, Outcome> {
-        // Devices belong to no project, so they can be used from anywhere.
-        let needs_workspace = project.is_none() && tool.set != Set::Devices;
-        match &control.directory {
-            Some(directory) if project.is_none() => self.checkouts.following(directory),
-            _ if needs_workspace && self.settings.needs_workspace => self.checkouts.workspace(),
-            _ => self.checkouts.select(project),
-        }
-    }
-
-    /// Remembers what to release when the conversation ends, or this client exits.
-    fn record_claimer(&self, plan: &Plan, project: &Project, control: &Control) {
-        if let (Some(speaker), Some(root)) = (&control.speaker, &plan.checkout.root) {
-            speaker.record_visit(self.home(), root);
-        }
-        let is_made_up = matches!(self.name, AgentName::MadeUp(_)) && !plan.caller_gave_agent;
-        if plan.is_conversation || is_made_up {
-            project.add_claimer(plan.agent(), control.speaker.clone());
-        }
-    }
-
-    /// Records a name under which a conversation calls tools, so that its hook knows its leases.
-    fn record_name(&self, agent: &str, control: &Control) {
-        if let Some(speaker) = &control.speaker
-            && self.is_connected()
-            && locked(&self.recorded_names).insert((speaker.id(), agent.to_owned()))
-        {
-            speaker.record_name(self.home(), agent);
         }
     }
 

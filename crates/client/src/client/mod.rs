@@ -2,6 +2,7 @@
 
 mod call;
 mod direct;
+mod plan;
 mod project;
 mod tasks;
 pub mod tracking;

@@ -108,9 +108,14 @@ impl Speaker {
 
     /// Notes that this speaker has called a tool as `agent`.
     pub fn record_name(&self, home: &Path, agent: &str) {
-        if self.other_names(home).iter().all(|known| known != agent) {
+        if !self.has_called_as(home, agent) {
             append(&self.names_file(home), agent);
         }
+    }
+
+    /// Whether [`Self::record_name`] has been told of this name.
+    pub fn has_called_as(&self, home: &Path, agent: &str) -> bool {
+        self.other_names(home).iter().any(|known| known == agent)
     }
 
     /// Each of this conversation's speakers that has taken a lease, with the checkout that it did

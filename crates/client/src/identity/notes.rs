@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::{NOTE_KEPT, Speaker, age, entries};
 use crate::digest;
+use crate::processes::ProcessId;
 
 /// A call of one of Leasehold's tools, as both the hook and the shim see it.
 pub struct ToolCall<'a> {
@@ -29,6 +30,8 @@ struct Note {
     speaker: NotedSpeaker,
     call_id: Option<String>,
     directory: Option<PathBuf>,
+    /// The process that ran the hook.
+    editor: Option<ProcessId>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -41,7 +44,13 @@ struct NotedSpeaker {
 
 impl Speaker {
     /// Tells the shim that this speaker is about to make this call, while working in `directory`.
-    pub fn leave_note(&self, home: &Path, call: &ToolCall<'_>, directory: &Path) {
+    pub fn leave_note(
+        &self,
+        home: &Path,
+        call: &ToolCall<'_>,
+        directory: &Path,
+        editor: Option<ProcessId>,
+    ) {
         let folder = notes_of(home, call);
         let note = serde_json::to_vec(&Note {
             speaker: NotedSpeaker {
@@ -50,6 +59,7 @@ impl Speaker {
             },
             call_id: call.id.map(str::to_owned),
             directory: directory.to_str().map(PathBuf::from),
+            editor,
         });
         // An editor may run two hooks for one call. Both then write the same file.
         let file = folder.join(digest::of(&[&self.id(), call.id.unwrap_or_default()]));
@@ -74,23 +84,24 @@ fn notes_of(home: &Path, call: &ToolCall<'_>) -> PathBuf {
         .join(digest::of(&[call.tool, &fields.join("\n")]))
 }
 
-/// Who announced this call, if a hook did. `rank` orders the speakers that may have made it, the
-/// likeliest first, and rules one out with `None`. Of several notes, the one with the call's id
-/// wins, then the likeliest speaker's, then the newest.
-pub fn take_note(
+/// Who announced this call, if a hook did. `rank` orders the speakers that may have made it, each
+/// with its editor's process, and rules one out with `None`. Of several notes, the one with the
+/// call's id wins, then the lowest rank, then the newest.
+pub fn take_note<Rank: Ord + Copy>(
     home: &Path,
     call: &ToolCall<'_>,
-    rank: impl Fn(&Speaker) -> Option<u8>,
+    rank: impl Fn(&Speaker, Option<ProcessId>) -> Option<Rank>,
 ) -> Option<Announced> {
     let folder = notes_of(home, call);
     let notes = entries(&folder).filter_map(|file| {
         let age = age(&file).filter(|age| *age < NOTE_KEPT)?;
         let note: Note = serde_json::from_slice(&fs::read(&file).ok()?).ok()?;
-        let is_other_call = match (call.id, &note.call_id) {
-            (Some(own), Some(noted)) => own != noted,
+        let is_unsure = match (call.id, &note.call_id) {
+            (Some(own), Some(noted)) if own != noted => return None,
+            (Some(_), Some(_)) => false,
             _ => true,
         };
-        let order = (is_other_call, rank(&note.speaker.speaker)?, age);
+        let order = (is_unsure, rank(&note.speaker.speaker, note.editor)?, age);
         Some((order, note, file))
     });
     let (_, note, file) = notes.min_by_key(|(order, ..)| *order)?;

@@ -52,6 +52,9 @@ fn speaker_in_variables(editor: Editor) -> Option<Speaker> {
     Some(Speaker::new(editor.name, &conversation, thread.as_deref()))
 }
 
+static ANCESTORS: LazyLock<Vec<ProcessId>> =
+    LazyLock::new(|| processes::lineage().map(|process| process.id).collect());
+
 /// An MCP call, as its shim receives it.
 pub struct McpCall<'a> {
     pub tool: &'a str,
@@ -72,17 +75,25 @@ pub fn control_of_call(home: &Path, given: Option<&str>, call: &McpCall<'_>) -> 
     };
     let stated = Editor::all().find_map(|editor| speaker_in_meta(editor, meta));
     let starter = Editor::all().find_map(speaker_in_variables);
-    let rank = |noted: &Speaker| match (&stated, &starter) {
-        (Some(stated), _) => (stated.id() == noted.id()).then_some(0),
-        (None, Some(starter)) if starter.conversation == noted.conversation => Some(0),
-        _ => Some(1),
+    let client = call.client.to_lowercase();
+    let rank = |noted: &Speaker, editor: Option<ProcessId>| {
+        // Two editors may announce the same call at once, and each has its own shim.
+        let distance = ANCESTORS.iter().position(|id| Some(*id) == editor);
+        let may_be_ours = distance.is_some() || editor.is_none() || client.contains(&noted.editor);
+        let is_possible = match &stated {
+            Some(stated) => stated.id() == noted.id(),
+            None => may_be_ours,
+        };
+        let is_starter = starter
+            .as_ref()
+            .is_some_and(|starter| starter.conversation == noted.conversation);
+        is_possible.then_some((distance.unwrap_or(usize::MAX), !is_starter))
     };
     let (noted, directory) = identity::take_note(home, &announced, rank)
         .map(|note| (note.speaker, note.directory))
         .unzip();
     // Any program in a conversation's shell inherits its variables, and may start shims for other
     // agents. Those keep their own names.
-    let client = call.client.to_lowercase();
     let own_starter = Editor::all()
         .filter(|editor| client.contains(editor.name))
         .find_map(speaker_in_variables);

@@ -39,7 +39,8 @@ pub async fn decide(settings: Settings, event: &Event) -> Verdict {
             let Settings {
                 home, directory, ..
             } = &hook.settings;
-            hook.speaker.leave_note(home, &call, directory);
+            hook.speaker
+                .leave_note(home, &call, directory, editors::editor_process());
         }
         Kind::Work(command) => hook.after_work(command).await,
         Kind::TurnEnd => hook.end_turn().await,

@@ -6,7 +6,7 @@ use leasehold_api::catalogue::{self, ToolInfo};
 use leasehold_api::devices::results;
 use leasehold_api::key::Role;
 use leasehold_api::leases::ClaimInput;
-use leasehold_api::protection::Origin;
+use leasehold_api::protection::{HOOK_SUFFIX, Origin};
 use leasehold_api::request::{Request, RequestKey};
 use leasehold_api::wire::{self, ClientFrame};
 use leasehold_api::{Effect, Invalid, Object, Outcome, Set, Status};
@@ -58,6 +58,9 @@ pub(crate) fn serve(
         }
     };
     let party = match &request.agent {
+        Some(name) if origin.hook.is_some() => {
+            line.party(name.strip_suffix(HOOK_SUFFIX).unwrap_or(name))
+        }
         Some(name) => line.party(name),
         None => Party {
             agent: agents::id(&line.key.name, &line.key.id),
