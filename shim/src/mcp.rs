@@ -11,6 +11,7 @@ use leasehold_cli::signals;
 use leasehold_client::settings::Settings;
 use leasehold_client::{AgentName, Client, Control};
 use leasehold_protect::editors::{self, McpCall};
+use leasehold_protect::hook::news;
 use leasehold_protect::tracker;
 use leasehold_runtime::random_hex;
 use rmcp::model::{
@@ -162,7 +163,8 @@ impl ServerHandler for Handler {
             outcome = Box::pin(self.client.call_with(tool.name, arguments, &control)) => outcome,
             never = self.attend(&context, &control) => match never {},
         };
-        Ok(call_tool_result(ToolResult::new(tool, outcome)).into())
+        let result = news::tool_result(self.client.home(), &control, tool, outcome);
+        Ok(call_tool_result(result).into())
     }
 }
 

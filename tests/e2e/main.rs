@@ -19,6 +19,7 @@ mod identity;
 mod init;
 mod local_server;
 mod mcp;
+mod news;
 mod paths;
 mod released;
 mod remote_mcp;

@@ -88,6 +88,9 @@ declare namespace Api {
     idle_secs: number;
     claim_id: string;
     checkout?: string;
+    key_name?: string;
+    editor?: string;
+    machine?: string;
     branch?: string;
     conversation?: string;
     hook?: boolean;
@@ -104,6 +107,10 @@ declare namespace Api {
     waited_secs: number;
     kept?: boolean;
     position?: number;
+    key_name?: string;
+    editor?: string;
+    machine?: string;
+    branch?: string;
   };
   type DeadlockRow = {
     agent: string;
@@ -148,6 +155,7 @@ declare namespace Api {
     truncated: boolean;
     next_before?: string;
     claims: Array<LeaseRow>;
+    held_by_others?: number;
     waiters: Array<WaiterRow>;
     waiters_more?: number;
   };
@@ -167,6 +175,9 @@ declare namespace Api {
     last_seen: string;
     fence: number;
     checkout?: string;
+    key_name?: string;
+    editor?: string;
+    machine?: string;
     branch?: string;
     conversation?: string;
     hook?: boolean;
@@ -222,6 +233,9 @@ declare namespace Api {
     last_seen: string;
     fence: number;
     checkout?: string;
+    key_name?: string;
+    editor?: string;
+    machine?: string;
     branch?: string;
     conversation?: string;
     hook?: boolean;
@@ -257,6 +271,10 @@ declare namespace Api {
     by?: string;
     why?: string;
     waited_ms?: number;
+    key_name?: string;
+    editor?: string;
+    machine?: string;
+    branch?: string;
   };
   type DevicesReply = DevicePage | TypedTools;
   type DevicePage = {

@@ -283,9 +283,15 @@ impl ToolResult {
             outcome = results::completed(outcome);
             image = outcome.take(results::IMAGE);
         }
-        let structured = outcome.to_object();
+        // Some clients show a model only the text and some only the fields, so each has it all.
+        let mut structured = outcome.to_object();
+        let text = text::render_fields(Some(tool), &structured);
+        let advice = text::advice(&structured);
+        if !advice.is_empty() {
+            structured.insert(text::ADVICE.to_owned(), advice.into());
+        }
         Self {
-            text: text::render_fields(Some(tool), &structured),
+            text,
             image,
             // The BMAHS gateway sets `isError` on every failure, so device results do too.
             is_error: outcome.status().is_error() || (tool.set == Set::Devices && !outcome.is_ok()),

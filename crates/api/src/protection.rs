@@ -12,6 +12,8 @@ use crate::tool::Effect;
 const ID_BYTES: usize = 16;
 /// A longer branch name is cut.
 pub const BRANCH_BYTES: usize = 100;
+/// Bytes in the name of an editor or a machine.
+pub const LABEL_BYTES: usize = 64;
 /// Paths or changes in one request.
 pub const PATHS: usize = 1_000;
 /// Agent names that one conversation is known by.
@@ -34,6 +36,14 @@ pub struct Origin {
     /// Present when an edit hook claims.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hook: Option<Names>,
+    /// The editor and the machine are only shown, and decide nothing.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub editor: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub machine: String,
+    /// The hook passes mail and notices on to its model, so the result may deliver them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub news: bool,
 }
 
 /// The agent names under which a conversation has called tools.
@@ -51,7 +61,11 @@ impl Origin {
             .hook
             .as_ref()
             .is_none_or(|names| names.own.len().max(names.parents.len()) <= NAMES);
-        if ids.iter().all(|id| is_word(id, ID_BYTES)) && is_word(&self.branch, BRANCH_BYTES) && few
+        let labels = [&self.editor, &self.machine];
+        if ids.iter().all(|id| is_word(id, ID_BYTES))
+            && labels.iter().all(|label| is_word(label, LABEL_BYTES))
+            && is_word(&self.branch, BRANCH_BYTES)
+            && few
         {
             return Ok(());
         }
@@ -66,7 +80,8 @@ impl Origin {
         !self.conversation.is_empty() && self.conversation == other.conversation
     }
 
-    /// As a lease stores it. The names are left out.
+    /// As a lease stores it. The names and `news` are left out. A new word goes last, since
+    /// stored ones are read by position.
     pub fn stored(&self) -> String {
         let hook = if self.hook.is_some() { "hook" } else { "" };
         [
@@ -75,6 +90,8 @@ impl Origin {
             &self.conversation,
             &self.subagent,
             hook,
+            &self.editor,
+            &self.machine,
         ]
         .join(" ")
         .trim_end()
@@ -90,8 +107,18 @@ impl Origin {
             conversation: next(),
             subagent: next(),
             hook: (next() == "hook").then(Names::default),
+            editor: next(),
+            machine: next(),
+            news: false,
         }
     }
+}
+
+/// As much of a name as an origin can carry as its editor or machine.
+pub fn label(name: &str) -> String {
+    let word = name.replace(|c: char| c == ' ' || c.is_control(), "-");
+    let end = word.floor_char_boundary(LABEL_BYTES);
+    word.get(..end).unwrap_or_default().to_owned()
 }
 
 fn is_word(text: &str, bytes_max: usize) -> bool {
@@ -181,7 +208,12 @@ pub enum Request {
         deleted: bool,
     },
     /// A conversation is at work, which keeps its hook's leases alive.
-    Work { agent: String },
+    Work {
+        agent: String,
+        /// The result is to deliver the agent's news, as with [`Origin::news`].
+        #[serde(default, skip_serializing_if = "is_default")]
+        news: bool,
+    },
     /// Releases a conversation's hook leases; with `subagents`, those of its subagents too.
     Finish {
         agent: String,

@@ -15,11 +15,29 @@ use crate::store::{KINDS_WITH_PATHS, Kind, of_kind};
 const NOTICES_LOOKED_AT: u64 = 100;
 
 impl Board<'_> {
+    /// A brief of only the notices on `paths` that the agent has not seen, if there are any. It
+    /// takes no statement while the board has no notice, and writes only if it shows one.
+    pub fn new_notices(
+        &mut self,
+        me: &str,
+        paths: impl FnOnce() -> Vec<Resource>,
+    ) -> Result<Option<Brief>> {
+        if self.state.totals_of(Kind::Notice).count == 0 {
+            return Ok(None);
+        }
+        let brief = self.brief_of(me, &paths(), &[Kind::Notice])?;
+        Ok((!brief.notices.is_empty()).then_some(brief))
+    }
+
     /// It takes two statements and one more if it shows a notice, and reads a bounded number of
     /// rows for each level of a path.
     pub fn brief(&mut self, me: &str, paths: &[Resource]) -> Result<Brief> {
+        self.brief_of(me, paths, &KINDS_WITH_PATHS)
+    }
+
+    fn brief_of(&mut self, me: &str, paths: &[Resource], kinds: &[Kind]) -> Result<Brief> {
         let window = |kind| match kind {
-            _ if self.state.totals_of(kind).count == 0 => 0,
+            _ if !kinds.contains(&kind) || self.state.totals_of(kind).count == 0 => 0,
             Kind::Notice => NOTICES_LOOKED_AT,
             _ => (BRIEF_ROWS + MORE_COUNTED) as u64,
         };

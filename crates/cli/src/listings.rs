@@ -4,7 +4,7 @@ use leasehold_api::board::{TaskList, TaskPage};
 use leasehold_api::devices::{BmahsDevices, DevicePage};
 use leasehold_api::leases::{
     ClaimsList, ClaimsLog, LeaseMode, LeasePage, LogPage, ProjectStatus, Resources, StatusReply,
-    Waiters,
+    Waiters, Who,
 };
 use leasehold_api::text::{self, printable};
 use leasehold_api::time::span;
@@ -53,7 +53,7 @@ fn leases(page: LeasePage) -> Listing {
             resources(&row.lease.resources, row.lease.mode),
             span(row.lease.expiry.expires_in_secs),
             printable(&row.id),
-            printable(&row.lease.reason),
+            reason_and_who(&row.lease.reason, &row.lease.source.who),
         ]
     });
     let header = ["OWNER", "HOLDS", "ENDS IN", "ID", "REASON"];
@@ -146,10 +146,16 @@ fn waiters(queue: &Waiters) -> Option<String> {
             resources(&waiter.resources, waiter.mode),
             span(waiter.waited_secs),
             position.unwrap_or_default() + kept,
-            printable(&waiter.reason),
+            reason_and_who(&waiter.reason, &waiter.who),
         ]
     });
     table::with_header(["WAITER", "WANTS", "WAITED", "POSITION", "REASON"], rows)
+}
+
+/// Who it is ends the last column, so that a script finds the other columns where they were.
+fn reason_and_who(reason: &str, who: &Who) -> String {
+    let cell = printable(reason) + &who.suffix();
+    cell.trim_start().to_owned()
 }
 
 fn resources(resources: &Resources, mode: LeaseMode) -> String {

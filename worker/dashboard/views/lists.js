@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { ago, clock, count, duration, now, summary } from "../format.js";
-import { agent, badge, card, clipped, empty, meter, note } from "./parts.js";
+import { agent, badge, card, clipped, empty, meter, note, who } from "./parts.js";
 
 const WAITERS = 50;
 const PATHS = 5;
@@ -34,6 +34,7 @@ export function queue(waiters, total) {
           waiter.kept && badge("place kept"),
           h("span", { class: "end", title: "Time waited" }, clock(now() - Date.parse(waiter.since))),
         ),
+        clipped(who(waiter), "muted who"),
         h("code", {}, summary(waiter)),
         waiter.reason && clipped(waiter.reason, "muted"),
       ),

@@ -75,6 +75,11 @@ export function agent(name) {
   return h("span", { class: "agent clip", style: colour(name), title: name }, name);
 }
 
+/** Who is behind an agent's name, as far as that is known. @param {Lease | Waiter} row */
+export function who({ key_name, editor, machine, branch }) {
+  return [key_name, editor, machine, branch].filter(Boolean).join(" · ");
+}
+
 /** @param {number} share From 0 to 1. */
 export function meter(share) {
   return h("span", { class: "meter", style: `--share:${Math.min(1, Math.max(0, share)).toFixed(3)}` });

@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { count, names } from "../format.js";
-import { agent, badge, card, clipped, countdown, empty, note, search } from "./parts.js";
+import { agent, badge, card, clipped, countdown, empty, note, search, who } from "./parts.js";
 
 const ROWS = 400;
 const DEPTH = 8;
@@ -25,7 +25,7 @@ function grow(leases, filter) {
   const [paths, locks] = [branch(""), branch("Named locks")];
   let matched = 0;
   for (const lease of leases) {
-    const isWanted = `${lease.owner}\n${lease.reason}`.toLowerCase().includes(filter);
+    const isWanted = `${lease.owner}\n${lease.reason}\n${who(lease)}`.toLowerCase().includes(filter);
     names(lease).forEach((name, index) => {
       if (!(isWanted || name.toLowerCase().includes(filter)) || ++matched > ROWS) return;
       const lock = lease.locks?.[index - lease.paths.length];
@@ -76,7 +76,7 @@ export function tree(redraw, breakLease) {
         waiting ? badge(`${waiting} waiting`, "warn") : null,
         clipped(lease.reason, "muted reason"),
       ),
-      agent(lease.owner),
+      h("div", { class: "holder" }, agent(lease.owner), clipped(who(lease), "muted who")),
       countdown(Date.parse(lease.expires_at), lease.ttl_secs * 1000),
       breakLease && h("button", button, "Break"),
     );

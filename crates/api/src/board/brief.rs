@@ -65,14 +65,23 @@ pub struct TaskDigest {
     pub owner: Option<String>,
 }
 
+impl NoticeDigest {
+    pub fn line(&self) -> String {
+        let by = printable(&self.by);
+        let kind = printable(&self.kind);
+        format!("Notice from {by}: {kind}{}", remark(&self.summary))
+    }
+}
+
 impl Part for Brief {
     fn lines(&self) -> Vec<String> {
         let more = &self.more;
-        let notices = rows(&self.notices, more.notices, "notice_list", |row| {
-            let by = printable(&row.by);
-            let kind = printable(&row.kind);
-            format!("Notice from {by}: {kind}{}", remark(&row.summary))
-        });
+        let notices = rows(
+            &self.notices,
+            more.notices,
+            "notice_list",
+            NoticeDigest::line,
+        );
         let contracts = rows(&self.contracts, more.contracts, "contract_list", |row| {
             let name = remark(&row.name);
             let kind = printable(&row.kind);

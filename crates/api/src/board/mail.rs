@@ -237,12 +237,13 @@ impl Part for Inbox {
 }
 
 impl InboxRow {
-    fn line(&self) -> String {
+    pub fn line(&self) -> String {
         let mut line = format!(
-            "Message {} from {} at {}:{}",
+            "Message {} from {} at {}{}:{}",
             printable(&self.id),
             printable(&self.from),
             self.at,
+            labelled(", in reply to", self.reply_to.as_deref()),
             quotation(&self.text)
         );
         if self.truncated {

@@ -1,17 +1,8 @@
 //! The pieces that the board's results are written with.
 
 use super::Paging;
+pub(super) use crate::text::quotation;
 use crate::text::{counted, more_follow, name_list, printable, section};
-
-/// Sets off another agent's long text. Each line is marked, so that none can pass for a line of
-/// the result.
-pub(super) fn quotation(text: &str) -> String {
-    let line = |line: &str| {
-        let cells: Vec<String> = line.split('\t').map(printable).collect();
-        format!("\n  > {}", cells.join("\t"))
-    };
-    text.lines().map(line).collect()
-}
 
 /// The label and the value, or nothing if there is no value.
 pub(super) fn labelled(label: &str, value: Option<&str>) -> String {

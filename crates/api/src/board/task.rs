@@ -81,7 +81,7 @@ pub struct TaskNote {
 impl Task {
     pub(super) fn describe(&self) -> String {
         let mut text = format!(
-            "task {}{}: {}{}{}, priority {}{}{}.{}",
+            "task {}{}: {}{}{}, priority {}{}{}{}{}.{}",
             printable(&self.id),
             remark(&self.title),
             self.status.name(),
@@ -90,6 +90,8 @@ impl Task {
             self.priority,
             labelled_list("; paths", &self.paths),
             labelled_list("; after", &self.depends_on),
+            labelled("; branch", self.branch.as_deref()),
+            labelled("; commit", self.commit.as_deref()),
             quotation(&self.description),
         );
         for note in &self.notes {

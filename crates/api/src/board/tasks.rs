@@ -176,8 +176,9 @@ impl Tool for TaskPull {
         })
     }
 
-    fn text(Pulled { started, .. }: &Pulled) -> Vec<String> {
+    fn text(Pulled { started, lease }: &Pulled) -> Vec<String> {
         let mut lines = vec![format!("ok: you now have {}", started.task.describe())];
+        lines.extend(lease.iter().map(|lease| format!("You have {lease}")));
         lines.extend(started.waiting_on.iter().map(BusyPath::line));
         lines.extend(started.builds_on.iter().map(Dependency::line));
         lines

@@ -54,6 +54,7 @@ const OURS: &[&str] = &[
     "next_after",
     "expires_at",
     "expires_in_secs",
+    crate::text::ADVICE,
     results::TICKETS,
     results::IMAGE,
     FROM_DEVICE,

@@ -9,7 +9,7 @@ use crate::Invalid;
 use crate::leases::Expiry;
 use crate::outcome::is_default;
 use crate::paths::Root;
-use crate::text::{counted, printable};
+use crate::text::{counted, printable, remark};
 use crate::tool::{Effect, Empty, Set, Tool};
 
 pub struct BmahsDevices;
@@ -207,13 +207,17 @@ impl DeviceRow {
     }
 
     fn line(&self) -> String {
-        format!(
+        let mut line = format!(
             "- {}: {}, \"{}\", {}. \"{}\"",
             printable(&self.id),
             printable(&self.kind),
             printable(&self.name),
             self.availability(),
             printable(&self.summary)
-        )
+        );
+        if !self.hint.is_empty() {
+            line += &format!(" Its own hint{}", remark(&self.hint));
+        }
+        line
     }
 }

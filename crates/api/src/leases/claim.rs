@@ -1,5 +1,7 @@
 //! `claim` and `claim_files`.
 
+use std::fmt;
+
 use leasehold_core::{self as engine, Mode, Renewal};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -119,24 +121,31 @@ impl Tool for Claim {
     }
 
     fn text(grant: &Granted) -> Vec<String> {
+        vec![format!("ok: {grant}")]
+    }
+}
+
+impl fmt::Display for Granted {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut what = Vec::new();
-        if !grant.new.is_empty() {
-            what.push(format!("claimed {}", grant.new));
+        if !self.new.is_empty() {
+            what.push(format!("claimed {}", self.new));
         }
-        if !grant.renewed.is_empty() {
-            what.push(format!("renewed {}", grant.renewed));
+        if !self.renewed.is_empty() {
+            what.push(format!("renewed {}", self.renewed));
         }
-        let id = match &grant.claim_id {
+        let id = match &self.claim_id {
             Some(id) => format!("claim_id {}, ", printable(id)),
             None => String::new(),
         };
-        vec![format!(
-            "ok: {}{}, {}. {id}fence {}.",
+        write!(
+            formatter,
+            "{}{}, {}. {id}fence {}.",
             what.join("; "),
-            grant.mode.suffix(),
-            grant.expiry,
-            grant.fence
-        )]
+            self.mode.suffix(),
+            self.expiry,
+            self.fence
+        )
     }
 }
 
@@ -252,7 +261,7 @@ impl Part for Blocked {
             "queued_behind",
             &self.queued_behind,
             self.queued_behind_more,
-            |row| format!("- Ahead of you: {row}"),
+            |row| format!("- Ahead of you: {row}{}", row.who.suffix()),
         ));
         lines.extend(section(
             "deadlock",

@@ -4,7 +4,7 @@ use leasehold_core::Resource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{LeaseMode, LeaseRow, Resources, WaiterRow};
+use super::{LeaseMode, LeaseRow, Resources, WaiterRow, Who};
 use crate::lists::{Page, PageArgs};
 use crate::outcome::is_default;
 use crate::params::Kind;
@@ -41,6 +41,9 @@ pub struct LeasePage {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub next_before: Option<String>,
     pub claims: Vec<LeaseRow>,
+    /// When only the caller's own leases were asked for: how many others hold.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub held_by_others: usize,
     #[serde(flatten)]
     pub queue: Waiters,
 }
@@ -79,6 +82,12 @@ impl Tool for ClaimsList {
         let total = counted(page.total as u64, "lease");
         let mut lines = vec![format!("ok: {} of {total}.", page.count)];
         lines.extend(page.claims.iter().map(LeaseRow::line));
+        if page.held_by_others > 0 {
+            let leases = counted(page.held_by_others as u64, "lease");
+            lines.push(format!(
+                "Other agents hold {leases}; `claims_list` with `all` shows them."
+            ));
+        }
         lines.extend(more_follow(page.next_before.as_deref()));
         lines
     }
@@ -87,7 +96,7 @@ impl Tool for ClaimsList {
 impl Part for Waiters {
     fn lines(&self) -> Vec<String> {
         section("waiters", &self.waiters, self.waiters_more, |row| {
-            format!("- Waiting: {row}")
+            format!("- Waiting: {row}{}", row.who.suffix())
         })
     }
 }
@@ -144,6 +153,8 @@ pub struct LogEntry {
     pub why: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waited_ms: Option<u64>,
+    #[serde(flatten)]
+    pub who: Who,
     /// Fields that a later version has added, so that `watch --json` passes them on.
     #[serde(flatten)]
     #[schemars(skip)]
@@ -183,8 +194,12 @@ impl Tool for ClaimsLog {
 }
 
 impl LogEntry {
-    /// What happened, without the time.
+    /// What happened and to whom, without the time.
     pub fn sentence(&self) -> String {
+        self.deed() + &self.who.suffix()
+    }
+
+    fn deed(&self) -> String {
         let agent = printable(&self.agent);
         let what = format!("{}{}", self.resources, self.mode.suffix());
         let reason = remark(&self.reason);

@@ -9,6 +9,7 @@ mod news;
 mod release;
 mod rows;
 mod status;
+mod who;
 
 pub use claim::*;
 pub use handover::*;
@@ -18,6 +19,7 @@ pub use news::*;
 pub use release::*;
 pub use rows::*;
 pub use status::*;
+pub use who::*;
 
 use crate::catalogue::ToolInfo;
 

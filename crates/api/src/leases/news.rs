@@ -82,14 +82,21 @@ impl Part for News {
             "waiting_for_you",
             &self.waiting_for_you,
             self.waiting_for_you_more,
-            |row| format!("Waiting for you: {row} Release as soon as you can."),
+            WaiterRow::line_for_holder,
         );
         [lost, expiring, waiting].concat()
     }
 }
 
+impl WaiterRow {
+    pub fn line_for_holder(&self) -> String {
+        let who = self.who.suffix();
+        format!("Waiting for you: {self} Release as soon as you can.{who}")
+    }
+}
+
 impl LostRow {
-    fn line(&self, advice: &str) -> String {
+    pub fn line(&self, advice: &str) -> String {
         let how = match self.cause {
             LossCause::Broken => format!(
                 "was broken by {}{}",

@@ -6,7 +6,7 @@ use leasehold_core::{Mode, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{OneResource, Resources};
+use super::{OneResource, Resources, Who};
 use crate::outcome::is_default;
 use crate::protection::Origin;
 use crate::text::{printable, remark};
@@ -77,8 +77,8 @@ impl fmt::Display for Expiry {
 pub struct Source {
     #[serde(skip_serializing_if = "String::is_empty")]
     pub checkout: String,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub branch: String,
+    #[serde(flatten)]
+    pub who: Who,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub conversation: String,
     /// An edit hook took the lease.
@@ -87,11 +87,11 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn of_stored(origin: &str) -> Self {
+    pub fn of_stored(key_name: &str, origin: &str) -> Self {
         let origin = Origin::of_stored(origin);
         Self {
+            who: Who::new(key_name, &origin),
             checkout: origin.checkout,
-            branch: origin.branch,
             conversation: origin.conversation,
             hook: origin.hook.is_some(),
         }
@@ -120,14 +120,15 @@ pub struct LeaseDetails {
 impl LeaseDetails {
     pub(super) fn line(&self, id: &str) -> String {
         format!(
-            "{} holds {}{}{} {}. claim_id {}, fence {}.",
+            "{} holds {}{}{} {}. claim_id {}, fence {}.{}",
             printable(&self.owner),
             self.resources,
             self.mode.suffix(),
             remark(&self.reason),
             self.expiry,
             printable(id),
-            self.fence
+            self.fence,
+            self.source.who.suffix()
         )
     }
 }
@@ -162,6 +163,8 @@ pub struct WaiterRow {
     /// Only listings give the place in the queue.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub position: Option<usize>,
+    #[serde(flatten)]
+    pub who: Who,
 }
 
 impl fmt::Display for WaiterRow {
@@ -202,14 +205,15 @@ impl ConflictRow {
     pub fn line(&self) -> String {
         let is_same = self.overlaps == self.requested.path;
         format!(
-            "- {}: {} holds {}{}{} {}; last seen {} ago.",
+            "- {}: {} holds {}{}{} {}; last seen {} ago.{}",
             self.requested,
             printable(&self.owner),
             printable(if is_same { "it" } else { &self.overlaps }),
             self.mode.suffix(),
             remark(&self.reason),
             self.expiry,
-            time::span(self.idle_secs)
+            time::span(self.idle_secs),
+            self.source.who.suffix()
         )
     }
 }

@@ -1,9 +1,13 @@
 //! Results as prose, for clients that show a model only text. The prose is enough to act on.
 
+mod advice;
 mod words;
 
+pub use advice::ADVICE;
+pub(crate) use advice::advice;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
-pub use words::{counted, more_follow, name_list, printable, quoted, remark, section};
+pub use words::{counted, more_follow, name_list, printable, quotation, quoted, remark, section};
 
 use crate::board::{Brief, Inbox};
 use crate::catalogue::ToolInfo;
@@ -11,7 +15,7 @@ use crate::devices::{DeviceFields, HeldOffline, NearMisses};
 use crate::leases::{Blocked, News, PreviousOwners, Unreleased, Waiters};
 use crate::outcome::Note;
 use crate::protection::StaleCopies;
-use crate::{Object, Outcome};
+use crate::{Object, Outcome, time};
 
 /// Fields that the results of several tools may carry, and how they read.
 pub trait Part: DeserializeOwned {
@@ -76,6 +80,7 @@ fn detail_lines(result: &Object) -> Vec<String> {
         cut_hint_of::<Blocked>,
         lines_of::<HeldOffline>,
         lines_of::<Unreleased>,
+        lines_of::<Retry>,
         lines_of::<Note>,
     ];
     let mut lines = from_device.unwrap_or_default().lines();
@@ -90,6 +95,21 @@ fn lines_of<P: Part>(result: &Object) -> Vec<String> {
 fn cut_hint_of<P: Part>(result: &Object) -> Vec<String> {
     let hint = P::deserialize(result).ok().and_then(|part| part.cut_hint());
     hint.into_iter().map(str::to_owned).collect()
+}
+
+/// The part of a refusal for a quota or a rate limit that says when it ends.
+#[derive(Deserialize)]
+struct Retry {
+    retry_after_secs: u64,
+}
+
+impl Part for Retry {
+    fn lines(&self) -> Vec<String> {
+        vec![format!(
+            "Try again in {}.",
+            time::span(self.retry_after_secs)
+        )]
+    }
 }
 
 impl Part for Note {

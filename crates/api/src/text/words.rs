@@ -33,6 +33,16 @@ pub fn remark(words: &str) -> String {
     format!(" (\"{}\")", printable(words).replace('"', "\\\""))
 }
 
+/// Sets off another agent's long text. Each line is marked, so that none can pass for a line of
+/// the result.
+pub fn quotation(text: &str) -> String {
+    let line = |line: &str| {
+        let cells: Vec<String> = line.split('\t').map(printable).collect();
+        format!("\n  > {}", cells.join("\t"))
+    };
+    text.lines().map(line).collect()
+}
+
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -1,6 +1,7 @@
 //! Table tests of the API. Expected values are model-labelled.
 
 mod arguments;
+mod both_halves;
 mod catalogue;
 mod devices;
 mod keys;

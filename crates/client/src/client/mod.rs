@@ -74,6 +74,9 @@ impl Control {
             conversation: speaker.conversation,
             subagent: speaker.subagent,
             hook: self.hook.clone(),
+            machine: protection::label(&gethostname::gethostname().to_string_lossy()),
+            editor: protection::label(&speaker.editor),
+            news: self.hook.is_some(),
         }
     }
 }

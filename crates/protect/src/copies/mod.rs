@@ -7,7 +7,7 @@ mod reflog;
 mod reports;
 mod tracker;
 
-pub(crate) use tracker::{finish_turn, note_work, release_claims};
+pub(crate) use tracker::{Occasion, finish_turn, note_work, release_claims};
 pub use tracker::{list_stale, tracker};
 
 /// The most changes of each kind that one look at a checkout reports.

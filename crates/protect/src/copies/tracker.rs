@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use leasehold_api::leases::{Blocked, Granted, NewResources, ReleaseArgs};
 use leasehold_api::lists::{cut, cut_aside};
 use leasehold_api::outcome::is_default;
-use leasehold_api::protection::{CHANGES, Request, StaleCopies, StaleRow};
+use leasehold_api::protection::{CHANGES, Origin, Request, StaleCopies, StaleRow};
 use leasehold_api::{Outcome, Status};
 use leasehold_client::checkout::OnStale;
 use leasehold_client::{Caller, Client, Control, CopyTracker, Grant, OnReleased, Tracking};
@@ -38,6 +38,10 @@ struct Shown {
     inbox: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     inbox_more: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    notices: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    more: Option<Value>,
 }
 
 /// The reply of [`list_stale`].
@@ -259,13 +263,25 @@ async fn report_held(
     }
 }
 
+/// When hook leases are released.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Occasion {
+    /// The last turn may have been interrupted. Only here does the answer deliver news.
+    TurnStart,
+    TurnEnd,
+    /// Those of the subagents go too.
+    SessionEnd,
+}
+
 /// Releases a conversation's hook leases. If that fails, they are left to expire.
-pub async fn finish_turn(client: &Client, control: &Control, with_subagents: bool) {
-    let Ok((checkout, project)) = client.here() else {
-        return;
-    };
+pub async fn finish_turn(
+    client: &Client,
+    control: &Control,
+    occasion: Occasion,
+) -> Option<Outcome> {
+    let (checkout, project) = client.here().ok()?;
     if !project.is_up().await {
-        return;
+        return None;
     }
     let reporter = Reporter::new(client.home(), &project);
     let caller = Caller {
@@ -277,13 +293,18 @@ pub async fn finish_turn(client: &Client, control: &Control, with_subagents: boo
     let entries = report_held(&reporter, caller, None).await;
     let finish = Request::Finish {
         agent: client.name().to_owned(),
-        origin: control.origin(&checkout),
-        subagents: with_subagents,
+        origin: Origin {
+            news: occasion == Occasion::TurnStart,
+            ..control.origin(&checkout)
+        },
+        subagents: occasion == Occasion::SessionEnd,
     };
-    if project.protect(finish).await.is_ok() {
+    let outcome = project.protect(finish).await;
+    if outcome.is_ok() {
         end_all(&entries);
         reporter.sweep().await;
     }
+    Some(outcome)
 }
 
 /// Releases all that a conversation or a subagent still holds under its own name.
@@ -297,10 +318,11 @@ pub async fn release_claims(client: &Client, control: &Control) {
 }
 
 /// Keeps a conversation's hook leases alive, and reports any commit or push that it has made.
-pub async fn note_work(client: &Client, control: &Control) {
-    let Ok((checkout, project)) = client.here() else {
-        return;
-    };
+///
+/// Returns the server's answer, which delivers the conversation's news. With `expects_news` it asks
+/// even if nothing is held.
+pub async fn note_work(client: &Client, control: &Control, expects_news: bool) -> Option<Outcome> {
+    let (checkout, project) = client.here().ok()?;
     let reporter = Reporter::new(client.home(), &project);
     let ledger = &reporter.ledger;
     // The ledger has no entries for an untracked checkout, so there it cannot rule a lease out.
@@ -311,11 +333,14 @@ pub async fn note_work(client: &Client, control: &Control) {
     };
     let explicit = Control::default();
     let may_hold = checkout.tracked().is_none() || is_watching(control) || is_watching(&explicit);
-    if (may_hold || !ledger.local_changes().is_empty()) && project.is_up().await {
-        let agent = client.name().to_owned();
-        project.protect(Request::Work { agent }).await;
-        reporter.report_changes(&[]).await;
+    let has_cause = expects_news || may_hold || !ledger.local_changes().is_empty();
+    if !has_cause || !project.is_up().await {
+        return None;
     }
+    let agent = client.name().to_owned();
+    let outcome = project.protect(Request::Work { agent, news: true }).await;
+    reporter.report_changes(&[]).await;
+    Some(outcome)
 }
 
 /// The changes to these paths that the working directory's checkout lacks.

@@ -13,17 +13,23 @@ use leasehold_client::identity::{self, Speaker, ToolCall};
 use leasehold_client::settings::Settings;
 use leasehold_client::{Client, Control};
 
-use super::{Event, Kind, ShellCommand, Verdict};
-use crate::{copies, editors, tracker};
+use super::{Event, Kind, ShellCommand, Verdict, news};
+use crate::copies::{self, Occasion};
+use crate::{editors, tracker};
 
 const TTL_SECS: i64 = 300;
 const WAIT_SECS: i64 = 3;
 /// An editor gives a hook 20 s.
 const INSTALL_LIMIT: Duration = Duration::from_secs(12);
 
-/// Acts on an event. Only an edit can get a verdict other than [`Verdict::Pass`].
+/// Acts on an event, and adds the conversation's news to a verdict that reaches its model.
 pub async fn decide(settings: Settings, event: &Event) -> Verdict {
     let hook = Hook::new(settings.impatient(), event);
+    let verdict = act(&hook, event).await;
+    news::add_to_verdict(&hook.settings.home, &hook.speaker, event, verdict)
+}
+
+async fn act(hook: &Hook, event: &Event) -> Verdict {
     match &event.kind {
         Kind::Edit(paths) => return hook.before_edit(paths).await,
         Kind::ToolCall {
@@ -81,7 +87,8 @@ impl Hook {
             self.speaker.record_visit(&self.settings.home, &root);
             // Only a patch with more files than one claim takes is claimed in parts.
             for files in files.chunks(protection::PATHS) {
-                let outcome = claim(&client, &control, files).await;
+                let mut outcome = claim(&client, &control, files).await;
+                news::collect(&self.settings.home, &self.speaker, &mut outcome);
                 match outcome.status() {
                     Status::Ok => warnings.extend(stale_rows(&outcome).iter().map(StaleRow::line)),
                     Status::Conflict => return Verdict::Block(refusal(&outcome)),
@@ -106,22 +113,26 @@ impl Hook {
         self.speaker.end_command(&self.settings.home, &command.text);
         for root in self.own_checkouts() {
             let (client, control) = self.client(&self.speaker, &root);
-            copies::note_work(&client, &control).await;
+            let expects_news = news::is_expected(&self.settings.home, &self.speaker);
+            if let Some(mut outcome) = copies::note_work(&client, &control, expects_news).await {
+                news::collect(&self.settings.home, &self.speaker, &mut outcome);
+            }
         }
     }
 
     /// A turn that was interrupted has had no end.
     async fn start_turn(&self) {
-        self.speaker.end_commands(&self.settings.home);
-        if !self.speaker.visits(&self.settings.home).is_empty() {
-            self.release_hook_leases().await;
+        let home = &self.settings.home;
+        self.speaker.end_commands(home);
+        if !self.speaker.visits(home).is_empty() || news::is_expected(home, &self.speaker) {
+            self.release_hook_leases(Occasion::TurnStart).await;
         }
     }
 
     /// A subagent has only one turn, so its claims end with it.
     async fn end_turn(&self) {
         self.speaker.end_commands(&self.settings.home);
-        self.release_hook_leases().await;
+        self.release_hook_leases(Occasion::TurnEnd).await;
         if !self.speaker.subagent.is_empty() {
             for root in self.own_checkouts() {
                 let (client, control) = self.client(&self.speaker, &root);
@@ -130,22 +141,30 @@ impl Hook {
         }
     }
 
-    async fn release_hook_leases(&self) {
+    async fn release_hook_leases(&self, occasion: Occasion) {
         for root in self.own_checkouts() {
             let (client, control) = self.client(&self.speaker, &root);
-            copies::finish_turn(&client, &control, false).await;
+            let answer = copies::finish_turn(&client, &control, occasion).await;
+            if let (Occasion::TurnStart, Some(mut outcome)) = (occasion, answer) {
+                news::collect(&self.settings.home, &self.speaker, &mut outcome);
+            }
         }
     }
 
     async fn end_session(&self) {
         for (visitor, root) in self.visits() {
             let (client, control) = self.client(&visitor, &root);
-            let with_subagents = visitor == self.speaker;
-            copies::finish_turn(&client, &control, with_subagents).await;
+            let occasion = if visitor == self.speaker {
+                Occasion::SessionEnd
+            } else {
+                Occasion::TurnEnd
+            };
+            copies::finish_turn(&client, &control, occasion).await;
             copies::release_claims(&client, &control).await;
             visitor.end_commands(&self.settings.home);
         }
         identity::tidy(&self.settings.home);
+        news::tidy(&self.settings.home);
     }
 
     /// A client that acts as this speaker's hook, in the checkout at `root`.

@@ -3,6 +3,7 @@
 
 mod answer;
 mod decide;
+pub mod news;
 mod patch;
 mod read;
 

@@ -12,7 +12,7 @@ mod waits;
 use leasehold_api::Outcome;
 use leasehold_api::wire::ServerFrame;
 use leasehold_board::{Board, BoardState};
-use leasehold_core::{Event, EventKind, Party, Timestamp, Waiter};
+use leasehold_core::{Event, EventKind, LeaseId, Party, Resource, Timestamp, Waiter};
 use refusals::Refusals;
 use serde_json::Value;
 use settle::Round;
@@ -22,6 +22,9 @@ use crate::Result;
 use crate::kernel::parked::cancelled;
 use crate::kernel::{Answer, Call, Ending, Feature, Mark, NewGrant, Parked, Turn, Which};
 use crate::sql::Sql;
+
+/// How many of an agent's paths are searched for notices, for its hook.
+const NOTICED_PATHS: usize = 100;
 
 #[derive(Debug)]
 pub(crate) struct BoardFeature {
@@ -72,6 +75,14 @@ impl BoardFeature {
             state: &mut self.state,
         }
     }
+}
+
+/// What the party holds, newest lease first.
+fn held_paths(turn: &Turn<'_>, party: &Party) -> Vec<Resource> {
+    let engine = turn.engine();
+    let found = engine.leases_matching(Some(party), None, LeaseId::MAX, NOTICED_PATHS);
+    let resources = found.leases.iter().flat_map(|held| &held.lease.resources);
+    resources.take(NOTICED_PATHS).cloned().collect()
 }
 
 impl Feature for BoardFeature {
@@ -139,8 +150,14 @@ impl Feature for BoardFeature {
     }
 
     fn add_news(&mut self, turn: &mut Turn<'_>, party: &Party, answer: &mut Answer) -> Result<()> {
-        if answer.shows_mail || answer.route.quiet {
+        let is_for_hook = answer.route.options.news;
+        if answer.shows_mail || (answer.route.quiet && !is_for_hook) {
             return Ok(());
+        }
+        if is_for_hook {
+            let held = || held_paths(turn, party);
+            let notices = self.board(turn).new_notices(&party.agent, held)?;
+            answer.outcome.add(&notices);
         }
         let inbox = self.board(turn).inbox(&party.agent)?;
         answer.outcome.add(&inbox.reply);

@@ -286,7 +286,7 @@ fn claim_paths(turn: &mut Turn<'_>, wait: &Wait, party: &Party, next: &NextTask)
     let route = Route {
         options: ResultOptions {
             brief: true,
-            note: None,
+            ..ResultOptions::default()
         },
         ..wait.route.clone()
     };

@@ -79,6 +79,7 @@ pub(crate) fn serve(
         options: ResultOptions {
             brief: false,
             note: request.wait.note.clone(),
+            news: origin.news && origin.hook.is_some(),
         },
     };
     let caller = Caller {

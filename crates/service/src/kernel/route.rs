@@ -3,6 +3,7 @@
 use leasehold_core::{Timestamp, Waiter};
 use serde::{Deserialize, Serialize};
 
+use super::Line;
 use crate::Result;
 
 /// A route is stored with a parked call, so that the object can hibernate meanwhile. Its fields
@@ -18,7 +19,7 @@ pub(crate) struct Route {
     pub job: Option<u64>,
     /// The caller acknowledges `lost` and `inbox` with a later call.
     pub acks: bool,
-    /// No model reads the result, so it carries no mail.
+    /// Mail does not end the wait, and the result carries none unless its options ask for `news`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub quiet: bool,
     /// The request key's id and fingerprint.
@@ -36,9 +37,30 @@ pub(crate) struct ResultOptions {
     pub brief: bool,
     /// Says which argument was cut to its limit.
     pub note: Option<String>,
+    /// A hook passes the result's news on, so it carries mail and the notices on what is held.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub news: bool,
 }
 
 impl Route {
+    /// For a hook's request that is no tool call, and whose result delivers news.
+    pub fn for_news(line: &Line, id: u64) -> Self {
+        Self {
+            line: line.id.clone(),
+            id,
+            socket: line.socket,
+            job: None,
+            acks: false,
+            quiet: true,
+            request_key: None,
+            until: 0,
+            options: ResultOptions {
+                news: true,
+                ..ResultOptions::default()
+            },
+        }
+    }
+
     pub fn of(waiter: &Waiter) -> Result<Self> {
         Ok(serde_json::from_str(&waiter.route)?)
     }

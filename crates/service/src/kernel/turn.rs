@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use leasehold_api::Outcome;
 use leasehold_api::wire::{FLEET, ServerFrame};
-use leasehold_core::{Command, Engine, Event, LeaseId, Reply, Step, Timestamp, Waiter, WaiterId};
+use leasehold_core::{
+    Command, Engine, Event, EventKind, LeaseId, Reply, Step, Timestamp, Waiter, WaiterId,
+};
 
 use super::{Answer, Host, Output, Route};
 use crate::Result;
@@ -29,11 +31,12 @@ pub(crate) struct Kernel {
 impl Kernel {
     pub fn load(sql: &dyn Sql, now: Timestamp) -> Result<Self> {
         let (history, last_fence) = History::load(sql)?;
+        let engine = Engine::restore(live::load(sql, last_fence)?);
         Ok(Self {
-            engine: Engine::restore(live::load(sql, last_fence)?),
+            agents: Agents::load(sql, &engine)?,
+            engine,
             history,
             requests: Requests::default(),
-            agents: Agents::load(sql)?,
             loaded_at: now,
         })
     }
@@ -163,10 +166,15 @@ impl<'a> Turn<'a> {
         }
         let last_fence = self.kernel.engine.totals().last_fence;
         for event in step.events {
-            let entry = self
-                .kernel
-                .history
-                .append(self.writes, &event, last_fence)?;
+            let Kernel {
+                agents, history, ..
+            } = &mut *self.kernel;
+            // The agent that is handed a lease may not have called since the load.
+            if matches!(event.kind, EventKind::Transferred { .. }) {
+                agents.load_key_name(self.sql, &event.party.agent)?;
+            }
+            let who = agents.who(&event.party.agent, &event.origin);
+            let entry = history.append(self.writes, &event, who, last_fence)?;
             if self.host.is_watched() {
                 let row = Box::new(entry.row(&self.kernel.agents));
                 self.output.events.push(ServerFrame::Event(row));

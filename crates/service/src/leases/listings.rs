@@ -25,7 +25,13 @@ pub(super) fn list(
     input: ListInput,
 ) -> Result<LeasePage, Failure> {
     let own = if input.all { None } else { caller.named() };
-    Ok(page_of_leases(turn, own, input.path.as_ref(), input.page))
+    let is_only_own = own.is_some() && input.path.is_none() && input.page.before.is_none();
+    let mut page = page_of_leases(turn, own, input.path.as_ref(), input.page);
+    // An empty list would otherwise read as an idle project.
+    if is_only_own {
+        page.held_by_others = turn.engine().totals().leases.saturating_sub(page.total);
+    }
+    Ok(page)
 }
 
 /// The leases of `own` and those on `path`. With no `own` it is everyone's, narrowed by `path`.
@@ -76,6 +82,7 @@ pub(crate) fn page_of_leases(
         truncated: next_before.is_some(),
         next_before,
         claims: claims.rows,
+        held_by_others: 0,
         queue: queue(turn, &waiters, page.limit),
     }
 }

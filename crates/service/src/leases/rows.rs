@@ -22,7 +22,7 @@ pub(crate) fn lease(turn: &Turn<'_>, held: Held<'_>) -> LeaseDetails {
         ttl_secs: lease.ttl_ms / 1_000,
         last_seen: time::format(held.last_seen),
         fence: lease.fence,
-        source: Source::of_stored(&lease.origin),
+        source: Source::of_stored(turn.agents().key_name(&held.holder.agent), &lease.origin),
     }
 }
 
@@ -36,6 +36,7 @@ pub(crate) fn waiter(turn: &Turn<'_>, waiter: &Waiter) -> WaiterRow {
         waited_secs: time::secs_between(waiter.since, turn.now),
         kept: waiter.kept,
         position: None,
+        who: turn.agents().who(&waiter.party.agent, &waiter.claim.origin),
     }
 }
 
@@ -50,7 +51,10 @@ pub(crate) fn conflict(turn: &Turn<'_>, conflict: &Conflict) -> ConflictRow {
         last_seen: time::format(conflict.last_seen),
         idle_secs: time::secs_between(conflict.last_seen, turn.now),
         claim_id: names::claim_id(conflict.lease.id),
-        source: Source::of_stored(&conflict.lease.origin),
+        source: Source::of_stored(
+            turn.agents().key_name(&conflict.holder.agent),
+            &conflict.lease.origin,
+        ),
     }
 }
 

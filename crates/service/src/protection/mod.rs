@@ -11,7 +11,7 @@ use leasehold_api::{Invalid, Outcome, Status, names};
 use leasehold_core::{Command, Event, Party, Resource};
 
 use crate::Result;
-use crate::kernel::{Failure, Feature, Line, NewGrant, Turn};
+use crate::kernel::{Answer, Failure, Feature, Line, NewGrant, Route, Turn};
 use crate::leases::conversation;
 use crate::sql::Sql;
 use crate::store::agents;
@@ -49,6 +49,27 @@ impl Protection {
     }
 
     pub fn serve_request(
+        &mut self,
+        turn: &mut Turn<'_>,
+        line: &Line,
+        id: u64,
+        request: Request,
+    ) -> Result<()> {
+        let listener = match &request {
+            Request::Work { agent, news: true } => party(line, agent).ok(),
+            Request::Finish { agent, origin, .. } if origin.news => party(line, agent).ok(),
+            _ => None,
+        };
+        let outcome = self.outcome_of(turn, line, request)?;
+        if listener.is_some() && outcome.is_ok() {
+            turn.answer(Answer::new(Route::for_news(line, id), listener, outcome));
+        } else {
+            turn.send_result(&line.id, id, outcome);
+        }
+        Ok(())
+    }
+
+    fn outcome_of(
         &mut self,
         turn: &mut Turn<'_>,
         line: &Line,
@@ -93,7 +114,7 @@ impl Protection {
                 };
                 commit.check(turn, &read_paths(&paths)?)
             }
-            Request::Work { agent } => {
+            Request::Work { agent, .. } => {
                 let by = party(line, &agent)?;
                 turn.step(Command::Touch { by })?;
                 Outcome::ok()

@@ -4,9 +4,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use leasehold_api::key::Identity;
+use leasehold_api::leases::Who;
 use leasehold_api::names::first_name;
 pub(crate) use leasehold_api::names::name_of;
-use leasehold_core::{Text, Timestamp};
+use leasehold_api::protection::Origin;
+use leasehold_core::{Engine, Text, Timestamp};
 
 use super::DAY_MS;
 use crate::Result;
@@ -33,16 +35,47 @@ pub(crate) fn key_of(agent: &str) -> &str {
 pub(crate) struct Agents {
     /// How to show each agent whose name another key uses too.
     ambiguous: BTreeMap<Text, String>,
+    /// By id, the names of the keys that have called since the load, or held or waited then.
+    key_names: BTreeMap<String, String>,
     /// Agents whose row is known to be fresh in `period`.
     noted: BTreeSet<Text>,
     period: u64,
 }
 
 impl Agents {
-    pub fn load(sql: &dyn Sql) -> Result<Self> {
+    pub fn load(sql: &dyn Sql, engine: &Engine) -> Result<Self> {
         let mut agents = Self::default();
         agents.load_ambiguous(sql)?;
+        let waiting = engine.waiters().map(|waiter| &waiter.party.agent);
+        for agent in engine.agents().chain(waiting) {
+            agents.load_key_name(sql, agent)?;
+        }
         Ok(agents)
+    }
+
+    /// It takes one statement for each key, however many agents use it.
+    pub fn load_key_name(&mut self, sql: &dyn Sql, agent: &str) -> Result<()> {
+        let key = key_of(agent);
+        if self.key_names.contains_key(key) {
+            return Ok(());
+        }
+        let statement = "SELECT key_name FROM agents WHERE name = ? AND key = ?";
+        let rows = sql.query(statement, &[name_of(agent).into(), key.into()])?;
+        if let Some(row) = rows.first() {
+            self.key_names
+                .insert(key.to_owned(), row.text(0)?.to_owned());
+        }
+        Ok(())
+    }
+
+    /// The name of the agent's key, or nothing if that is not known.
+    pub fn key_name(&self, agent: &str) -> &str {
+        self.key_names.get(key_of(agent)).map_or("", String::as_str)
+    }
+
+    /// Who stands behind an agent, whose claim has this stored origin.
+    pub fn who(&self, agent: &str, origin: &str) -> Who {
+        Who::new(self.key_name(agent), &Origin::of_stored(origin))
     }
 
     fn load_ambiguous(&mut self, sql: &dyn Sql) -> Result<()> {
@@ -82,6 +115,7 @@ impl Agents {
         if !self.noted.insert(agent.clone()) {
             return Ok(());
         }
+        self.key_names.insert(key.id.clone(), key.name.clone());
         let name = Param::Text(name_of(agent));
         let rows = sql.query("SELECT key, seen_at FROM agents WHERE name = ?", &[name])?;
         let own = rows

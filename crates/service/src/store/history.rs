@@ -1,8 +1,9 @@
 //! The bounded history of who held what. Its last row also carries the fence counter, which
 //! saves a write on every grant.
 
-use leasehold_api::leases::{LogEntry, Resources};
+use leasehold_api::leases::{LogEntry, Resources, Who};
 use leasehold_api::limits::HISTORY_ENTRIES;
+use leasehold_api::outcome::is_default;
 use leasehold_api::{Object, names, time};
 use leasehold_core::{Event, EventKind, LeaseId, Mode, Resource, Text, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -45,10 +46,12 @@ pub(crate) struct Entry {
     pub why: Option<Text>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waited_ms: Option<u64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub who: Who,
 }
 
 impl Entry {
-    fn new(seq: u64, event: &Event, last_fence: u64) -> Self {
+    fn new(seq: u64, event: &Event, who: Who, last_fence: u64) -> Self {
         let (name, by, why, waited_ms) = match &event.kind {
             EventKind::Granted { waited_ms } => {
                 ("granted", None, None, Some(*waited_ms).filter(|ms| *ms > 0))
@@ -80,6 +83,7 @@ impl Entry {
             by,
             why,
             waited_ms,
+            who,
         }
     }
 
@@ -99,6 +103,7 @@ impl Entry {
             by: self.by.as_deref().map(|by| agents.show(by).to_owned()),
             why: self.why.as_deref().map(str::to_owned),
             waited_ms: self.waited_ms,
+            who: self.who.clone(),
             unknown: Object::new(),
         }
     }
@@ -137,9 +142,15 @@ impl History {
         }
     }
 
-    pub fn append(&mut self, sql: &Writes<'_>, event: &Event, last_fence: u64) -> Result<Entry> {
+    pub fn append(
+        &mut self,
+        sql: &Writes<'_>,
+        event: &Event,
+        who: Who,
+        last_fence: u64,
+    ) -> Result<Entry> {
         self.last_seq += 1;
-        let entry = Entry::new(self.last_seq, event, last_fence);
+        let entry = Entry::new(self.last_seq, event, who, last_fence);
         sql.put(&TABLE, &entry.seq.to_string(), &[entry.at], &entry)?;
         if entry.seq.is_multiple_of(PRUNE_EVERY) && entry.seq > HISTORY_ENTRIES {
             sql.execute(

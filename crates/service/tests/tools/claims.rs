@@ -43,13 +43,14 @@ fn a_refusal_names_the_holder_and_what_to_do_and_claims_nothing() {
         "path": "src/a.rs", "overlaps": "src", "owner": "ann", "reason": "rename",
         "expires_at": "2027-01-15T08:10:00.000Z", "expires_in_secs": 510,
         "last_seen": "2027-01-15T08:00:00.000Z", "idle_secs": 90, "claim_id": held["claim_id"],
+        "key_name": "team",
     });
     assert_eq!(refusal["conflicts"], json!([conflict]));
     assert_eq!(
         prose("claim", &refusal),
         "conflict: Nothing was claimed: ann holds a lease in the way. Do not edit these paths. \
          Work on something else, or call `claim` with `wait_secs` to queue.\n\
-         - src/a.rs: ann holds src (\"rename\") until 2027-01-15T08:10:00.000Z (in 8m 30s); last seen 1m 30s ago."
+         - src/a.rs: ann holds src (\"rename\") until 2027-01-15T08:10:00.000Z (in 8m 30s); last seen 1m 30s ago. [key team]"
     );
     server.hold("cy", "free.rs", 60);
 }

@@ -100,10 +100,10 @@ fn the_log_tells_who_held_waited_for_and_lost_a_path() {
             &server.call("claims_log", json!({"path": "A.rs"}))
         ),
         "ok: 4 events, newest first.\n\
-         - 2027-01-15T08:00:05.000Z bob claimed a.rs (\"fix\") after waiting 5s\n\
-         - 2027-01-15T08:00:05.000Z ann lost a.rs: it expired\n\
-         - 2027-01-15T08:00:00.000Z bob began to wait for a.rs\n\
-         - 2027-01-15T08:00:00.000Z ann claimed a.rs"
+         - 2027-01-15T08:00:05.000Z bob claimed a.rs (\"fix\") after waiting 5s [key team]\n\
+         - 2027-01-15T08:00:05.000Z ann lost a.rs: it expired [key team]\n\
+         - 2027-01-15T08:00:00.000Z bob began to wait for a.rs [key team]\n\
+         - 2027-01-15T08:00:00.000Z ann claimed a.rs [key team]"
     );
     assert_has(
         &server.call("claims_log", json!({"owner": "cy"})),

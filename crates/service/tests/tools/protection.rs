@@ -70,3 +70,28 @@ fn a_report_needs_an_agents_key_and_whole_object_ids() {
     );
     assert_eq!(server.rows_in("changes"), 0);
 }
+
+#[test]
+fn only_a_hook_that_passes_news_on_is_given_it_and_asking_writes_nothing() {
+    let mut server = Server::new();
+    let work = |server: &mut Server, news: bool| {
+        let request = json!({"work": {"agent": "ana", "news": news}});
+        protect(server, "team", request)
+    };
+    let notice =
+        json!({"agent": "ben", "kind": "rename", "summary": "Gone", "affected_paths": ["a.rs"]});
+    server.call("notice_publish", notice);
+    let claim = json!({"agent": "ana", "paths": ["a.rs"], "brief": false});
+    server.call("claim", claim);
+    let mail = json!({"agent": "ben", "to": "ana", "text": "Hi"});
+    server.call("message_send", mail);
+
+    assert_eq!(work(&mut server, false), json!({"status": "ok"}));
+    assert_has(
+        &work(&mut server, true),
+        json!({"inbox": [{"text": "Hi"}], "notices": [{"summary": "Gone"}]}),
+    );
+    let rows = server.rows_changed();
+    assert_eq!(work(&mut server, true), json!({"status": "ok"}));
+    assert_eq!(server.rows_changed(), rows);
+}

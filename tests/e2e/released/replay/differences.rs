@@ -20,6 +20,8 @@ pub struct Allowed {
 enum Difference {
     /// A regular expression for the JSON pointers of new fields.
     Added(String),
+    /// A regular expression for new words in any text.
+    Inserted(String),
     /// A part of any text.
     Reworded { from: String, to: String },
     /// The whole value at a JSON pointer.
@@ -37,9 +39,20 @@ pub fn of_step<'a>(allowed: &'a [Allowed], step: &str) -> Vec<&'a Allowed> {
 /// This comes before ids are numbered, so that one in a new field does not renumber the others.
 pub fn remove_added(answer: &mut Value, allowed: &[&Allowed]) {
     for entry in allowed {
-        if let Difference::Added(pointers) = &entry.difference {
-            remove(answer, "", &Regex::new(pointers).unwrap());
+        match &entry.difference {
+            Difference::Added(pointers) => remove(answer, "", &Regex::new(pointers).unwrap()),
+            Difference::Inserted(words) => remove_words(answer, &Regex::new(words).unwrap()),
+            _ => {}
         }
+    }
+}
+
+fn remove_words(value: &mut Value, words: &Regex) {
+    match value {
+        Value::String(text) => *text = words.replace_all(text, "").into_owned(),
+        Value::Object(fields) => fields.values_mut().for_each(|one| remove_words(one, words)),
+        Value::Array(items) => items.iter_mut().for_each(|one| remove_words(one, words)),
+        _ => {}
     }
 }
 
