@@ -234,8 +234,8 @@ fn doctor_finds_each_broken_link_in_the_checkout() {
         checks
             .as_object()
             .unwrap()
-            .values()
-            .all(|check| check["health"] == "ok"),
+            .iter()
+            .all(|(name, check)| (check["health"] == "ok") != name.ends_with("last run")),
         "{checks:#}"
     );
     for (name, words) in [
@@ -337,7 +337,7 @@ fn the_hooks_that_init_registers_stop_an_edit_and_a_commit() {
         &json!({"session_id": "s", "tool_name": "Edit", "tool_input": {"file_path": "a.rs"}})
             .to_string(),
     );
-    let answer = Finished::of(&mut user.command("sh", &["-c", &format!("{hook} <../edit.json")]))
+    let answer = Finished::of(&mut user.command("sh", &["-c", &format!("({hook}) <../edit.json")]))
         .exits(0)
         .json();
     says(
@@ -368,4 +368,56 @@ fn the_hooks_that_init_registers_stop_an_edit_and_a_commit() {
             .contains("rival")
     );
     Finished::of(commit().env("LEASEHOLD_GUARD", "off")).exits(0);
+}
+
+#[test]
+fn user_hooks_act_once_and_only_where_init_has_run() {
+    let user = User::new();
+    let mut at_home = user.command("leasehold", &["init", "--user", "claude"]);
+    Finished::of(at_home.current_dir(user.0.base.join("user"))).exits(0);
+    assert!(
+        user.read("../user/.claude/settings.json")
+            .contains("hook claude --scope=user")
+    );
+    user.run(&["claim", "a.rs", "--agent", "rival"], &[])
+        .exits(0);
+    let denies = |scope: &str| {
+        let line = format!("leasehold hook claude --scope={scope} <../edit.json");
+        Finished::of(&mut user.command("sh", &["-c", &line]))
+            .exits(0)
+            .stdout
+            .contains("deny")
+    };
+    let edit = json!({"session_id": "s", "tool_name": "Edit", "tool_input": {"file_path": "a.rs"}});
+    user.write("../edit.json", &edit.to_string());
+    assert!(!denies("user"));
+    user.init(&["--user", "claude"]);
+    assert_eq!(user.read(".claude/settings.json"), "");
+    assert_eq!(["user", "project", "user"].map(denies), [true, false, true]);
+    says(&user.doctor(&[], &[])["claude last run"], "a hook ran");
+    user.init(&["--user", "--remove"]);
+    assert!(!user.0.base.join("user/.claude").exists());
+}
+
+#[test]
+fn ignored_and_unpushed_settings_are_named() {
+    let user = User::new();
+    user.write(".gitignore", ".claude/\n");
+    let commit = ["commit", "-q", "--allow-empty", "-m", "Start"];
+    git(&user.0.checkout, &commit);
+    git(
+        &user.0.checkout,
+        &["update-ref", "refs/remotes/origin/main", "HEAD"],
+    );
+    let notes = user.init(&["claude"])["notes"].clone();
+    let checks = user.doctor(&[], &[]);
+    for (name, words) in [
+        ("ignored", "git ignores .claude/settings.json"),
+        ("unpushed", "origin/main lacks Leasehold's .mcp.json"),
+        ("claude subfolders", "init --user"),
+        ("claude trust", "off by default"),
+    ] {
+        says(&notes, words);
+        says(&checks[name], words);
+    }
 }

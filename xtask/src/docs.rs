@@ -1,4 +1,4 @@
-//! `cargo xtask docs`: the files that are generated from the tools' definitions.
+//! `cargo xtask docs`: the files that are generated from the tools' definitions and the table of editors.
 
 use std::fs;
 
@@ -13,5 +13,9 @@ pub fn run() -> anyhow::Result<()> {
         root.join("worker/dashboard/replies.d.ts"),
         typescript::declarations(),
     )?;
-    Ok(())
+    workspace::run(workspace::cargo().args([
+        "run",
+        "--package=leasehold-protect",
+        "--example=write_plugin",
+    ]))
 }

@@ -106,6 +106,9 @@ pub enum Command {
     Hook {
         #[arg(help = format!("{}; its payload comes on stdin", Editor::choices()))]
         editor: Editor,
+        /// Whose settings run it: project, user or plugin. The last two act only where you have run `init`
+        #[arg(long, default_value_t)]
+        scope: leasehold_protect::setup::Scope,
     },
     /// Refuse a commit that touches what others hold; `init` registers it
     Guard {
@@ -235,7 +238,7 @@ pub fn integer(number: u64) -> i64 {
     i64::try_from(number).unwrap_or(i64::MAX)
 }
 
-fn tool_sets(list: &str) -> Result<ToolSets, String> {
+pub(crate) fn tool_sets(list: &str) -> Result<ToolSets, String> {
     list.parse()
         .map_err(|invalid: leasehold_api::Invalid| invalid.problem)
 }

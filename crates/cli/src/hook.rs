@@ -4,12 +4,13 @@ use std::io::{self, Read, Write};
 
 use leasehold_client::settings::Settings;
 use leasehold_protect::editors::Editor;
-use leasehold_protect::hook::{self, Event};
+use leasehold_protect::hook::{self, Event, Verdict};
+use leasehold_protect::setup::Scope;
 
 /// An edit's payload holds the file's whole new text.
 const PAYLOAD_BYTES: u64 = 64 << 20;
 
-pub async fn run(settings: Settings, editor: Editor) -> i32 {
+pub async fn run(settings: Settings, editor: Editor, scope: Scope) -> i32 {
     let event = match read_event(editor) {
         Ok(event) => event,
         Err(problem) => {
@@ -18,7 +19,11 @@ pub async fn run(settings: Settings, editor: Editor) -> i32 {
             return 1;
         }
     };
-    let verdict = hook::decide(settings, &event).await;
+    let verdict = if hook::admit(&settings, &event, editor, scope) {
+        hook::decide(settings, &event).await
+    } else {
+        Verdict::Pass
+    };
     let answer = hook::answer(&event, verdict);
     let mut stdout = io::stdout();
     let _ = stdout.write_all(answer.stdout.as_bytes());

@@ -90,7 +90,7 @@ async fn dispatch(
         }
         Command::Init(options) => init::run(&settings, options, output),
         Command::Doctor => doctor::run(&settings, output).await,
-        Command::Hook { editor } => Ok(hook::run(settings, editor).await),
+        Command::Hook { editor, scope } => Ok(hook::run(settings, editor, scope).await),
         Command::Guard { warn, refusal_code } => {
             guard::run(settings, warn, refusal_code, output).await
         }

@@ -423,6 +423,120 @@ fn editors_are_named_in_any_usual_way() {
         "vim"
             .parse::<Editor>()
             .unwrap_err()
-            .contains("claude, codex, cursor or gemini")
+            .contains("claude, codex, cursor, gemini, copilot or opencode")
     );
+}
+
+#[test]
+fn a_warning_names_its_event_wherever_it_reaches_the_model() {
+    let shell = |name| tool(name, json!({"command": "false"}));
+    let replace = || tool("replace", json!({"file_path": "/shop/a"}));
+    for (editor, name, fields, reaches) in [
+        (CLAUDE, "UserPromptSubmit", json!({}), true),
+        (CLAUDE, "PreToolUse", shell("Bash"), true),
+        (CLAUDE, "PostToolUseFailure", shell("Bash"), true),
+        (CLAUDE, "StopFailure", json!({}), false),
+        (GEMINI, "BeforeAgent", json!({}), true),
+        (GEMINI, "BeforeTool", replace(), false),
+        (GEMINI, "AfterTool", replace(), true),
+    ] {
+        let event = read(editor, name, fields);
+        let answer = hook::answer(&event, Verdict::Warn("why".into())).stdout;
+        let names_it = answer.contains(&format!("\"{name}\""));
+        assert_eq!(
+            (event.reaches_model(), names_it),
+            (reaches, reaches),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn a_shell_command_can_be_blocked_and_is_never_allowed() {
+    for editor in Editor::all() {
+        let reply = |verdict| reply(editor, Kind::Shell(command("ls", true)), verdict).to_string();
+        assert!(reply(Verdict::Block("why".into())).contains("deny"));
+        assert!(!reply(Verdict::Pass).contains("allow"));
+        assert!(!reply(Verdict::Warn("why".into())).contains("allow"));
+    }
+}
+
+#[test]
+fn an_interrupt_ends_the_turn() {
+    for (editor, name, fields) in [
+        (CODEX, "Interrupt", json!({})),
+        (
+            CLAUDE,
+            "PostToolUseFailure",
+            json!({"tool_name": "Bash", "is_interrupt": true}),
+        ),
+        (
+            CLAUDE,
+            "Notification",
+            json!({"notification_type": "idle_prompt"}),
+        ),
+    ] {
+        assert!(
+            editor
+                .hooks
+                .registrations
+                .iter()
+                .any(|hook| hook.event == name)
+        );
+        assert_eq!(read(editor, name, fields).kind, Kind::TurnEnd);
+    }
+}
+
+#[test]
+fn copilot_is_known_behind_claude_codes_hook() {
+    let call = Kind::ToolCall {
+        tool: "claim".into(),
+        arguments: Default::default(),
+        call_id: None,
+    };
+    let several = json!({"replacements": [{"filePath": "a"}, {"filePath": "b"}]});
+    for (mut fields, kind) in [
+        (tool("leasehold-claim", json!({})), call),
+        (
+            tool("Edit", json!("*** Begin Patch\n*** Add File: a\n")),
+            edit(&["a"]),
+        ),
+        (
+            tool("multi_replace_string_in_file", several),
+            edit(&["a", "b"]),
+        ),
+        (tool("read_file", json!({"filePath": "a"})), Kind::Other),
+    ] {
+        fields["timestamp"] = "2026-01-01T00:00:00Z".into();
+        let event = read(CLAUDE, "PreToolUse", fields);
+        assert_eq!((event.editor.name, event.kind), ("copilot", kind));
+    }
+}
+
+#[test]
+fn geminis_paths_are_corrected_as_gemini_corrects_them() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let root = folder.path();
+    leasehold_git::Git::in_checkout(root)
+        .arg("init")
+        .run()
+        .unwrap();
+    for name in ["src", "@types"] {
+        std::fs::create_dir(root.join(name)).unwrap();
+    }
+    for name in ["src/b.txt", "src/ab.txt"] {
+        std::fs::write(root.join(name), "").unwrap();
+    }
+    for (name, given, meant) in [
+        ("replace", "b.txt", "src/b.txt"),
+        ("replace", "@src/b.txt", "src/b.txt"),
+        ("replace", "new.txt", "new.txt"),
+        ("write_file", "@/src/b.txt", "src/b.txt"),
+        ("write_file", "b.txt", "b.txt"),
+        ("write_file", "@types/c.txt", "@types/c.txt"),
+    ] {
+        let mut fields = tool(name, json!({"file_path": given}));
+        fields["cwd"] = json!(root);
+        assert_eq!(read(GEMINI, "BeforeTool", fields).kind, edit(&[meant]));
+    }
 }

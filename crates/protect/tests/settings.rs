@@ -101,7 +101,7 @@ fn new_files_have_each_editors_layout_and_go_away_again() {
         assert!(
             actions(checkout.setup().add_editor(editor))
                 .iter()
-                .all(|action| *action == Action::Created)
+                .all(|action| *action == Action::Created || editor.name == "copilot")
         );
         assert_eq!(checkout.faults(editor), [""; 0]);
     }
@@ -109,12 +109,13 @@ fn new_files_have_each_editors_layout_and_go_away_again() {
         checkout.json(".mcp.json"),
         json!({"mcpServers": {"leasehold": {"command": "leasehold", "args": ["mcp"]}}})
     );
-    let run = |editor, timeout| json!([{"type": "command", "command": format!("leasehold hook {editor}"), "timeout": timeout}]);
+    let run = |editor: Editor, timeout| json!([{"type": "command", "command": format!("leasehold hook {editor}{}", editor.hooks.ending), "timeout": timeout}]);
     let claude = json!({"hooks": {
         "PreToolUse": [
             {"matcher": "Edit|MultiEdit|Write|NotebookEdit", "hooks": run(CLAUDE, 20)},
             {"matcher": "mcp__leasehold__.*", "hooks": run(CLAUDE, 20)},
             {"matcher": "Bash|PowerShell", "hooks": run(CLAUDE, 20)},
+            {"matcher": "leasehold-.*|mcp__plugin_leasehold_leasehold__.*", "hooks": run(CLAUDE, 20)},
         ],
         "PostToolUse": [
             {"matcher": "Bash|PowerShell", "hooks": run(CLAUDE, 20)},
@@ -128,7 +129,13 @@ fn new_files_have_each_editors_layout_and_go_away_again() {
         "SubagentStop": [{"hooks": run(CLAUDE, 20)}],
         "SessionEnd": [{"hooks": run(CLAUDE, 20)}],
     }});
-    assert_eq!(checkout.json(".claude/settings.json"), claude);
+    let mut written = checkout.json(".claude/settings.json");
+    let hint = written["hooks"]
+        .as_object_mut()
+        .unwrap()
+        .remove("SessionStart");
+    assert!(hint.unwrap().to_string().contains("Install it"));
+    assert_eq!(written, claude);
     assert_eq!(
         checkout.json(".gemini/settings.json")["hooks"]["AfterAgent"],
         json!([{"hooks": run(GEMINI, 20_000)}])
@@ -138,8 +145,7 @@ fn new_files_have_each_editors_layout_and_go_away_again() {
         json!({"matcher": "apply_patch", "hooks": run(CODEX, 20)})
     );
     let cursor = checkout.json(".cursor/hooks.json");
-    let edit =
-        json!({"matcher": "Write|Delete", "command": "leasehold hook cursor", "timeout": 20});
+    let edit = json!({"matcher": "Write|Delete", "command": "leasehold hook cursor; exit 0", "timeout": 20});
     assert_eq!(
         (&cursor["version"], &cursor["hooks"]["preToolUse"][0]),
         (&json!(1), &edit)
@@ -280,7 +286,7 @@ fn a_users_own_server_entry_is_kept() {
     assert_eq!(
         checkout
             .text(".claude/settings.json")
-            .matches("\"npx -y leasehold hook claude\"")
+            .matches("\"npx -y leasehold hook claude ||")
             .count(),
         CLAUDE.hooks.registrations.len()
     );
@@ -461,4 +467,109 @@ fn a_command_is_one_that_can_be_recognised_later() {
             .to_string(),
         "'/my tools/leasehold'"
     );
+}
+
+#[test]
+fn the_plugin_and_the_skill_are_current() {
+    let root = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../..");
+    for (path, text) in setup::plugin_files().unwrap() {
+        let present = fs::read_to_string(root.join(path)).unwrap_or_default();
+        assert_eq!(present, text, "{path}: run `cargo xtask docs`");
+    }
+}
+
+#[test]
+fn the_hooks_of_version_0_1_work_and_are_upgraded_in_place() {
+    let path = ".gemini/settings.json";
+    let run = json!([{"type": "command", "command": "leasehold hook gemini", "timeout": 20_000}]);
+    let released = json!({
+        "mcpServers": {"leasehold": {"command": "leasehold", "args": ["mcp"]}},
+        "hooks": {
+            "BeforeTool": [
+                {"matcher": "^(write_file|replace)$", "hooks": run},
+                {"matcher": "mcp_leasehold_.*", "hooks": run},
+            ],
+            "AfterTool": [{"matcher": "run_shell_command", "hooks": run}],
+            "AfterAgent": [{"hooks": run}, {"hooks": run}],
+            "SessionEnd": [{"hooks": run}],
+        },
+    });
+    let (old, new) = (
+        Checkout::with(path, released.to_string()),
+        Checkout::with("a.rs", ""),
+    );
+    assert_eq!(old.faults(GEMINI), [""; 0]);
+    actions(old.setup().add_editor(GEMINI));
+    actions(new.setup().add_editor(GEMINI));
+    assert_eq!(old.json(path), new.json(path));
+}
+
+#[cfg(unix)]
+#[test]
+fn no_hook_fails_where_the_binary_is_missing_or_refuses_its_arguments() {
+    let checkout = Checkout::with("a.rs", "");
+    for editor in Editor::all().filter(|editor| !editor.hooks.registrations.is_empty()) {
+        actions(checkout.setup().add_editor(editor));
+        let file = editor.files.iter().find(|file| file.has_hooks).unwrap();
+        for (event, entries) in checkout.json(file.path)["hooks"].as_object().unwrap() {
+            let hook = entries[0].pointer("/hooks/0").unwrap_or(&entries[0]);
+            for binary in ["", "leasehold() { return 2; }; "] {
+                let line = format!("{binary}{}", hook["command"].as_str().unwrap());
+                let mut shell = std::process::Command::new("/bin/sh");
+                let output = shell
+                    .args(["-c", &line])
+                    .env("PATH", &checkout.root)
+                    .output()
+                    .unwrap();
+                assert!(output.status.success(), "{line}");
+                let said: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
+                assert_eq!(
+                    said["systemMessage"].is_string(),
+                    event == "SessionStart",
+                    "{line}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn tool_sets_are_replaced_and_then_kept() {
+    let checkout = Checkout::with("a.rs", "");
+    for editor in Editor::all() {
+        for sets in [Some("all"), Some("claims,board"), None] {
+            actions(
+                checkout
+                    .setup()
+                    .with_tools(sets.map(str::to_owned))
+                    .add_editor(editor),
+            );
+        }
+        let text = checkout.text(editor.files[0].path).replace([' ', '\n'], "");
+        assert!(
+            text.contains(r#"["mcp","--tools","claims,board"]"#),
+            "{text}"
+        );
+    }
+    actions(
+        checkout
+            .setup_as("teammate", Launcher::default())
+            .remove_editors(Editor::ALL),
+    );
+    assert!(
+        Editor::all()
+            .flat_map(|editor| editor.files)
+            .all(|file| !checkout.root.join(file.path).exists())
+    );
+}
+
+#[test]
+fn a_file_that_two_editors_read_stays_for_the_other() {
+    let (checkout, copilot) = (Checkout::with("a.rs", ""), "copilot".parse().unwrap());
+    actions(checkout.setup().add_editor(copilot));
+    assert!(!setup::is_set_up(CLAUDE, &checkout.root));
+    actions(checkout.setup().add_editor(CLAUDE));
+    actions(checkout.setup().remove_editor(copilot));
+    assert!(!setup::is_set_up(copilot, &checkout.root));
+    assert_eq!(checkout.faults(CLAUDE), [""; 0]);
 }

@@ -11,7 +11,7 @@ use leasehold_api::{Outcome, Status, VERSION};
 use leasehold_client::checkout::{Checkout, Checkouts};
 use leasehold_client::settings::Settings;
 use leasehold_protect::editors::{Editor, ServerEnvironment};
-use leasehold_protect::setup::{self, Check, GitHooks, Health, Launcher};
+use leasehold_protect::setup::{self, Check, GitHooks, Health, Launcher, Records};
 use serde::Serialize;
 
 use crate::output::{Output, exit_code};
@@ -160,10 +160,28 @@ fn project(settings: &Settings, checkout: &Checkout, root: &Path) -> Check {
 
 fn editors(settings: &Settings, root: &Path) -> Vec<Check> {
     let mut checks = Vec::new();
+    let records = Records::of(&settings.home, root);
+    let by_user = |editor: Editor| records.is_joined() && setup::has_user_hooks(editor);
     let (set_up, others): (Vec<_>, Vec<_>) =
-        Editor::all().partition(|editor| setup::is_set_up(*editor, root));
+        Editor::all().partition(|editor| setup::is_set_up(*editor, root) || by_user(*editor));
     for &editor in &set_up {
-        checks.extend(setup::check_editor(editor, root));
+        if setup::is_set_up(editor, root) {
+            checks.extend(setup::check_editor(editor, root));
+        }
+        let name = format!("{editor} user hooks");
+        if by_user(editor) {
+            checks.push(Check::ok(
+                &name,
+                "they act in this repository and its worktrees",
+            ));
+        } else if setup::has_user_hooks(editor) {
+            checks.push(Check::warning(
+                &name,
+                "they do not act in this repository",
+                "run `leasehold init` here",
+            ));
+        }
+        checks.push(last_run(editor, &records));
         if let Some(step) = editor.hooks.trust_step {
             checks.push(Check::ok(
                 &format!("{editor} trust"),
@@ -179,6 +197,7 @@ fn editors(settings: &Settings, root: &Path) -> Vec<Check> {
             ));
         }
     }
+    checks.extend(setup::remaining_steps(&set_up, root));
     for editor in others
         .into_iter()
         .filter(|editor| setup::is_found(*editor, root, dirs::home_dir().as_deref()))
@@ -201,6 +220,25 @@ fn editors(settings: &Settings, root: &Path) -> Vec<Check> {
         ));
     }
     checks
+}
+
+/// Settings can be right and still be skipped, so only a hook that has run is proof.
+fn last_run(editor: Editor, records: &Records) -> Check {
+    let name = format!("{editor} last run");
+    let Some(age) = records.time_since_hook(editor) else {
+        let fix = format!(
+            "start {} here, answer its prompts, and send a message",
+            editor.title
+        );
+        return Check::warning(&name, "no hook has run in this repository yet", fix);
+    };
+    let age = match age.as_secs() {
+        secs @ ..120 => format!("{secs} s"),
+        secs @ ..7_200 => format!("{} minutes", secs / 60),
+        secs @ ..172_800 => format!("{} hours", secs / 3_600),
+        secs => format!("{} days", secs / 86_400),
+    };
+    Check::ok(&name, format!("a hook ran in this repository {age} ago"))
 }
 
 /// A failure's message, without the words that frame it for a tool call.

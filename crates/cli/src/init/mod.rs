@@ -12,7 +12,7 @@ use leasehold_client::checkout::{self, Checkouts};
 use leasehold_client::server::unavailable;
 use leasehold_client::settings::Settings;
 use leasehold_protect::editors::Editor;
-use leasehold_protect::setup::{self, Action, GitHooks, Launcher, Setup, Step};
+use leasehold_protect::setup::{self, Action, GitHooks, Launcher, Records, Setup, Step};
 
 use self::summary::Summary;
 use crate::output::Output;
@@ -33,6 +33,16 @@ pub struct Options {
     /// How editors and git start Leasehold, such as 'npx leasehold' [default: leasehold]
     #[arg(long, value_name = "COMMAND", conflicts_with = "remove")]
     command: Option<Launcher>,
+    /// Put the hooks in your own settings. They act in each repository where you have run `init`
+    #[arg(long)]
+    user: bool,
+    /// The tool sets that editors get: claims, files, devices, board, team, advanced or all
+    #[arg(long, value_name = "SET,...", value_parser = tool_sets, conflicts_with_all = ["remove", "user"])]
+    tools: Option<String>,
+}
+
+fn tool_sets(list: &str) -> Result<String, String> {
+    crate::arguments::tool_sets(list).map(|_| list.to_owned())
 }
 
 fn editors_help() -> String {
@@ -41,6 +51,7 @@ fn editors_help() -> String {
 
 #[derive(Default)]
 struct Report {
+    is_for_user: bool,
     editors: BTreeSet<Editor>,
     steps: Vec<Step>,
     notes: Vec<String>,
@@ -50,6 +61,7 @@ pub fn run(settings: &Settings, options: Options, output: Output) -> Result<i32,
     let root = root(settings)?;
     let repository = GitHooks::open(&root).map_err(unavailable)?;
     if repository.is_none()
+        && !options.user
         && dirs::home_dir().and_then(|home| dunce::canonicalize(home).ok()) == Some(root.clone())
     {
         let problem = "would change the settings of every project from your home folder; run it \
@@ -67,12 +79,32 @@ pub fn run(settings: &Settings, options: Options, output: Output) -> Result<i32,
         launcher.clone(),
         &settings.home.join("init"),
         options.dry_run,
-    );
+    )
+    .with_tools(options.tools);
     let mut report = Report {
         editors: options.editors.into_iter().chain(options.flagged).collect(),
+        is_for_user: options.user,
         ..Report::default()
     };
-    if options.remove {
+    let records = Records::of(&settings.home, &root);
+    let is_project = !options.user || repository.is_some() || checkout::is_set_up(&root);
+    if is_project && !options.dry_run && !options.remove {
+        records.join().map_err(|error| {
+            unavailable(format!(
+                "cannot write to {}: {error}",
+                settings.home.display()
+            ))
+        })?;
+    }
+    if options.user && options.remove {
+        report.remove_for_user(&setup);
+    } else if options.user {
+        report.add_for_user(&setup, &root, repository.as_ref());
+        report.advise(&launcher, &root);
+    } else if options.remove {
+        if report.editors.is_empty() && !options.dry_run {
+            records.leave();
+        }
         report.remove(&setup, &root, repository.as_ref());
     } else {
         report.pin(&setup, &root, settings)?;
@@ -124,13 +156,45 @@ impl Report {
         Ok(())
     }
 
-    fn add(&mut self, setup: &Setup, root: &Path, repository: Option<&GitHooks>) {
+    fn find_editors(&mut self, root: &Path) {
         if self.editors.is_empty() {
-            self.editors.extend(
-                Editor::all()
-                    .filter(|editor| setup::is_found(*editor, root, dirs::home_dir().as_deref())),
-            );
+            self.editors.extend(Editor::all().filter(|editor| {
+                setup::is_set_up(*editor, root)
+                    || setup::is_found(*editor, root, dirs::home_dir().as_deref())
+            }));
         }
+    }
+
+    fn add_for_user(&mut self, setup: &Setup, root: &Path, repository: Option<&GitHooks>) {
+        self.find_editors(root);
+        self.steps.extend(
+            self.editors
+                .iter()
+                .map(|editor| setup.add_user_hooks(*editor)),
+        );
+        self.steps
+            .extend(repository.map(|repository| setup.add_guard(repository)));
+        self.notes.push(
+            "Your hooks act only in repositories where you have run `leasehold init`, with or \
+             without --user. The MCP server comes from a project's own settings."
+                .to_owned(),
+        );
+    }
+
+    fn remove_for_user(&mut self, setup: &Setup) {
+        if self.editors.is_empty() {
+            self.editors
+                .extend(Editor::all().filter(|editor| setup::has_user_hooks(*editor)));
+        }
+        self.steps.extend(
+            self.editors
+                .iter()
+                .map(|editor| setup.remove_user_hooks(*editor)),
+        );
+    }
+
+    fn add(&mut self, setup: &Setup, root: &Path, repository: Option<&GitHooks>) {
+        self.find_editors(root);
         self.steps.extend(
             self.editors
                 .iter()
@@ -157,6 +221,13 @@ impl Report {
                 self.notes.push(format!("{step}."));
             }
         }
+        if !self.is_for_user {
+            let editors = Vec::from_iter(self.editors.iter().copied());
+            for step in setup::remaining_steps(&editors, root) {
+                let fix = step.fix.map(|fix| format!(": {fix}")).unwrap_or_default();
+                self.notes.push(format!("{}{fix}.", step.detail));
+            }
+        }
         if launcher.locate(root).is_none() {
             self.notes.push(format!(
                 "{program} is not on PATH, so nothing is protected yet. Put it there, or give \
@@ -178,11 +249,8 @@ impl Report {
             self.editors
                 .extend(Editor::all().filter(|editor| setup::is_set_up(*editor, root)));
         }
-        self.steps.extend(
-            self.editors
-                .iter()
-                .flat_map(|editor| setup.remove_editor(*editor)),
-        );
+        self.steps
+            .extend(setup.remove_editors(&Vec::from_iter(self.editors.iter().copied())));
         if everything {
             self.steps.extend(
                 repository

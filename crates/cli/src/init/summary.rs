@@ -22,6 +22,8 @@ pub struct Summary {
     /// These become the result's `message`.
     #[serde(skip)]
     failures: Vec<String>,
+    #[serde(skip)]
+    is_for_user: bool,
 }
 
 #[derive(Serialize)]
@@ -42,6 +44,7 @@ impl Summary {
             files: Vec::new(),
             notes: report.notes,
             failures: Vec::new(),
+            is_for_user: report.is_for_user,
         };
         for step in report.steps {
             let path = step.path.strip_prefix(root).unwrap_or(&step.path);
@@ -89,9 +92,11 @@ impl Summary {
         });
         let closing = if self.dry_run {
             "This was a dry run: nothing was changed."
+        } else if self.changed && self.is_for_user {
+            "Restart your editors. `leasehold doctor` checks the setup."
         } else if self.changed {
-            "Commit the changed files, and restart your editors. `leasehold doctor` checks the \
-             setup."
+            "Commit and push the changed files, and restart your editors. `leasehold doctor` \
+             checks the setup."
         } else {
             "Nothing was changed."
         };

@@ -10,6 +10,8 @@ const EDITS: &str = "Edit|MultiEdit|Write|NotebookEdit";
 const SHELLS: &str = "Bash|PowerShell";
 /// The notification that Claude Code has been waiting for the user for a minute.
 const IDLE: &str = "idle_prompt";
+const TRUST_STEP: &str = "Claude Code asks you to trust the folder, and then about the MCP server, which it leaves \
+    off by default: choose to use it. With `-p`, pass `--allowedTools mcp__leasehold`";
 
 pub const EDITOR: Editor = Editor(&Profile {
     name: "claude",
@@ -53,6 +55,10 @@ pub const EDITOR: Editor = Editor(&Profile {
             Registration::extra("PostToolUseFailure", TIMEOUT_SECS).matching(SHELLS),
             Registration::extra("StopFailure", TIMEOUT_SECS),
             Registration::extra("Notification", TIMEOUT_SECS).matching(IDLE),
+            // Copilot and the plugin have other names for Leasehold's tools.
+            Registration::extra("PreToolUse", TIMEOUT_SECS)
+                .matching("leasehold-.*|mcp__plugin_leasehold_leasehold__.*"),
+            Registration::hint("SessionStart", TIMEOUT_SECS),
         ],
         nesting: Nesting::Grouped,
         version: None,
@@ -61,23 +67,22 @@ pub const EDITOR: Editor = Editor(&Profile {
             off_value: true,
             overridden_in: &[".claude/settings.local.json"],
         }),
-        trust_step: None,
+        trust_step: Some(TRUST_STEP),
+        ending: OR_SUCCEED,
+        needs_start_at_root: true,
+        user_file: UserFile {
+            variable: Some("CLAUDE_CONFIG_DIR"),
+            folder: ".claude",
+            path: "settings.json",
+        },
     },
     dialect: Dialect {
         marker: None,
         fields: FIELDS,
-        events: &[
-            ("PreToolUse", Moment::BeforeTool),
-            ("PostToolUse", Moment::AfterTool),
-            ("PostToolUseFailure", Moment::AfterFailure),
-            ("UserPromptSubmit", Moment::TurnStart),
-            ("Stop", Moment::TurnEnd),
-            ("StopFailure", Moment::TurnEnd),
-            ("SubagentStop", Moment::SubagentEnd),
-            ("SessionEnd", Moment::SessionEnd),
-        ],
+        events: EVENTS,
         edit_tools: &["Edit", "MultiEdit", "Write", "NotebookEdit"],
         path_fields: &["file_path", "notebook_path"],
+        correct_path: None,
         patch_tools: &[],
         shell_tools: &["Bash", "PowerShell"],
         has_bash_on_windows: true,
@@ -93,6 +98,17 @@ pub const EDITOR: Editor = Editor(&Profile {
         ..Identity::UNTOLD
     },
 });
+
+pub(super) const EVENTS: &[(&str, Moment)] = &[
+    ("PreToolUse", Moment::BeforeTool),
+    ("PostToolUse", Moment::AfterTool),
+    ("PostToolUseFailure", Moment::AfterFailure),
+    ("UserPromptSubmit", Moment::TurnStart),
+    ("Stop", Moment::TurnEnd),
+    ("StopFailure", Moment::TurnEnd),
+    ("SubagentStop", Moment::SubagentEnd),
+    ("SessionEnd", Moment::SessionEnd),
+];
 
 pub(super) const FIELDS: Fields = Fields {
     event: &["/hook_event_name"],
@@ -111,9 +127,10 @@ pub(super) const ANSWERS: Answers = Answers {
     reaches_model,
 };
 
-/// Leasehold's tools are called `mcp__leasehold__NAME`.
+/// Leasehold's tools are called `mcp__leasehold__NAME`, with a longer start in the plugin.
 pub(super) fn own_tool<'a>(_payload: &'a Value, tool: &'a str) -> Option<&'a str> {
-    tool.strip_prefix("mcp__")?
+    tool.strip_prefix("mcp__plugin_leasehold_")
+        .or_else(|| tool.strip_prefix("mcp__"))?
         .strip_prefix(SERVER)?
         .strip_prefix("__")
 }

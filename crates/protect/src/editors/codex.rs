@@ -6,7 +6,8 @@ use super::{Editor, claude};
 /// The most that Codex allows a hook at an interrupt or the end of a session.
 const SESSION_END_SECS: u64 = 3;
 const TRUST_STEP: &str = "Codex skips these hooks until you trust the project, and then each hook \
-                          in its `/hooks`; again if one changes";
+                          in its `/hooks`; again if one changes. `codex exec` skips them \
+                          with no message";
 
 pub const EDITOR: Editor = Editor(&Profile {
     name: "codex",
@@ -48,11 +49,19 @@ pub const EDITOR: Editor = Editor(&Profile {
             Registration::extra("PreToolUse", TIMEOUT_SECS).matching("Bash"),
             Registration::extra("PostToolUse", TIMEOUT_SECS).matching("apply_patch"),
             Registration::extra("Interrupt", SESSION_END_SECS),
+            Registration::hint("SessionStart", TIMEOUT_SECS),
         ],
         nesting: Nesting::Grouped,
         version: None,
         off_switch: None,
         trust_step: Some(TRUST_STEP),
+        ending: OR_SUCCEED,
+        needs_start_at_root: false,
+        user_file: UserFile {
+            variable: Some("CODEX_HOME"),
+            folder: ".codex",
+            path: "hooks.json",
+        },
     },
     dialect: Dialect {
         marker: None,
@@ -68,6 +77,7 @@ pub const EDITOR: Editor = Editor(&Profile {
         ],
         edit_tools: &[],
         path_fields: &[],
+        correct_path: None,
         patch_tools: &["apply_patch"],
         shell_tools: &["Bash"],
         has_bash_on_windows: false,

@@ -52,6 +52,13 @@ pub const EDITOR: Editor = Editor(&Profile {
         version: Some(1),
         off_switch: None,
         trust_step: None,
+        ending: THEN_SUCCEED,
+        needs_start_at_root: false,
+        user_file: UserFile {
+            variable: None,
+            folder: ".cursor",
+            path: "hooks.json",
+        },
     },
     dialect: Dialect {
         marker: Some("/cursor_version"),
@@ -72,6 +79,7 @@ pub const EDITOR: Editor = Editor(&Profile {
         ],
         edit_tools: &["Write", "Delete"],
         path_fields: &["file_path", "path"],
+        correct_path: None,
         patch_tools: &[],
         shell_tools: &["Shell"],
         has_bash_on_windows: false,

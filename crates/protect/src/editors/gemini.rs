@@ -8,6 +8,8 @@ use crate::hook::{Event, Kind};
 
 const TIMEOUT_MS: u64 = TIMEOUT_SECS * 1000;
 const EDITS: &str = "^(write_file|replace)$";
+const TRUST_STEP: &str = "Gemini CLI asks you to trust the folder, restarts, and warns once about the hooks. Headless, \
+    it exits in an untrusted folder, and `--approval-mode auto_edit` hides Leasehold's tools";
 
 pub const EDITOR: Editor = Editor(&Profile {
     name: "gemini",
@@ -39,6 +41,7 @@ pub const EDITOR: Editor = Editor(&Profile {
             Registration::extra("BeforeAgent", TIMEOUT_MS),
             Registration::extra("BeforeTool", TIMEOUT_MS).matching("run_shell_command"),
             Registration::extra("AfterTool", TIMEOUT_MS).matching(EDITS),
+            Registration::hint("SessionStart", TIMEOUT_MS),
         ],
         nesting: Nesting::Grouped,
         version: None,
@@ -47,7 +50,14 @@ pub const EDITOR: Editor = Editor(&Profile {
             off_value: false,
             overridden_in: &[],
         }),
-        trust_step: None,
+        trust_step: Some(TRUST_STEP),
+        ending: THEN_SUCCEED,
+        needs_start_at_root: true,
+        user_file: UserFile {
+            variable: Some("GEMINI_CLI_HOME"),
+            folder: "",
+            path: ".gemini/settings.json",
+        },
     },
     dialect: Dialect {
         marker: None,
@@ -61,6 +71,7 @@ pub const EDITOR: Editor = Editor(&Profile {
         ],
         edit_tools: &["write_file", "replace"],
         path_fields: &["file_path"],
+        correct_path: Some(super::gemini_paths::correct),
         patch_tools: &[],
         shell_tools: &["run_shell_command"],
         has_bash_on_windows: false,

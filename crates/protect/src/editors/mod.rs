@@ -4,8 +4,11 @@
 
 pub mod claude;
 pub mod codex;
+pub mod copilot;
 pub mod cursor;
 pub mod gemini;
+mod gemini_paths;
+pub mod opencode;
 mod profile;
 mod speaker;
 
@@ -32,6 +35,8 @@ impl Editor {
         codex::EDITOR,
         cursor::EDITOR,
         gemini::EDITOR,
+        copilot::EDITOR,
+        opencode::EDITOR,
     ];
 
     pub fn all() -> impl Iterator<Item = Self> {

@@ -1,5 +1,7 @@
 //! What Leasehold needs to know of an editor.
 
+use std::path::Path;
+
 use serde_json::Value;
 
 use crate::hook::{Event, Kind};
@@ -7,6 +9,13 @@ use crate::hook::{Event, Kind};
 /// How long an editor lets a hook run, unless it allows only less.
 pub(super) const TIMEOUT_SECS: u64 = 20;
 
+/// Makes a command succeed in a POSIX shell and in `cmd`.
+pub(super) const OR_SUCCEED: &str = " || exit 0";
+/// Makes a command succeed in a POSIX shell and in every PowerShell.
+pub(super) const THEN_SUCCEED: &str = "; exit 0";
+
+/// Given the working directory, a tool and the path in its input, returns the files it may mean.
+pub type CorrectPath = fn(&Path, &str, &str) -> Vec<String>;
 /// A JSON pointer, such as `/workspace_roots/0`.
 pub type Pointer = &'static str;
 pub type Words = &'static [&'static str];
@@ -52,6 +61,8 @@ pub enum Format {
     /// The editor also takes comments and trailing commas.
     LooseJson,
     Toml,
+    /// A plugin in JavaScript.
+    Script,
 }
 
 /// How Leasehold's MCP server is listed.
@@ -82,6 +93,21 @@ pub struct HookSetup {
     pub off_switch: Option<OffSwitch>,
     /// What the user must still do after `init`, before the editor runs the hooks.
     pub trust_step: Option<&'static str>,
+    /// What follows a hook's command, so that it succeeds in the shells that the editor uses.
+    pub ending: &'static str,
+    /// Whether it reads a project's hooks only in the folder where it starts.
+    pub needs_start_at_root: bool,
+    pub user_file: UserFile,
+}
+
+/// The file with a person's hooks for all projects.
+pub struct UserFile {
+    /// A variable that names another folder in place of `folder`.
+    pub variable: Option<&'static str>,
+    /// From the user's home.
+    pub folder: &'static str,
+    /// From that folder.
+    pub path: &'static str,
 }
 
 /// One hook that `init` registers.
@@ -93,6 +119,8 @@ pub struct Registration {
     pub timeout: u64,
     /// Whether edits are protected without it, as they are in a set-up from version 0.1.
     pub is_extra: bool,
+    /// Whether it tells the user when Leasehold is not installed.
+    pub hints: bool,
 }
 
 impl Registration {
@@ -102,6 +130,14 @@ impl Registration {
             matcher: None,
             timeout,
             is_extra: false,
+            hints: false,
+        }
+    }
+
+    pub(super) const fn hint(event: &'static str, timeout: u64) -> Self {
+        Self {
+            hints: true,
+            ..Self::extra(event, timeout)
         }
     }
 
@@ -126,6 +162,8 @@ pub enum Nesting {
     Grouped,
     /// An event lists hooks, each with its own `matcher`.
     Flat,
+    /// The same, and each hook has a `type`.
+    Typed,
 }
 
 /// A setting that turns all hooks off.
@@ -139,7 +177,7 @@ pub struct OffSwitch {
 
 /// The words of the editor's hook payloads. Names of events and tools match in any case.
 pub struct Dialect {
-    /// A field that only this editor sends, if it also runs hooks that were set up for another.
+    /// A field that Claude Code does not send, if this editor also runs Claude Code's hooks.
     pub marker: Option<Pointer>,
     pub fields: Fields,
     /// The events that Leasehold understands, whether or not `init` registers them.
@@ -147,6 +185,8 @@ pub struct Dialect {
     /// Tools whose input names a file in one of `path_fields`.
     pub edit_tools: Words,
     pub path_fields: Words,
+    /// For an editor that corrects a path after its hook has run.
+    pub correct_path: Option<CorrectPath>,
     /// Tools whose input is a patch that starts with `*** Begin Patch`.
     pub patch_tools: Words,
     pub shell_tools: Words,

@@ -1,6 +1,7 @@
 //! An editor's hook, in three steps: [`read`] its payload as an [`Event`], [`decide`] on a
 //! [`Verdict`], and [`answer`] in the editor's own shape.
 
+mod admit;
 mod answer;
 mod decide;
 pub mod news;
@@ -9,6 +10,7 @@ mod read;
 
 use std::path::PathBuf;
 
+pub use admit::admit;
 pub use answer::answer;
 pub use decide::decide;
 pub use read::read;

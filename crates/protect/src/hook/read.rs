@@ -12,10 +12,17 @@ use leasehold_client::encoding;
 use serde_json::{Map, Value};
 
 use super::{Event, Kind, ShellCommand, patch};
-use crate::editors::{Dialect, Editor, Fields, Moment, Pointer, Words};
+use crate::editors::{Dialect, Editor, Fields, Moment, Pointer, Words, claude};
 
 /// Where the input of a patch tool may have the patch. The empty pointer is the input itself.
-const PATCH_PLACES: [Pointer; 5] = ["", "/command", "/command/1", "/input", "/patch"];
+const PATCH_PLACES: [Pointer; 6] = [
+    "",
+    "/command",
+    "/command/1",
+    "/input",
+    "/patch",
+    "/patchText",
+];
 /// Where the input of a shell tool may name the folder that it runs in.
 const DIRECTORY_FIELDS: Words = &["dir_path", "workdir", "working_directory", "cwd"];
 
@@ -30,7 +37,10 @@ pub fn read(installed_for: Editor, stdin: &[u8]) -> Result<Event, String> {
             .marker
             .is_some_and(|marker| json.pointer(marker).is_some())
     };
-    let sender = Editor::all().find(is_marked).unwrap_or(installed_for);
+    let sender = Editor::all()
+        .find(is_marked)
+        .filter(|_| installed_for == claude::EDITOR)
+        .unwrap_or(installed_for);
     let payload = Payload { json, sender };
     Ok(Event {
         editor: sender,
@@ -187,12 +197,15 @@ impl Payload {
             .as_str()
             .and_then(|json| serde_json::from_str(json).ok());
         let input = parsed.as_ref().unwrap_or(self.input());
-        let mut paths: Vec<&str> = self
-            .dialects()
-            .flat_map(|dialect| dialect.path_fields)
-            .filter_map(|name| input[name].as_str())
+        let edits = iter::once(input).chain(input["replacements"].as_array().into_iter().flatten());
+        let mut paths: Vec<&str> = edits
+            .flat_map(|edit| {
+                let names = self.dialects().flat_map(|dialect| dialect.path_fields);
+                names.filter_map(move |name| edit[name].as_str())
+            })
             .collect();
-        if self.is_patch() {
+        // Copilot can send a patch under the name of its edit tool.
+        if self.is_patch() || paths.is_empty() {
             let patches = PATCH_PLACES
                 .iter()
                 .filter_map(|place| input.pointer(place)?.as_str());
@@ -206,7 +219,14 @@ impl Payload {
                 "the input of {tool} names no file, so none can be claimed"
             ));
         }
-        Ok(paths.into_iter().map(str::to_owned).collect())
+        let directory = self.text(|fields| fields.directory).map(folder);
+        Ok(match self.sender.dialect.correct_path.zip(directory) {
+            Some((correct, directory)) => paths
+                .into_iter()
+                .flat_map(|path| correct(&directory, self.tool(), path))
+                .collect(),
+            None => paths.into_iter().map(str::to_owned).collect(),
+        })
     }
 }
 

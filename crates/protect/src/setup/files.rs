@@ -155,12 +155,14 @@ impl Files {
     }
 
     fn record_path(&self, path: &Path) -> PathBuf {
-        self.undo.join(hex(Sha256::digest(
-            real(path).as_os_str().as_encoded_bytes(),
-        )
-        .iter()
-        .take(16)))
+        self.undo
+            .join(digest_name(real(path).as_os_str().as_encoded_bytes()))
     }
+}
+
+/// A file name that stands for these bytes.
+pub fn digest_name(bytes: &[u8]) -> String {
+    hex(Sha256::digest(bytes).iter().take(16))
 }
 
 /// Where a path leads, as far as it exists.

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::files::read_text;
 use super::launcher::{self, Launcher};
-use super::{PROJECT_FILE, json, server_entry, toml};
+use super::{PROJECT_FILE, json, script, server_entry, toml, user_file};
 use crate::editors::{Editor, Format, SERVER, ServerEnvironment, SettingsFile};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,21 +79,55 @@ pub fn is_set_up(editor: Editor, root: &Path) -> bool {
             return text.contains(SERVER);
         };
         (file.has_server && server_entry::find(&settings, editor).is_object())
-            || (file.has_hooks
-                && json::registered(&text, editor).is_ok_and(|hooks| !hooks.is_empty()))
+            || hook_launcher(editor, file, &root.join(file.path)).is_some()
     };
-    editor.files.iter().any(mentions)
+    // A file that editors share speaks for the one with hooks, or else for the first in the table.
+    let speaks_for_it = |file: &&SettingsFile| {
+        Editor::all().find(|other| uses(*other, file)) == Some(editor)
+            && !is_used_by_another(&[editor], file, root)
+    };
+    editor.files.iter().filter(speaks_for_it).any(mentions)
+}
+
+fn uses(editor: Editor, file: &SettingsFile) -> bool {
+    editor.files.iter().any(|own| own.path == file.path)
+}
+
+/// Whether an editor other than these has hooks in this checkout, and reads the same file.
+pub(super) fn is_used_by_another(editors: &[Editor], file: &SettingsFile, root: &Path) -> bool {
+    Editor::all().any(|other| {
+        !editors.contains(&other) && uses(other, file) && project_launcher(other, root).is_some()
+    })
+}
+
+/// The command of Leasehold's hooks at `path`, which is a file like `file`.
+fn hook_launcher(editor: Editor, file: &SettingsFile, path: &Path) -> Option<Launcher> {
+    let (text, _) = read_text(path).ok()?;
+    match file.format {
+        Format::Script => script::launcher(&text),
+        _ => Some(json::registered(&text, editor).ok()?.pop()?.launcher),
+    }
+}
+
+fn project_launcher(editor: Editor, root: &Path) -> Option<Launcher> {
+    let file = editor.files.iter().find(|file| file.has_hooks)?;
+    hook_launcher(editor, file, &root.join(file.path))
+}
+
+pub(super) fn user_launcher(editor: Editor) -> Option<Launcher> {
+    let (path, file) = user_file(editor)?;
+    hook_launcher(editor, file, &path)
+}
+
+pub fn has_user_hooks(editor: Editor) -> bool {
+    user_launcher(editor).is_some()
 }
 
 /// The command that an earlier `init` chose, else the plain one.
 pub fn launcher_in_use(root: &Path) -> Launcher {
-    let of_editor = |editor: Editor| {
-        let file = editor.files.iter().find(|file| file.has_hooks)?;
-        let (text, _) = read_text(&root.join(file.path)).ok()?;
-        let last_hook = json::registered(&text, editor).ok()?.pop()?;
-        Some(last_hook.launcher)
-    };
-    Editor::all().find_map(of_editor).unwrap_or_default()
+    Editor::all()
+        .find_map(|editor| project_launcher(editor, root))
+        .unwrap_or_default()
 }
 
 /// Whether the checkout, the user's home folder or `PATH` shows that this editor is in use.
@@ -128,6 +162,10 @@ pub fn check_editor(editor: Editor, root: &Path) -> Vec<Check> {
             file,
             settings,
         };
+        if file.format == Format::Script {
+            checks.push(found.check_script(&text));
+            continue;
+        }
         if file.has_server {
             checks.push(found.check_server());
         }
@@ -206,6 +244,22 @@ impl FileInspection<'_> {
             )
         } else {
             Check::ok(&name, path)
+        }
+    }
+
+    fn check_script(&self, text: &str) -> Check {
+        let name = format!("{} hooks", self.editor);
+        let path = self.file.path;
+        match script::launcher(text) {
+            None => Check::broken(
+                &name,
+                format!("{path} is not Leasehold's plugin"),
+                self.run_init(),
+            ),
+            Some(launcher) if self.is_missing(launcher.program()) => {
+                Check::not_on_path(&name, launcher.program())
+            }
+            Some(_) => Check::ok(&name, path),
         }
     }
 

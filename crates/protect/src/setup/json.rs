@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::files::Stripped;
 use super::launcher::Launcher;
-use super::server_entry;
+use super::{Scope, Wanted, hook_line, server_entry};
 use crate::editors::{Editor, Nesting, Registration, SERVER, SettingsFile};
 
 /// One of Leasehold's hooks in a file.
@@ -38,51 +38,74 @@ pub fn add(
     text: &str,
     editor: Editor,
     file: &SettingsFile,
-    launcher: &Launcher,
+    wanted: &Wanted,
 ) -> Result<String, String> {
     let (root, settings) = parse(text)?;
-    if file.has_server {
+    if file.has_server && wanted.scope != Scope::User {
         add_server(
             &object(&object(&settings, editor.server.table)?, SERVER)?,
             editor,
-            launcher,
+            wanted,
         );
     }
     if file.has_hooks {
-        add_hooks(&settings, editor, launcher)?;
+        add_hooks(&settings, editor, wanted)?;
     }
     Ok(root.to_string())
 }
 
-fn add_server(entry: &CstObject, editor: Editor, launcher: &Launcher) {
+fn add_server(entry: &CstObject, editor: Editor, wanted: &Wanted) {
     let present = entry.to_serde_value().unwrap_or_default();
     if entry.properties().is_empty() {
         for &(name, value) in editor.server.fields {
             entry.append(name, value.into());
         }
     }
-    if server_entry::needs_command(launcher, &present) {
-        set(entry, "command", launcher.program());
-        set(entry, "args", server_entry::arguments(launcher, &present));
+    if server_entry::needs_command(wanted, &present) {
+        set(entry, "command", wanted.launcher.program());
+    }
+    if let Some(arguments) = server_entry::arguments(wanted, &present) {
+        set(entry, "args", arguments);
     }
 }
 
-fn add_hooks(settings: &CstObject, editor: Editor, launcher: &Launcher) -> Result<(), String> {
+fn add_hooks(settings: &CstObject, editor: Editor, wanted: &Wanted) -> Result<(), String> {
     if let Some(version) = editor.hooks.version
         && property(settings, "version").is_none()
     {
         settings.append("version", version.into());
     }
-    let command = format!("{launcher} hook {editor}");
-    let present = own_hooks(settings, editor);
-    if launcher.is_chosen {
-        for own in &present {
-            set(&own.hook, "command", command.as_str());
+    let mut present: Vec<Registered> = Vec::new();
+    for own in own_hooks(settings, editor) {
+        // Version 0.1 does not know these lines as its own, so its `init` adds them again.
+        if present
+            .iter()
+            .any(|kept| kept.event == own.event && kept.matcher == own.matcher)
+        {
+            prune(own.hook.into());
+            continue;
         }
+        let launcher = if wanted.launcher.is_chosen {
+            &wanted.launcher
+        } else {
+            &own.launcher
+        };
+        let registration = editor
+            .hooks
+            .registrations
+            .iter()
+            .find(|known| own.is(known));
+        set(
+            &own.hook,
+            "command",
+            hook_line::write(editor, registration, launcher, wanted),
+        );
+        present.push(own);
     }
     let events = object(settings, "hooks")?;
     for registration in editor.hooks.registrations {
         if !present.iter().any(|own| own.is(registration)) {
+            let command = hook_line::write(editor, Some(registration), &wanted.launcher, wanted);
             let entry = hook_entry(registration, editor.hooks.nesting, &command);
             array(&events, registration.event)?.append(entry);
         }
@@ -98,6 +121,11 @@ fn hook_entry(registration: &Registration, nesting: Nesting, command: &str) -> C
     }
     match nesting {
         Nesting::Flat => {
+            fields.push(("command".to_owned(), command.into()));
+            fields.push(("timeout".to_owned(), timeout.into()));
+        }
+        Nesting::Typed => {
+            fields.push(("type".to_owned(), "command".into()));
             fields.push(("command".to_owned(), command.into()));
             fields.push(("timeout".to_owned(), timeout.into()));
         }
@@ -197,12 +225,12 @@ fn own_hooks(settings: &CstObject, editor: Editor) -> Vec<Registered> {
             let matcher =
                 text(&group, "matcher").filter(|tools| !matches!(tools.as_str(), "" | "*"));
             let hooks = match editor.hooks.nesting {
-                Nesting::Flat => vec![group],
+                Nesting::Flat | Nesting::Typed => vec![group],
                 Nesting::Grouped => objects(child(&group, "hooks")),
             };
             for hook in hooks {
-                let launcher = text(&hook, "command")
-                    .and_then(|line| Launcher::within(&line, &["hook", editor.name]));
+                let launcher =
+                    text(&hook, "command").and_then(|line| hook_line::read(&line, editor));
                 own.extend(launcher.map(|launcher| Registered {
                     event: name.clone(),
                     matcher: matcher.clone(),

@@ -49,6 +49,10 @@ impl Launcher {
         &self.program
     }
 
+    pub(super) fn words(&self) -> Vec<String> {
+        [std::slice::from_ref(&self.program), &self.arguments].concat()
+    }
+
     pub(super) fn arguments(&self) -> &[String] {
         &self.arguments
     }

@@ -2,8 +2,10 @@
 
 use serde_json::Value;
 
-use super::{launcher, toml};
+use super::{Wanted, toml};
 use crate::editors::{Editor, SERVER};
+
+const TOOLS: &str = "--tools";
 
 /// Null if the settings have no such entry.
 pub fn find(settings: &Value, editor: Editor) -> &Value {
@@ -14,7 +16,11 @@ pub fn find(settings: &Value, editor: Editor) -> &Value {
 pub fn is_plain(entry: &Value) -> bool {
     let is_plain = |(name, value): (&String, &Value)| match (name.as_str(), value.as_array()) {
         ("type" | "command", _) => true,
-        ("args", Some(arguments)) => arguments.last().is_some_and(|last| last == "mcp"),
+        ("args", Some(arguments)) => match arguments.as_slice() {
+            [.., last] if last == "mcp" => true,
+            [.., command, flag, _] => command == "mcp" && flag == TOOLS,
+            _ => false,
+        },
         ("env_vars", Some(names)) => names
             .iter()
             .all(|name| toml::VARIABLES.iter().any(|ours| name == ours)),
@@ -25,27 +31,45 @@ pub fn is_plain(entry: &Value) -> bool {
         .is_some_and(|fields| fields.iter().all(is_plain))
 }
 
-/// The entry's new arguments: the launcher's, then `mcp` with the options that it had before.
-pub fn arguments(launcher: &launcher::Launcher, entry: &Value) -> Vec<String> {
+/// The entry's new arguments, if they are to change. It keeps the options that it had after `mcp`.
+pub fn arguments(wanted: &Wanted, entry: &Value) -> Option<Vec<String>> {
     let present = entry["args"]
         .as_array()
         .into_iter()
         .flatten()
         .filter_map(Value::as_str);
-    let options = present.skip_while(|word| *word != "mcp").skip(1);
-    launcher
-        .arguments()
-        .iter()
-        .map(String::as_str)
-        .chain(["mcp"])
-        .chain(options)
-        .map(str::to_owned)
-        .collect()
+    let words = if needs_command(wanted, entry) {
+        let options = present.skip_while(|word| *word != "mcp").skip(1);
+        let launcher = wanted.launcher.arguments().iter().map(String::as_str);
+        launcher
+            .chain(["mcp"])
+            .chain(options)
+            .map(str::to_owned)
+            .collect()
+    } else if wanted.tools.is_some() && !is_remote(entry) {
+        present.map(str::to_owned).collect()
+    } else {
+        return None;
+    };
+    Some(with_tools(words, wanted))
+}
+
+/// Puts the wanted tool sets, if any, in place of those that the arguments name.
+pub fn with_tools(mut words: Vec<String>, wanted: &Wanted) -> Vec<String> {
+    let Some(sets) = &wanted.tools else {
+        return words;
+    };
+    words.retain(|word| !word.starts_with("--tools="));
+    if let Some(flag) = words.iter().position(|word| word == TOOLS) {
+        words.drain(flag..words.len().min(flag + 2));
+    }
+    words.extend([TOOLS.to_owned(), sets.clone()]);
+    words
 }
 
 /// Whether `init` sets the entry's command. An entry with a URL is the user's choice of remote MCP.
-pub fn needs_command(launcher: &launcher::Launcher, entry: &Value) -> bool {
-    !is_remote(entry) && (launcher.is_chosen || !starts_shim(entry))
+pub fn needs_command(wanted: &Wanted, entry: &Value) -> bool {
+    !is_remote(entry) && (wanted.launcher.is_chosen || !starts_shim(entry))
 }
 
 pub fn is_remote(entry: &Value) -> bool {

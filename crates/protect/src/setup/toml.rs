@@ -4,8 +4,7 @@ use serde_json::Value;
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike, value};
 
 use super::files::Stripped;
-use super::launcher::Launcher;
-use super::server_entry;
+use super::{Wanted, server_entry};
 use crate::editors::{Editor, SERVER, ServerEnvironment};
 
 /// The variables to list for an editor that passes on no others. Without them, the shim and the
@@ -81,7 +80,7 @@ pub fn missing_variables(entry: &Value) -> Vec<&'static str> {
         .collect()
 }
 
-pub fn add_server(text: &str, editor: Editor, launcher: &Launcher) -> Result<String, String> {
+pub fn add_server(text: &str, editor: Editor, wanted: &Wanted) -> Result<String, String> {
     let table_name = editor.server.table;
     edit(text, |document| {
         let present = plain(document.as_item())[table_name][SERVER].clone();
@@ -101,13 +100,11 @@ pub fn add_server(text: &str, editor: Editor, launcher: &Launcher) -> Result<Str
         let entry = entry
             .as_table_like_mut()
             .ok_or(format!("its `{table_name}.{SERVER}` is not a table"))?;
-        if server_entry::needs_command(launcher, &present) {
-            set(entry, "command", launcher.program().into());
-            set(
-                entry,
-                "args",
-                Array::from_iter(server_entry::arguments(launcher, &present)).into(),
-            );
+        if server_entry::needs_command(wanted, &present) {
+            set(entry, "command", wanted.launcher.program().into());
+        }
+        if let Some(arguments) = server_entry::arguments(wanted, &present) {
+            set(entry, "args", Array::from_iter(arguments).into());
         }
         if editor.server.environment == ServerEnvironment::Listed
             && !server_entry::is_remote(&present)
