@@ -6,5 +6,6 @@ pub mod editors;
 pub mod guard;
 pub mod hook;
 pub mod setup;
+pub mod shell;
 
 pub use copies::tracker;
