@@ -206,6 +206,12 @@ pub enum Request {
         agent: Option<String>,
         paths: Vec<String>,
         deleted: bool,
+        /// The name of the committer's conversation. With it, one checkout's conversations are told apart.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        caller: Option<String>,
+        /// Files that a merge brings in. Only leases from the same checkout count against them.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        arriving: Vec<String>,
     },
     /// A conversation is at work, which keeps its hook's leases alive.
     Work {

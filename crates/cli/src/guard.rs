@@ -1,13 +1,16 @@
 //! `leasehold guard`: prints the commit guard's ruling.
 
-use leasehold_api::{Outcome, Status, text};
+use std::io::{self, IsTerminal};
+
+use leasehold_api::Outcome;
 use leasehold_client::settings::Settings;
+use leasehold_protect::editors;
 use leasehold_protect::guard::{self, Ruling};
 use serde::Serialize;
 
 use crate::output::Output;
 
-const ADVICE: &str = "Unstage those paths or try again later. If a holder is you, name it in \
+const ADVICE_TO_PERSON: &str = "Unstage those paths or try again later. If a holder is you, name it in \
                       LEASEHOLD_AGENT. To commit all the same: LEASEHOLD_GUARD=off git commit";
 
 /// What `--json` adds to the server's answer.
@@ -43,16 +46,16 @@ fn explain(ruling: &Ruling) {
     } else {
         "warning"
     };
-    let unchecked = match ruling.outcome.status() {
-        Status::Conflict => "",
-        _ => "This commit could not be checked. ",
-    };
-    let message = text::printable(&ruling.outcome.message());
-    eprintln!("leasehold: {label}: {unchecked}{message}");
-    for line in text::details(&ruling.outcome) {
-        eprintln!("{line}");
-    }
+    eprintln!("leasehold: {label}: {}", ruling.explanation());
     if ruling.is_refused {
-        eprintln!("{ADVICE}");
+        let is_person = io::stderr().is_terminal() && editors::speaker_of_environment().is_none();
+        eprintln!(
+            "{}",
+            if is_person {
+                ADVICE_TO_PERSON
+            } else {
+                guard::ADVICE
+            }
+        );
     }
 }

@@ -47,6 +47,26 @@ impl Git {
         git
     }
 
+    /// Like [`Self::in_checkout`], but it does not refresh the index or start a file monitor.
+    pub fn reading(directory: &Path) -> Self {
+        Self::in_checkout(directory)
+            .arg("--no-optional-locks")
+            .args(&["-c", "core.fsmonitor=false"])
+    }
+
+    /// Sees the hooks that git's files configure. Gemini CLI's shell turns them off by variables.
+    pub fn with_configured_hooks() -> Self {
+        let mut git = Self::inheriting();
+        for (name, value) in std::env::vars_os() {
+            let is_key = name.to_string_lossy().starts_with("GIT_CONFIG_KEY_");
+            if is_key && value.eq_ignore_ascii_case("core.hooksPath") {
+                // The keys are numbered, so one can be renamed but not left out.
+                git.0.env(name, "leasehold.unused");
+            }
+        }
+        git
+    }
+
     /// Sees only these variables.
     pub fn isolated(variables: &[(&str, OsString)]) -> Self {
         let mut git = Self::inheriting();

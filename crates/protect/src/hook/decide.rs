@@ -53,7 +53,10 @@ async fn act(hook: &Hook, event: &Event) -> Verdict {
         Kind::SessionEnd => hook.end_session().await,
         Kind::TurnStart => hook.start_turn().await,
         Kind::Edited(_) => {}
-        Kind::Shell(command) => hook.before_command(command),
+        Kind::Shell(command) => {
+            hook.before_command(command);
+            return super::shell::check_commits(&hook.settings, &hook.speaker, command).await;
+        }
         Kind::Other => {}
     }
     Verdict::Pass

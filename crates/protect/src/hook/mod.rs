@@ -7,6 +7,7 @@ mod decide;
 pub mod news;
 mod patch;
 mod read;
+mod shell;
 
 use std::path::PathBuf;
 

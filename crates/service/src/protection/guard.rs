@@ -14,14 +14,21 @@ pub(super) struct Commit<'a> {
     pub origin: &'a Origin,
     /// The agent that the committer has named, if any.
     pub committer: Option<&'a str>,
+    /// The name of the committer's conversation, if the client knows it.
+    pub caller: Option<&'a str>,
     /// The files are deleted, and not only changed.
     pub deletes: bool,
 }
 
 impl Commit<'_> {
-    pub fn check(&self, turn: &Turn<'_>, files: &[Resource]) -> Outcome {
-        let conflicts = files.iter().filter_map(|file| self.conflict(turn, file));
-        let conflicts: Vec<Conflict> = conflicts.collect();
+    pub fn check(&self, turn: &Turn<'_>, files: &[Resource], arriving: &[Resource]) -> Outcome {
+        let conflicts = files
+            .iter()
+            .filter_map(|file| self.conflict(turn, file, false));
+        let here = arriving
+            .iter()
+            .filter_map(|file| self.conflict(turn, file, true));
+        let conflicts: Vec<Conflict> = conflicts.chain(here).collect();
         if conflicts.is_empty() {
             return Outcome::ok();
         }
@@ -35,14 +42,19 @@ impl Commit<'_> {
         })
     }
 
-    fn conflict(&self, turn: &Turn<'_>, file: &Resource) -> Option<Conflict> {
+    fn conflict(&self, turn: &Turn<'_>, file: &Resource, only_here: bool) -> Option<Conflict> {
         let leases: Vec<_> = turn.engine().overlapping(file).take(LOOKED_AT).collect();
         // Two agents that hold different symbols of one file must both be able to commit it.
         let is_own_part = |held: &Held<'_>| held.lease.mode == Mode::Exclusive && self.owns(held);
         if !self.deletes && leases.iter().any(|(_, held)| is_own_part(held)) {
             return None;
         }
-        let (name, held) = leases.into_iter().find(|(_, held)| !self.owns(held))?;
+        let counts = |held: &Held<'_>| {
+            !only_here || Origin::of_stored(&held.lease.origin).checkout == self.origin.checkout
+        };
+        let (name, held) = leases
+            .into_iter()
+            .find(|(_, held)| counts(held) && !self.owns(held))?;
         Some(Conflict {
             requested: file.clone(),
             held: name.clone(),
@@ -58,13 +70,20 @@ impl Commit<'_> {
         let is_here = theirs.checkout == self.origin.checkout;
         // A subagent in a worktree of its own commits under its parent's claim.
         let is_parents_claim = theirs.subagent.is_empty() && theirs.hook.is_none();
-        if self.origin.shares_conversation(&theirs) && (is_here || is_parents_claim) {
+        let is_same_speaker = self.caller.is_some() && theirs.subagent == self.origin.subagent;
+        if self.origin.shares_conversation(&theirs)
+            && (is_here || is_parents_claim || is_same_speaker)
+        {
             return true;
         }
         let is_holder = |name| is_named_after(name_of(&held.holder.agent), name);
         // A remote agent's lease has no checkout, and neither has one that was handed over.
         if theirs.checkout.is_empty() {
-            return self.committer.is_some_and(is_holder);
+            return self.committer.is_some_and(is_holder) || self.caller.is_some_and(is_holder);
+        }
+        if self.caller.is_some() && !theirs.conversation.is_empty() {
+            // The hooks of all conversations that were given one name are named after it.
+            return is_here && self.committer == Some(name_of(&held.holder.agent));
         }
         is_here && self.committer.is_none_or(is_holder)
     }

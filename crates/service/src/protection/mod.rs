@@ -106,13 +106,16 @@ impl Protection {
                 agent,
                 paths,
                 deleted,
+                caller,
+                arriving,
             } => {
                 let commit = guard::Commit {
                     origin: &origin,
                     committer: agent.as_deref(),
                     deletes: deleted,
+                    caller: caller.as_deref(),
                 };
-                commit.check(turn, &read_paths(&paths)?)
+                commit.check(turn, &read_paths(&paths)?, &read_paths(&arriving)?)
             }
             Request::Work { agent, .. } => {
                 let by = party(line, &agent)?;

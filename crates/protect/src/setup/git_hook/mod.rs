@@ -30,7 +30,7 @@ pub struct GitHooks {
 impl GitHooks {
     /// `None` if `root` is a plain folder.
     pub fn open(root: &Path) -> Result<Option<Self>, String> {
-        Self::open_with(root, Git::inheriting)
+        Self::open_with(root, Git::with_configured_hooks)
     }
 
     /// `git` makes the command to ask, with whatever environment it should have.
