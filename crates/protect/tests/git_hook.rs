@@ -381,3 +381,63 @@ fn a_guard_that_cannot_run_is_found_and_mended() {
         );
     }
 }
+
+#[test]
+fn a_new_worktree_is_guarded_before_husky_is_installed_there() {
+    let machine = Machine::new();
+    for hook in ["pre-commit", "post-checkout"] {
+        let entry = format!("#!/bin/sh\nexec sh -e \"$(dirname \"$0\")/../{hook}\"\n");
+        machine.script(&format!(".husky/_/{hook}"), &entry);
+    }
+    machine.git(&["config", "core.hooksPath", ".husky/_"]);
+    machine.add();
+    machine.git(&["worktree", "add", "-q", "../one"]);
+    machine.git(&["-C", "../one", "worktree", "add", "-q", "../two"]);
+    for tree in ["one", "two"].map(|name| machine.base.join(name)) {
+        assert_eq!(
+            machine.commit_in(&tree, &[("VERDICT", "refuse")]),
+            ran(false, "guard")
+        );
+        assert!(
+            machine
+                .git_in(&tree, &["status", "--porcelain"], &[])
+                .stdout
+                .is_empty()
+        );
+    }
+}
+
+#[test]
+fn under_lefthook_the_guard_is_a_job() {
+    let machine = Machine::new();
+    machine.script(HOOK, "#!/bin/sh\ncall_lefthook run pre-commit\n");
+    let path = machine.root.join("lefthook.yml");
+    for (text, above_job) in [
+        ("# none\n", "# none\npre-commit:\n  commands:\n    "),
+        (
+            "pre-commit:\n jobs:\n - run: a\n",
+            "pre-commit:\n commands:\n   ",
+        ),
+        (
+            "pre-commit:\n   commands:\n      a:\n         run: a\n",
+            "pre-commit:\n   commands:\n      ",
+        ),
+    ] {
+        fs::write(&path, text).unwrap();
+        assert_eq!(machine.health(), Health::Broken);
+        assert_eq!(
+            (machine.add(), machine.add()),
+            (Action::Updated, Action::Unchanged)
+        );
+        assert_eq!(machine.health(), Health::Ok);
+        let wired = fs::read_to_string(&path)
+            .unwrap()
+            .replace(" # added by `leasehold init`", "");
+        assert!(
+            wired.starts_with(&format!("{above_job}leasehold: {{ run: ")),
+            "{wired}"
+        );
+        machine.remove();
+        assert_eq!(fs::read_to_string(&path).unwrap(), text);
+    }
+}

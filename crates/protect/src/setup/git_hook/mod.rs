@@ -1,5 +1,7 @@
 //! Wires `leasehold guard` into git's pre-commit hook, beside whatever runs there already.
 
+mod husky;
+mod lefthook;
 mod script;
 
 use std::fs;
@@ -62,6 +64,13 @@ impl GitHooks {
         is_husky.then(|| self.hooks.with_file_name(HOOK))
     }
 
+    /// Lefthook's settings file, if lefthook is what git runs.
+    fn lefthook_file(&self) -> Option<PathBuf> {
+        let hook = fs::read(self.hooks.join(HOOK)).ok()?;
+        let mut files = lefthook::FILES.iter().map(|name| self.root.join(name));
+        files.find(|path| script::is_lefthook(&hook) && path.is_file())
+    }
+
     /// The script that git comes to run, and that no hook manager overwrites.
     fn script(&self) -> PathBuf {
         let is_framework = fs::read(self.hooks.join(HOOK))
@@ -89,7 +98,30 @@ impl GitHooks {
 
     pub(super) fn add_guard(&self, files: &Files, launcher: &Launcher) -> Step {
         let path = self.script();
-        let result = self.wire(&path, files, launcher);
+        if let Some(settings) = self.lefthook_file() {
+            let command = GuardLine::new(None, false).text(launcher);
+            let result = files.add(&settings, |text| {
+                if lefthook::has_job(text) && !launcher.is_chosen {
+                    return Ok(text.to_owned());
+                }
+                lefthook::add_job(text, &command)
+            });
+            // A line that is still in the hook itself would run the guard twice.
+            let result = result.and_then(|action| self.unwire(&path, files).map(|_| action));
+            return step(settings, result);
+        }
+        let mut result = self.wire(&path, files, launcher);
+        if let Ok(action) = &result
+            && self.husky_script().is_some()
+            && !self.is_shared(&real(&path))
+        {
+            match husky::add(&path, files) {
+                Ok(Action::Unchanged) => {}
+                Ok(_) if *action == Action::Unchanged => result = Ok(Action::Updated),
+                Ok(_) => {}
+                Err(problem) => result = Err(format!("post-checkout beside it: {problem}")),
+            }
+        }
         let note = if self.dead_entry().is_some() {
             Some(
                 "The guard will not run until your hook manager is installed in this checkout."
@@ -169,13 +201,23 @@ impl GitHooks {
         paths.retain(|path| path.is_file());
         paths.sort();
         paths.dedup();
-        let remove = |path: PathBuf| Step {
-            result: self.unwire(&path, files),
-            path,
-            purpose: PURPOSE.to_owned(),
-            note: None,
-        };
-        paths.into_iter().map(remove).collect()
+        let mut steps = Vec::new();
+        for path in paths {
+            let mut result = self.unwire(&path, files);
+            if !self.is_shared(&real(&path)) {
+                result = husky::remove(&path, files).and(result);
+            }
+            steps.push(step(path, result));
+        }
+        for path in lefthook::FILES.map(|name| self.root.join(name)) {
+            let text = fs::read_to_string(&path).unwrap_or_default();
+            let rest = lefthook::strip(&text);
+            if rest != text {
+                let result = files.write(&path, rest.as_bytes());
+                steps.push(step(path, result));
+            }
+        }
+        steps
     }
 
     fn unwire(&self, path: &Path, files: &Files) -> Result<Action, String> {
@@ -213,6 +255,11 @@ impl GitHooks {
                 format!("unset it, then {INIT}"),
             );
         }
+        if let Some(settings) = self.lefthook_file()
+            && fs::read_to_string(&settings).is_ok_and(|text| lefthook::has_job(&text))
+        {
+            return Check::ok(NAME, format!("a job in {}", shown(&settings)));
+        }
         let Some(program) = self
             .line(&path)
             .program(&fs::read(&path).unwrap_or_default())
@@ -242,6 +289,15 @@ impl GitHooks {
         } else {
             Check::ok(NAME, shown(&path))
         }
+    }
+}
+
+fn step(path: PathBuf, result: Result<Action, String>) -> Step {
+    Step {
+        path,
+        purpose: PURPOSE.to_owned(),
+        result,
+        note: None,
     }
 }
 

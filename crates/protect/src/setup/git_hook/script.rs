@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::setup::launcher::{Launcher, shell_word};
 
 /// Ends the line. As a comment, it also makes a carriage return after it harmless.
-const MARK: &str = "# added by `leasehold init`";
+pub const MARK: &str = "# added by `leasehold init`";
 /// Not 1, with which a launcher such as npx reports its own failures.
 const REFUSED: u8 = 86;
 const NEW: &str = "#!/bin/sh\n# `leasehold init` made this file. Other commands may follow.\n";
@@ -48,7 +48,7 @@ impl GuardLine {
     }
 
     /// Only a refusal stops a commit: neither a missing program nor a broken one stops them all.
-    fn text(&self, launcher: &Launcher) -> String {
+    pub fn text(&self, launcher: &Launcher) -> String {
         let conditions = [
             self.scope.as_deref(),
             self.is_linked
@@ -99,6 +99,10 @@ impl GuardLine {
 
     /// Puts the line first, where no `exit` or `exec` can skip it.
     pub fn insert(&self, script: &[u8], launcher: &Launcher) -> Vec<u8> {
+        self.insert_text(script, &self.text(launcher))
+    }
+
+    pub fn insert_text(&self, script: &[u8], text: &str) -> Vec<u8> {
         let script = self.strip(script);
         let lines: Vec<_> = lines(&script).collect();
         // Husky 8 runs a script again from this line, so the guard would run twice above it.
@@ -109,7 +113,6 @@ impl GuardLine {
         let at = husky.map_or(usize::from(script.starts_with(b"#!")), |line| line + 1);
         let above = lines[..at].concat();
         let below = lines[at..].concat();
-        let text = self.text(launcher);
         let end: &[u8] = if lines.first().is_some_and(|line| line.ends_with(b"\r\n")) {
             b"\r\n"
         } else {
@@ -175,6 +178,10 @@ pub fn is_shell(script: &[u8]) -> bool {
         .filter_map(|word| word.rsplit('/').next());
     let name = names.find(|name| *name != "env" && !name.starts_with('-'));
     name.is_some_and(|name| ["sh", "bash", "dash", "ash", "ksh", "zsh"].contains(&name))
+}
+
+pub fn is_lefthook(script: &[u8]) -> bool {
+    contains(script, "call_lefthook")
 }
 
 pub fn is_pre_commit_framework(script: &[u8]) -> bool {
