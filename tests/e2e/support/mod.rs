@@ -13,7 +13,7 @@ use std::sync::OnceLock;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-pub use editor::{commit, write};
+pub use editor::{Conversation, commit, write};
 pub use lab::Daemon;
 pub use proxy::Proxy;
 use rustix::process::{Pid, Signal};
