@@ -421,3 +421,9 @@ fn ignored_and_unpushed_settings_are_named() {
         says(&checks[name], words);
     }
 }
+
+#[test]
+fn a_payload_that_cannot_be_read_is_shown_to_the_user() {
+    let said = User::new().run(&["hook", "claude"], &[]).exits(1).json();
+    says(&said["systemMessage"], "was not checked");
+}

@@ -11,20 +11,13 @@ use leasehold_protect::setup::Scope;
 const PAYLOAD_BYTES: u64 = 64 << 20;
 
 pub async fn run(settings: Settings, editor: Editor, scope: Scope) -> i32 {
-    let event = match read_event(editor) {
-        Ok(event) => event,
-        Err(problem) => {
-            // Every editor takes 1 as a fault of the hook's, shows it, and goes on.
-            eprintln!("leasehold: this edit was not checked: {problem}");
-            return 1;
+    let answer = match read_event(editor) {
+        Ok(event) if hook::admit(&settings, &event, editor, scope) => {
+            hook::answer(&event, hook::decide(settings, &event).await)
         }
+        Ok(event) => hook::answer(&event, Verdict::Pass),
+        Err(problem) => hook::unreadable(editor, &problem),
     };
-    let verdict = if hook::admit(&settings, &event, editor, scope) {
-        hook::decide(settings, &event).await
-    } else {
-        Verdict::Pass
-    };
-    let answer = hook::answer(&event, verdict);
     let mut stdout = io::stdout();
     let _ = stdout.write_all(answer.stdout.as_bytes());
     let _ = stdout.flush();

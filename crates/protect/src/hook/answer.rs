@@ -1,6 +1,7 @@
 //! From a [`Verdict`] to what the hook's process prints.
 
-use super::{Answer, Event, Verdict};
+use super::{Answer, Event, Kind, Verdict};
+use crate::editors::Editor;
 
 /// The exit code is always 0, since editors disagree on what the others mean.
 pub fn answer(event: &Event, verdict: Verdict) -> Answer {
@@ -19,5 +20,23 @@ pub fn answer(event: &Event, verdict: Verdict) -> Answer {
         stdout: reply.map(|reply| format!("{reply}\n")).unwrap_or_default(),
         stderr,
         code: 0,
+    }
+}
+
+/// The answer to a payload that cannot be read. The line that `init` writes hides the exit code
+/// from the editor, so the answer is also a warning.
+pub fn unreadable(editor: Editor, problem: &str) -> Answer {
+    let event = Event {
+        editor,
+        cwd: None,
+        conversation: None,
+        subagent: None,
+        kind: Kind::Other,
+        follows_failure: false,
+    };
+    let warning = format!("leasehold: this edit was not checked: {problem}");
+    Answer {
+        code: 1,
+        ..answer(&event, Verdict::Warn(warning))
     }
 }

@@ -12,7 +12,7 @@ mod shell;
 use std::path::PathBuf;
 
 pub use admit::admit;
-pub use answer::answer;
+pub use answer::{answer, unreadable};
 pub use decide::decide;
 pub use read::read;
 use serde_json::{Map, Value};
