@@ -1,7 +1,7 @@
 //! The processes above this one.
 
 use serde::{Deserialize, Serialize};
-use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 /// Windows keeps the id of a parent that has gone, so its chains can loop.
 const DEPTH_MAX: usize = 64;
@@ -11,6 +11,20 @@ const DEPTH_MAX: usize = 64;
 pub struct ProcessId {
     pid: u32,
     started: u64,
+}
+
+impl ProcessId {
+    pub fn is_running(self) -> bool {
+        let pid = Pid::from_u32(self.pid);
+        let mut system = System::new();
+        let details = ProcessRefreshKind::nothing().without_tasks();
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, details);
+        // A start is reckoned from the time of booting, which shifts as the clock is corrected.
+        system.process(pid).is_some_and(|process| {
+            process.start_time().abs_diff(self.started) <= 2
+                && process.status() != ProcessStatus::Zombie
+        })
+    }
 }
 
 pub struct Process {

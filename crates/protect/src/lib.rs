@@ -7,5 +7,6 @@ pub mod guard;
 pub mod hook;
 pub mod setup;
 pub mod shell;
+pub mod work;
 
 pub use copies::tracker;

@@ -51,6 +51,22 @@ impl Speaker {
         format!("{}-{}", self.conversation, self.subagent)
     }
 
+    /// The main agent of this speaker's conversation.
+    pub fn main_agent(&self) -> Self {
+        Self {
+            subagent: String::new(),
+            ..self.clone()
+        }
+    }
+
+    /// Whether the two are the same, or a parent and its own subagent. Siblings are not.
+    pub fn works_with(&self, other: &Self) -> bool {
+        self.conversation == other.conversation
+            && (self.subagent == other.subagent
+                || self.subagent.is_empty()
+                || other.subagent.is_empty())
+    }
+
     /// The agent of all that this speaker does without naming one, such as `claude/3f9a1c`.
     pub fn name(&self, home: &Path) -> String {
         let suffix: String = [&self.conversation, &self.subagent]
@@ -157,10 +173,7 @@ impl Speaker {
             names.push(speaker.name(home));
             names
         };
-        let mut main = all_of(&Self {
-            subagent: String::new(),
-            ..self.clone()
-        });
+        let mut main = all_of(&self.main_agent());
         main.extend(given.map(str::to_owned));
         if self.subagent.is_empty() {
             Names {
