@@ -90,14 +90,19 @@ impl Git {
     }
 
     /// Waits for git, and returns its standard output.
-    pub fn run(mut self) -> Result<String, Failure> {
-        text_of(self.0.stdin(Stdio::null()).output()?)
+    pub fn run(self) -> Result<String, Failure> {
+        self.run_with("")
     }
 
     /// Like [`Self::run`], with `input` on git's standard input.
-    pub fn run_with(mut self, input: &str) -> Result<String, Failure> {
+    pub fn run_with(self, input: &str) -> Result<String, Failure> {
+        Ok(String::from_utf8_lossy(&self.run_for_bytes(input)?).into_owned())
+    }
+
+    /// Like [`Self::run_with`], for output that need not be text.
+    pub fn run_for_bytes(mut self, input: &str) -> Result<Vec<u8>, Failure> {
         if input.is_empty() {
-            return self.run();
+            return stdout_of(self.0.stdin(Stdio::null()).output()?);
         }
         let mut child = self
             .0
@@ -113,13 +118,13 @@ impl Git {
             }
             child.wait_with_output()
         })?;
-        text_of(output)
+        stdout_of(output)
     }
 }
 
-fn text_of(output: Output) -> Result<String, Failure> {
+fn stdout_of(output: Output) -> Result<Vec<u8>, Failure> {
     if output.status.success() {
-        return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
+        return Ok(output.stdout);
     }
     let stderr = String::from_utf8_lossy(&output.stderr);
     Err(Failure::Exited {

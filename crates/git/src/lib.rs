@@ -1,5 +1,6 @@
 //! The one place where Leasehold runs git, and reads git's own files.
 
+mod blobs;
 mod command;
 mod directories;
 mod repository;

@@ -8,5 +8,6 @@ pub mod hook;
 pub mod setup;
 pub mod shell;
 pub mod work;
+pub mod snapshots;
 
 pub use copies::tracker;
