@@ -31,7 +31,11 @@ jobs:
           node-version: 22
       - uses: Swatinem/rust-cache@v2
       - if: runner.os == 'Linux'
-        run: CHROMIUM=google-chrome .ci/run
+        run: |
+          sudo apt-get update -qq && sudo apt-get install -y -qq tmux
+          # The real editors run in user namespaces, which Ubuntu restricts by default.
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+          CHROMIUM=google-chrome .ci/run
       - if: runner.os == 'macOS'
         run: CHROMIUM="/Applications/Google Chrome.app/Contents/MacOS/Google Chrome" cargo test --locked
       # The end-to-end tests need Unix, so there the demo stands in for them.

@@ -45,12 +45,12 @@ export class Agent {
   }
 
   /**
-   * Has the model call a tool, and does not wait for the result.
-   * @param {Call} call
+   * Has the model call tools in one reply, and does not wait for the results.
+   * @param {Call[]} calls
    */
-  async send(call) {
-    console.log(`${this.name} calls ${call.name} ${JSON.stringify(call.input)}`);
-    (await this.question()).answer([call]);
+  async send(...calls) {
+    for (const { name, input } of calls) console.log(`${this.name} calls ${name} ${JSON.stringify(input)}`);
+    (await this.question()).answer(calls);
   }
 
   /**
@@ -110,15 +110,30 @@ export class Agent {
     return heard;
   }
 
+  /** Commits all changes, which must succeed. */
+  async commits() {
+    const { heard, moved } = await this.#commit();
+    assert.ok(moved, `${this.name} could not commit: ${heard}`);
+    return heard;
+  }
+
+  /** Tries to commit all changes, which must fail. */
+  async cannotCommit() {
+    const { heard, moved } = await this.#commit();
+    assert.ok(!moved, `${this.name} made a commit: ${heard}`);
+    return heard;
+  }
+
   /**
-   * Starts a subagent.
-   * @param {string} name
+   * Starts subagents, all at once.
+   * @param {string[]} names
    * @param {object} [options] More input for the editor's tool.
    */
-  async spawns(name, options = {}) {
-    assert.ok(this.editor.subagent);
-    await this.send(this.editor.subagent(name, promptFor(name), options));
-    return new Agent(this.world, name, this.cwd).ready();
+  async spawns(names, options = {}) {
+    const { subagent } = this.editor;
+    assert.ok(subagent);
+    await this.send(...names.map((name) => subagent(name, promptFor(name), options)));
+    return Promise.all(names.map((name) => new Agent(this.world, name, this.cwd).ready()));
   }
 
   /** Ends the turn. A headless editor then exits. */
@@ -149,6 +164,13 @@ export class Agent {
     const line = `edit ${++edits} by ${this.name}`;
     const heard = await this.call(...this.editor.edit(file, LAST_LINE, `${line}\n${LAST_LINE}`));
     return { heard, changed: this.world.read(file).includes(line) };
+  }
+
+  async #commit() {
+    const head = () => this.world.sh("git rev-parse HEAD", this.cwd);
+    const before = head();
+    const heard = await this.shell("git commit -am work");
+    return { heard, moved: head() !== before };
   }
 
   #hasExited() {

@@ -1,6 +1,5 @@
 // Makes a test of each chosen scenario in each chosen editor. `cargo xtask editors` starts this.
 
-import assert from "node:assert/strict";
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, mkdtempSync, openSync, readFileSync, realpathSync, rmSync } from "node:fs";
@@ -93,7 +92,7 @@ async function play(editor, name) {
   });
   const [code] = await once(child, "exit");
   closeSync(output);
-  if (code !== 0) assert.fail(`${readFileSync(transcript, "utf8").slice(-6000)}\nThe whole transcript and the files are in ${root}`);
+  if (code !== 0) throw new Error(`${readFileSync(transcript, "utf8").slice(-5000)}\nThe whole transcript and the files are in ${root}`);
   if (options.record) record(root, editor.name, name);
   rmSync(root, { recursive: true, maxRetries: 5 });
 }

@@ -13,7 +13,12 @@ const editor = EDITORS.find(({ name }) => name === editorName);
 assert.ok(editor);
 
 const world = new World(editor, { root, store, binary });
-await world.create();
-await SCENARIOS[scenarioName].play(world);
+try {
+  await world.create();
+  await SCENARIOS[scenarioName].play(world);
+} catch (error) {
+  console.log(error instanceof Error ? error.stack : error);
+  process.exitCode = 1;
+}
 // Whatever is still running ends with the PID namespace.
-process.exit(0);
+process.exit();

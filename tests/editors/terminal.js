@@ -24,7 +24,7 @@ export class Terminal {
   }
 
   screen() {
-    return this.#tmux("capture-pane", "-p").trim();
+    return this.#tmux("capture-pane", "-p").replace(/\n+/g, "\n");
   }
 
   /** @param {string[]} keys In tmux's names, such as `Escape`. */

@@ -103,11 +103,9 @@ export class World {
     return join(this.root, "other");
   }
 
-  /** The worktree that the editor has made for itself. */
-  editorsWorktree() {
-    const folders = [...this.sh("git worktree list --porcelain").matchAll(/^worktree (.*)$/gm)].map((match) => match[1]);
-    assert.equal(folders.length, 2, folders.join("\n"));
-    return folders[1];
+  /** The worktree that the editor has last made for itself. */
+  newestWorktree() {
+    return dirname(this.sh('cat "$(ls -t .git/worktrees/*/gitdir | head -n 1)"'));
   }
 
   /** @param {string} paths Separated by spaces. */
@@ -115,14 +113,24 @@ export class World {
     this.sh(`leasehold --agent rival claim --ttl 3000 -m "other work" ${paths}`, cwd);
   }
 
-  /** @returns {{ claims: { owner: string, paths: string[] }[], waiters: unknown[] }} */
+  /** @returns {{ claims: { id: string, owner: string, paths: string[] }[], waiters: unknown[] }} */
   listing() {
     return JSON.parse(this.sh("leasehold claims --json"));
   }
 
   /** @param {string} path */
+  claimOn(path) {
+    return this.listing().claims.find((claim) => claim.paths.includes(path));
+  }
+
+  /** @param {string} path */
   holderOf(path) {
-    return this.listing().claims.find((claim) => claim.paths.includes(path))?.owner;
+    return this.claimOn(path)?.owner;
+  }
+
+  heldPaths() {
+    const { claims } = this.listing();
+    return claims.flatMap((claim) => claim.paths).sort();
   }
 
   /** @param {string} path */

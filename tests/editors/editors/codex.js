@@ -42,6 +42,7 @@ trust_level = "trusted"
 
   headless: (prompt, { resume, worktree, sandbox }) => [
     ...["exec", "--dangerously-bypass-hook-trust", "--sandbox", sandbox ? "workspace-write" : "danger-full-access"],
+    ...(sandbox === "online" ? ["--config", "sandbox_workspace_write.network_access=true"] : []),
     ...(worktree ? ["--worktree"] : []),
     ...(resume ? ["resume", "--last"] : []),
     prompt,

@@ -14,7 +14,7 @@ import { opencode } from "./opencode.js";
  * @property {string} [cwd]
  * @property {boolean} [resume] Goes on with the last conversation.
  * @property {boolean} [worktree] Has the editor make a worktree, and start there.
- * @property {boolean} [sandbox] Runs shell commands in the editor's sandbox.
+ * @property {"offline" | "online"} [sandbox] Runs shell commands in the editor's sandbox, without the network or with it.
  */
 
 /**

@@ -1,4 +1,9 @@
 import * as edits from "./edits.js";
+import * as identity from "./identity.js";
+import * as news from "./news.js";
+import * as places from "./places.js";
+import * as setup from "./setup.js";
+import * as terminals from "./terminals.js";
 
 /** @import { World } from "../world.js" */
 
@@ -13,4 +18,4 @@ import * as edits from "./edits.js";
  */
 
 /** @type {Record<string, Scenario>} */
-export const SCENARIOS = { ...edits };
+export const SCENARIOS = { ...edits, ...identity, ...news, ...places, ...setup, ...terminals };

@@ -1,0 +1,39 @@
+// What the hooks tell a model that calls none of Leasehold's tools.
+
+import assert from "node:assert/strict";
+
+import { until } from "../until.js";
+
+/** @import { Scenario } from "./index.js" */
+
+/**
+ * It hears of a stale copy, of mail, of a waiter and of a lost lease, once each, and also after a command that fails.
+ * @type {Scenario}
+ */
+export const news = {
+  quick: true,
+  recorded: true,
+  async play(world) {
+    const other = world.addWorktree();
+    world.rivalClaims("src/a.txt", other);
+    world.sh("sed -i s/first/changed/ src/a.txt && git commit -qam changed && leasehold --agent rival release", other);
+    const agent = await world.start("a");
+    assert.match(await agent.edits("src/a.txt"), /rival/);
+
+    await agent.edits("src/b.txt");
+    world.sh(`leasehold --agent rival send '${world.holderOf("src/b.txt")}' 'Lunch is ready.'`);
+    assert.match(await agent.shell("ls no-such-file"), /Lunch is ready/);
+
+    world.background("leasehold --agent waiter claim --wait src/b.txt");
+    await until("the waiter has queued", () => world.listing().waiters.length > 0);
+    const heard = await agent.edits("src/c.txt");
+    assert.match(heard, /waiter/);
+    assert.doesNotMatch(heard, /Lunch is ready/);
+
+    world.sh(`leasehold break ${world.claimOn("src/c.txt")?.id} -m 'It is needed.'`);
+    const last = await agent.edits("src/d.txt");
+    assert.match(last, /src\/c\.txt/);
+    assert.doesNotMatch(last, /waiter/);
+    await agent.finishes();
+  },
+};

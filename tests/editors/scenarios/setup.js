@@ -1,0 +1,63 @@
+// What `init --user` adds, and what `doctor` knows.
+
+import assert from "node:assert/strict";
+
+/** @import { Scenario } from "./index.js" */
+
+/**
+ * With `init --user`, a conversation that starts in a subfolder is protected.
+ * @type {Scenario}
+ */
+export const subfolder = {
+  async play(world) {
+    world.sh(`leasehold init --user ${world.editor.name}`);
+    world.rivalClaims("src/b.txt");
+    const agent = await world.start("a", { cwd: `${world.repo}/src` });
+    await agent.cannotEdit("b.txt");
+    await agent.claims("src/c.txt");
+    await agent.edits("c.txt");
+    await agent.edits("a.txt");
+    assert.deepEqual(world.heldPaths(), ["src/a.txt", "src/b.txt", "src/c.txt"]);
+    await agent.finishes();
+  },
+};
+
+/**
+ * The user's hooks say nothing twice beside the project's, and do nothing in a repository that was never set up.
+ * @type {Scenario}
+ */
+export const user_hooks = {
+  async play(world) {
+    world.sh(`leasehold init --user ${world.editor.name}`);
+    world.rivalClaims("src/b.txt");
+    const agent = await world.start("a");
+    assert.equal((await agent.cannotEdit("src/b.txt")).match(/Leasehold stopped this edit/g)?.length, 1);
+    await agent.finishes();
+
+    const cwd = `${world.repo}/stranger`;
+    world.sh("git init -q stranger && cp src/a.txt stranger");
+    const stranger = await world.start("b", { cwd });
+    assert.doesNotMatch(await stranger.edits("a.txt"), /Leasehold/);
+    assert.deepEqual(JSON.parse(world.sh("leasehold claims --json", cwd)).claims, []);
+    await stranger.finishes();
+  },
+};
+
+/**
+ * Claude Code makes its worktree from origin, which lacks the commit of `init`. The user's hooks still protect it.
+ * @type {Scenario}
+ */
+export const unpushed = {
+  only: ["claude"],
+  async play(world) {
+    world.sh("git init -q --bare ../origin && git remote add origin ../origin");
+    world.sh("git push -q origin HEAD~:refs/heads/main && git remote set-head origin main");
+    world.sh("leasehold init --user claude");
+    world.rivalClaims("src/b.txt");
+    const agent = await world.start("a", { worktree: true });
+    agent.cwd = world.newestWorktree();
+    world.sh("test ! -e .claude/settings.json", agent.cwd);
+    await agent.cannotEdit("src/b.txt");
+    await agent.finishes();
+  },
+};
