@@ -48,7 +48,7 @@ function chosenRuns() {
     .flatMap((editor) => chosen(scenarioNames).map((name) => ({ editor, name, scenario: SCENARIOS[name] })))
     .filter(({ editor, scenario }) => scenario.only?.includes(editor.name) ?? true)
     .filter(({ editor, scenario }) => !options.quick || (scenario.quick && QUICK_EDITORS.includes(editor.name)))
-    .filter(({ scenario }) => !options.record || scenario.recorded);
+    .filter(({ scenario }) => !options.record || scenario.records);
 }
 
 /** @param {string} message */
@@ -93,7 +93,8 @@ async function play(editor, name) {
   const [code] = await once(child, "exit");
   closeSync(output);
   if (code !== 0) throw new Error(`${readFileSync(transcript, "utf8").slice(-5000)}\nThe whole transcript and the files are in ${root}`);
-  if (options.record) record(root, editor.name, name);
+  const { records } = SCENARIOS[name];
+  if (options.record && records) record(root, records, `${editor.name}/${name}.json`);
   rmSync(root, { recursive: true, maxRetries: 5 });
 }
 

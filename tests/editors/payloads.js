@@ -1,7 +1,7 @@
 // Keeps what the editors send to `leasehold hook`, and turns it into fixtures.
 
 import { existsSync, mkdirSync, readFileSync, readdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 const FIXTURES = fileURLToPath(new URL("../fixtures/payloads", import.meta.url));
@@ -28,27 +28,29 @@ exec '${binary}' "$@"
  * @param {string} root
  * @returns {Payload[]}
  */
-export function payloadsIn(root) {
+function payloadsIn(root) {
   const folder = join(root, "hooks");
   const names = existsSync(folder) ? readdirSync(folder).filter((name) => name.endsWith(".json")) : [];
   return names.sort().map((name) => JSON.parse(readFileSync(join(folder, name), "utf8")));
 }
 
 /**
- * Writes the first payload of each event and tool to EDITOR/SCENARIO.json, by a name such as `PreToolUse Edit`.
+ * Makes a fixture of the first payload of each wanted event and tool, if there is any.
  * @param {string} root
- * @param {string} editor
- * @param {string} scenario
+ * @param {RegExp} wanted
+ * @param {string} fixture
  */
-export function record(root, editor, scenario) {
+export function record(root, wanted, fixture) {
   /** @type {Record<string, Payload>} */
   const firsts = {};
   for (const payload of payloadsIn(root)) {
     const name = [payload.hook_event_name, payload.tool_name, payload.agent_id && "in a subagent"].filter(Boolean).join(" ");
-    firsts[name] ??= payload;
+    if (wanted.test(name)) firsts[name] ??= payload;
   }
-  mkdirSync(join(FIXTURES, editor), { recursive: true });
-  writeFileSync(join(FIXTURES, editor, `${scenario}.json`), scrubbed(firsts, root));
+  if (Object.keys(firsts).length === 0) return;
+  const file = join(FIXTURES, fixture);
+  mkdirSync(dirname(file), { recursive: true });
+  writeFileSync(file, scrubbed(firsts, root));
 }
 
 /**

@@ -14,7 +14,7 @@ import { patch } from "../editors/codex.js";
  */
 export const basics = {
   quick: true,
-  recorded: true,
+  records: /./,
   async play(world) {
     world.rivalClaims("src/b.txt src/new.txt");
     const agent = await world.start("a");
@@ -44,7 +44,7 @@ export const basics = {
  */
 export const other_edits = {
   only: ["claude", "codex", "gemini"],
-  recorded: true,
+  records: /^(PreToolUse|BeforeTool) (NotebookEdit|apply_patch|replace)/,
   async play(world) {
     world.write("n.ipynb", { cells: [], metadata: {}, nbformat: 4, nbformat_minor: 5 });
     world.sh("git add -A && git commit -qm notebook");

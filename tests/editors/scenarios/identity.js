@@ -43,7 +43,7 @@ export const two_sessions = {
  */
 export const subagents = {
   only: ["claude", "codex"],
-  recorded: true,
+  records: /in a subagent/,
   async play(world) {
     const parent = await world.start("parent");
     const [s, t] = await parent.spawns(["s", "t"]);

@@ -14,7 +14,7 @@ import * as terminals from "./terminals.js";
  * @property {string[]} [only] The editors that it is for, if not all.
  * @property {string[]} [needs] Programs that must be installed.
  * @property {boolean} [quick] Whether `--quick` runs it.
- * @property {boolean} [recorded] Whether `--record` keeps its payloads.
+ * @property {RegExp} [records] The payloads that `--record` keeps, by names such as `PreToolUse Edit`.
  */
 
 /** @type {Record<string, Scenario>} */

@@ -12,7 +12,7 @@ import { until } from "../until.js";
  */
 export const news = {
   quick: true,
-  recorded: true,
+  records: /Failure/,
   async play(world) {
     const other = world.addWorktree();
     world.rivalClaims("src/a.txt", other);

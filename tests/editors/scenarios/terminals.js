@@ -53,7 +53,7 @@ export const turn_end = {
 export const escape = {
   only: ["claude", "codex"],
   needs: ["tmux"],
-  recorded: true,
+  records: /Interrupt|Notification/,
   async play(world) {
     const { agent, terminal } = await world.startInTerminal("a");
     await agent.edits("src/a.txt");
@@ -70,7 +70,7 @@ export const escape = {
 export const api_error = {
   only: ["claude"],
   needs: ["tmux"],
-  recorded: true,
+  records: /StopFailure/,
   async play(world) {
     const { agent } = await world.startInTerminal("a");
     await agent.edits("src/a.txt");
