@@ -10,15 +10,17 @@ import { until } from "./until.js";
 /** @typedef {{ shows: RegExp, keys: string[] }} Dialog */
 
 export class Terminal {
+  /** @type {(...words: string[]) => string} */
+  #tmux;
+
   /**
    * @param {World} world
    * @param {string} name
    * @param {string[]} command
    */
   constructor(world, name, command) {
-    this.world = world;
-    /** @type {string} */
-    this.socket = join(world.root, `tmux-${name}`);
+    const flags = ["-f", "/dev/null", "-S", join(world.root, `tmux-${name}`)];
+    this.#tmux = (...words) => execFileSync("tmux", [...flags, ...words], { cwd: world.repo, env: world.env, encoding: "utf8" });
     this.#tmux("start-server", ";", "set", "-g", "remain-on-exit", "on", ";", "new-session", "-d", "-x", "140", "-y", "50", ...command);
     process.on("exit", (code) => code && console.log(`The terminal of ${name} shows:\n${this.screen()}`));
   }
@@ -47,11 +49,5 @@ export class Terminal {
       return false;
     };
     await until("the editor is past its dialogs", answer, 1000);
-  }
-
-  /** @param {string[]} command */
-  #tmux(...command) {
-    const { repo, env } = this.world;
-    return execFileSync("tmux", ["-f", "/dev/null", "-S", this.socket, ...command], { cwd: repo, env, encoding: "utf8" });
   }
 }

@@ -61,3 +61,23 @@ export const unpushed = {
     await agent.finishes();
   },
 };
+
+/**
+ * Copilot CLI also runs the hooks that are set up for Claude Code, beside its own or alone. They know its claims as its own.
+ * @type {Scenario}
+ */
+export const borrowed_hooks = {
+  only: ["copilot"],
+  async play(world) {
+    world.rivalClaims("src/b.txt");
+    const setups = { a: "leasehold init claude", c: "leasehold init --remove copilot && leasehold init claude" };
+    for (const [name, setup] of Object.entries(setups)) {
+      world.sh(setup);
+      const agent = await world.start(name);
+      await agent.claims(`src/${name}.txt`);
+      await agent.edits(`src/${name}.txt`);
+      await agent.cannotEdit("src/b.txt");
+      await agent.finishes();
+    }
+  },
+};
