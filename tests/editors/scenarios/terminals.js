@@ -51,9 +51,9 @@ export const turn_end = {
  * @type {Scenario}
  */
 export const escape = {
-  only: ["claude", "codex"],
+  only: ["codex"],
   needs: ["tmux"],
-  records: /Interrupt|Notification/,
+  records: /Interrupt/,
   async play(world) {
     const { agent, terminal } = await world.startInTerminal("a");
     await agent.edits("src/a.txt");
@@ -64,7 +64,27 @@ export const escape = {
 };
 
 /**
- * So does a turn that an error of the model's API ends.
+ * Where Esc runs no hook, the end of the next turn frees the files.
+ * @type {Scenario}
+ */
+export const next_turn = {
+  only: ["claude", "gemini"],
+  needs: ["tmux"],
+  async play(world) {
+    const { agent, terminal } = await world.startInTerminal("a");
+    await agent.edits("src/a.txt");
+    assert.ok(world.holderOf("src/a.txt"));
+    terminal.press("Escape");
+    await until("the editor hangs up", () => !world.model.openQuestion("a"));
+    terminal.press("carry on");
+    await terminal.answerDialogs([{ shows: /carry on/, keys: ["Enter"] }], () => Boolean(world.model.openQuestion("a")));
+    await agent.finishes();
+    await world.untilFree("src/a.txt");
+  },
+};
+
+/**
+ * A turn that an error of the model's API ends frees its files too.
  * @type {Scenario}
  */
 export const api_error = {
