@@ -1,4 +1,5 @@
-//! Each editor's payloads, written from its documented fields, and the answers that it takes.
+//! Payloads that payloads.rs has no recording of, such as Cursor's and odd ones, and the answers
+//! that each editor takes.
 
 use leasehold_client::encoding::{self, Encoding};
 use leasehold_protect::editors::{Editor, claude, codex, cursor, gemini};
@@ -70,37 +71,7 @@ fn every_editors_events_read_alike() {
     };
     let context = |server: &str| json!({"tool_name": "replace", "tool_input": claim(), "mcp_context": {"server_name": server, "tool_name": "claim"}});
     for (editor, event, fields, kind) in [
-        (
-            CLAUDE,
-            "PreToolUse",
-            tool("Edit", a()),
-            edit(&["/shop/a.rs"]),
-        ),
-        (
-            CLAUDE,
-            "PreToolUse",
-            tool("Write", a()),
-            edit(&["/shop/a.rs"]),
-        ),
-        (
-            CLAUDE,
-            "PreToolUse",
-            tool("NotebookEdit", json!({"notebook_path": "n.ipynb"})),
-            edit(&["n.ipynb"]),
-        ),
         (CLAUDE, "PreToolUse", tool("Read", a()), Kind::Other),
-        (
-            CLAUDE,
-            "PreToolUse",
-            tool("Bash", json!({"command": "ls"})),
-            Kind::Shell(command("ls", true)),
-        ),
-        (
-            CLAUDE,
-            "PreToolUse",
-            tool("mcp__leasehold__claim", claim()),
-            call(),
-        ),
         (
             CLAUDE,
             "PreToolUse",
@@ -110,48 +81,10 @@ fn every_editors_events_read_alike() {
         (
             CLAUDE,
             "PostToolUse",
-            tool("Edit", a()),
-            Kind::Edited(vec!["/shop/a.rs".into()]),
-        ),
-        (
-            CLAUDE,
-            "PostToolUse",
             tool("PowerShell", json!({})),
             Kind::Work(command("", false)),
         ),
-        (
-            CLAUDE,
-            "Stop",
-            json!({"stop_hook_active": false}),
-            Kind::TurnEnd,
-        ),
         (CLAUDE, "SubagentStop", json!({}), Kind::Other),
-        (
-            CLAUDE,
-            "SessionStart",
-            json!({"source": "clear"}),
-            Kind::Other,
-        ),
-        (
-            CLAUDE,
-            "SessionEnd",
-            json!({"reason": "clear"}),
-            Kind::SessionEnd,
-        ),
-        (
-            CODEX,
-            "PreToolUse",
-            tool("mcp__leasehold__claim", claim()),
-            call(),
-        ),
-        (
-            CODEX,
-            "PostToolUse",
-            tool("Bash", json!({"command": "ls"})),
-            Kind::Work(command("ls", true)),
-        ),
-        (CODEX, "Stop", json!({}), Kind::TurnEnd),
-        (CODEX, "SessionEnd", json!({}), Kind::SessionEnd),
         (
             CURSOR,
             "preToolUse",
@@ -198,12 +131,6 @@ fn every_editors_events_read_alike() {
         (
             GEMINI,
             "BeforeTool",
-            tool("write_file", a()),
-            edit(&["/shop/a.rs"]),
-        ),
-        (
-            GEMINI,
-            "BeforeTool",
             tool("replace", json!({"file_path": "src/é.rs"})),
             edit(&["src/é.rs"]),
         ),
@@ -212,20 +139,6 @@ fn every_editors_events_read_alike() {
             "BeforeTool",
             tool("mcp_leasehold_claim", claim()),
             call(),
-        ),
-        (GEMINI, "BeforeTool", context("leasehold"), call()),
-        (
-            GEMINI,
-            "AfterTool",
-            tool("run_shell_command", json!({})),
-            Kind::Work(command("", true)),
-        ),
-        (GEMINI, "AfterAgent", json!({"prompt": "p"}), Kind::TurnEnd),
-        (
-            GEMINI,
-            "SessionEnd",
-            json!({"reason": "exit"}),
-            Kind::SessionEnd,
         ),
     ] {
         let expected = Event {

@@ -14,7 +14,7 @@ export const copilot = {
     world.write(`${world.home}/.copilot/config.json`, { trustedFolders: [world.repo] });
   },
 
-  headless: (prompt, { resume }) => ["--allow-all-tools", "-p", prompt, ...(resume ? ["--continue"] : [])],
+  headless: (prompt) => ["--allow-all-tools", "-p", prompt],
 
   mcp: (tool, input) => ({ name: `leasehold-${tool}`, input }),
   shell: (command) => ({ name: "bash", input: { command, description: "Run it." } }),

@@ -72,6 +72,8 @@ export const subagents = {
  * @type {Scenario}
  */
 export const resume = {
+  // After a kill, Copilot CLI's `--continue` starts a new conversation.
+  only: ["claude", "codex", "gemini", "opencode"],
   async play(world) {
     const killed = await world.start("a");
     await killed.edits("src/a.txt");
