@@ -51,8 +51,8 @@ export const unpushed = {
   only: ["claude"],
   async play(world) {
     world.sh("git init -q --bare ../origin && git remote add origin ../origin");
-    world.sh("git push -q origin HEAD~:refs/heads/main && git remote set-head origin main");
-    world.sh("leasehold init --user claude");
+    world.sh("git reset -q --hard HEAD~ && git push -q origin main && git remote set-head origin main");
+    world.sh("leasehold init claude && git add -A && git commit -qm init && leasehold init --user claude");
     world.rivalClaims("src/b.txt");
     const agent = await world.start("a", { worktree: true });
     agent.cwd = world.newestWorktree();
