@@ -140,6 +140,7 @@ fn every_editors_events_read_alike() {
             tool("mcp_leasehold_claim", claim()),
             call(),
         ),
+        (GEMINI, "BeforeTool", context("leasehold"), call()),
     ] {
         let expected = Event {
             editor,

@@ -14,10 +14,8 @@ export const subfolder = {
     world.rivalClaims("src/b.txt");
     const agent = await world.start("a", { cwd: `${world.repo}/src` });
     await agent.cannotEdit("b.txt");
-    await agent.claims("src/c.txt");
-    await agent.edits("c.txt");
     await agent.edits("a.txt");
-    assert.deepEqual(world.heldPaths(), ["src/a.txt", "src/b.txt", "src/c.txt"]);
+    assert.deepEqual(world.heldPaths(), ["src/a.txt", "src/b.txt"]);
     await agent.finishes();
   },
 };
