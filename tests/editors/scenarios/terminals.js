@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 
+import { promptFor } from "../model/request.js";
 import { until } from "../until.js";
 
 /** @import { Scenario } from "./index.js" */
@@ -76,8 +77,8 @@ export const next_turn = {
     assert.ok(world.holderOf("src/a.txt"));
     terminal.press("Escape");
     await until("the editor hangs up", () => !world.model.openQuestion("a"));
-    terminal.press("carry on");
-    await terminal.answerDialogs([{ shows: /carry on/, keys: ["Enter"] }], () => Boolean(world.model.openQuestion("a")));
+    terminal.press(`${promptFor("a")} on`);
+    await terminal.answerDialogs([{ shows: /go on/, keys: ["Enter"] }], () => Boolean(world.model.openQuestion("a")));
     await agent.finishes();
     await world.untilFree("src/a.txt");
   },
