@@ -27,6 +27,7 @@ mod restarts;
 mod run;
 mod sandboxes;
 mod scenarios;
+mod snapshots;
 mod stale;
 mod stress;
 mod support;

@@ -133,6 +133,10 @@ pub enum Command {
         #[arg(long)]
         dismiss: bool,
     },
+    /// List the saved versions of uncommitted files, newest first
+    Snapshots(crate::snapshots::Options),
+    /// Bring back saved versions of files; what they replace is saved first
+    Restore(crate::restore::Options),
     #[command(flatten)]
     Board(crate::board::Command),
     /// List the devices that relays can reach

@@ -17,8 +17,10 @@ mod listings;
 mod local;
 mod output;
 mod relay;
+mod restore;
 mod run;
 pub mod signals;
+mod snapshots;
 mod stale;
 mod table;
 mod wait;
@@ -95,6 +97,8 @@ async fn dispatch(
             guard::run(settings, warn, refusal_code, output).await
         }
         Command::Stale { paths, dismiss } => stale::run(settings, &paths, dismiss, output).await,
+        Command::Snapshots(options) => snapshots::run(&settings, options, output),
+        Command::Restore(options) => restore::run(settings, options, output).await,
 
         // Administration.
         Command::Login(options) => admin::login(&settings, options, output).await,

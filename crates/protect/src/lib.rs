@@ -7,7 +7,7 @@ pub mod guard;
 pub mod hook;
 pub mod setup;
 pub mod shell;
-pub mod work;
 pub mod snapshots;
+pub mod work;
 
 pub use copies::tracker;

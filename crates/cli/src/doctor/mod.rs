@@ -73,6 +73,7 @@ pub async fn run(settings: &Settings, output: Output) -> Result<i32, Outcome> {
             .flatten()
             .map(|repository| repository.check_guard()),
     );
+    checks.push(crate::snapshots::check(settings, &root));
     Ok(show(&checks, output))
 }
 

@@ -1,4 +1,4 @@
-//! Reads a checkout's files as they are, never through a symlink.
+//! A checkout's files as they are. No symlink is followed.
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Read};
@@ -46,10 +46,15 @@ pub(super) fn is_inside(path: &str) -> bool {
     !path.is_empty() && Path::new(path).components().all(is_plain)
 }
 
+/// The folders that lead to `path`, from the outermost.
+pub(super) fn folders(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(end, _)| &path[..end])
+}
+
 /// The file or link that stands where `path` needs a folder, if any.
 pub(super) fn obstacle<'a>(root: &Path, path: &'a str) -> Option<&'a str> {
-    let mut folders = path.match_indices('/').map(|(end, _)| &path[..end]);
-    folders.find(|folder| fs::symlink_metadata(root.join(folder)).is_ok_and(|it| !it.is_dir()))
+    folders(path)
+        .find(|folder| fs::symlink_metadata(root.join(folder)).is_ok_and(|it| !it.is_dir()))
 }
 
 /// The file or link at `path`. As for git, there is none if a plain folder has taken its place.
@@ -102,6 +107,17 @@ fn mode_of(file: &Metadata) -> u32 {
 #[cfg(not(unix))]
 fn mode_of(_: &Metadata) -> u32 {
     0o644
+}
+
+#[cfg(unix)]
+pub(super) fn make_link(target: &[u8], path: &Path) -> io::Result<()> {
+    use std::os::unix::ffi::OsStrExt;
+    std::os::unix::fs::symlink(std::ffi::OsStr::from_bytes(target), path)
+}
+
+#[cfg(windows)]
+pub(super) fn make_link(target: &[u8], path: &Path) -> io::Result<()> {
+    std::os::windows::fs::symlink_file(&*String::from_utf8_lossy(target), path)
 }
 
 fn unreadable(error: io::Error) -> Skip {

@@ -3,10 +3,13 @@
 //! All worktrees of a repository share one store. Its objects hold the bytes, and its journal says
 //! whose they were and when. See `docs/snapshots.md`.
 
+mod choose;
 mod disk;
+mod history;
 mod journal;
 mod objects;
 mod prune;
+mod restore;
 mod save;
 mod staged;
 
@@ -21,6 +24,10 @@ use leasehold_runtime::create_private_dir;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
+
+pub use self::choose::Plan;
+pub use self::history::{Entry, Forgotten, Usage};
+pub use self::restore::check_leases;
 
 const MIB: u64 = 1 << 20;
 const LOCK_WAIT: Duration = Duration::from_secs(8);

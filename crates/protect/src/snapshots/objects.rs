@@ -2,10 +2,11 @@
 //! no process, and no filter, hook, setting or variable can touch it.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::PathBuf;
 
 use flate2::Compression;
+use flate2::read::ZlibDecoder;
 use flate2::write::ZlibEncoder;
 use sha1::{Digest, Sha1};
 
@@ -38,6 +39,24 @@ impl Store {
     pub(super) fn object(&self, blob: &str) -> PathBuf {
         let (folder, name) = blob.split_at_checked(2).unwrap_or(("none", "none"));
         self.folder.join("objects").join(folder).join(name)
+    }
+
+    /// The bytes of a blob, checked against its id.
+    pub(super) fn get(&self, blob: &str) -> io::Result<Vec<u8>> {
+        let packed = fs::read(self.object(blob))?;
+        let mut whole = Vec::new();
+        if ZlibDecoder::new(&packed[..])
+            .read_to_end(&mut whole)
+            .is_ok()
+            && let Some(end) = whole.iter().position(|byte| *byte == 0)
+            && id_of(&whole[end + 1..]) == blob
+        {
+            return Ok(whole.split_off(end + 1));
+        }
+        // With these gone, the next save that meets the same bytes writes them again.
+        let _ = fs::remove_dir_all(self.caches());
+        let _ = fs::remove_file(self.object(blob));
+        Err(io::Error::other("its saved copy is damaged"))
     }
 
     /// Stores the bytes whose id is `blob`, and returns how much that added.

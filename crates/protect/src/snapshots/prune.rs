@@ -1,6 +1,6 @@
-//! Keeps the store within its limits, and purges what a user wants gone.
+//! Keeps the store within its limits.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -81,6 +81,8 @@ impl Store {
             files.retain(|path, version| self.is_on_disk(root, latest, path, version));
         }
 
+        self.drop_bulk(&mut snapshots);
+
         let (mut blobs, mut bytes, mut versions) = (HashSet::new(), 0, 0);
         let within = |used: u64, limit: u64| used <= limit - limit / SLACK;
         let fitting = snapshots.iter().rev().take_while(|snapshot| {
@@ -100,6 +102,28 @@ impl Store {
             bytes: 0,
             versions: 0,
         })
+    }
+
+    /// Large versions get half of the store, so that a log or a database that changes with each
+    /// command cannot push out the source files.
+    fn drop_bulk(&self, snapshots: &mut [Snapshot]) {
+        let (mut verdicts, mut bytes) = (HashMap::new(), 0);
+        let mut fits = |blob: &str| {
+            let size = self.size_of(blob);
+            if size <= self.limits.file_bytes / 10 {
+                return true;
+            }
+            bytes += size;
+            bytes <= self.limits.total_bytes / 2
+        };
+        for snapshot in snapshots.iter_mut().rev() {
+            snapshot.files.retain(|_, version| match version.blob() {
+                Some(blob) => *verdicts
+                    .entry(blob.to_owned())
+                    .or_insert_with(|| fits(blob)),
+                None => true,
+            });
+        }
     }
 
     fn is_on_disk(&self, root: &Path, latest: &Latest, path: &str, version: &Version) -> bool {

@@ -44,14 +44,6 @@ impl Store {
             return Ok(Saved::default());
         }
         let _lock = self.lock()?;
-        self.note_under_lock(versions, label)
-    }
-
-    pub(super) fn note_under_lock(
-        &self,
-        versions: &BTreeMap<String, Version>,
-        label: &Label,
-    ) -> io::Result<Saved> {
         let mut saved = Saved::default();
         for (path, version) in versions {
             if self.has(version) {
@@ -62,6 +54,7 @@ impl Store {
         }
         if !saved.versions.is_empty() {
             saved.id = Some(self.append(Source::Note, label, saved.versions.clone())?);
+            let _ = self.prune_if_due(0, saved.versions.len());
         }
         Ok(saved)
     }
@@ -81,7 +74,7 @@ impl<'a> Draft<'a> {
         }
     }
 
-    fn read(&mut self, path: &str) -> io::Result<()> {
+    pub fn read(&mut self, path: &str) -> io::Result<()> {
         let Store { root, limits, .. } = self.store;
         let file = match disk::find(root, path) {
             Ok(Some(file)) => file,
