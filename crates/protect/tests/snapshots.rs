@@ -156,7 +156,7 @@ fn a_change_that_keeps_the_size_and_the_time_is_seen() {
 #[test]
 fn a_folder_gets_back_what_was_lost_and_keeps_what_is_in_order() {
     let world = World::new(LIMITS);
-    for file in ["d/fine", "d/formatted", "d/removed", "d2"] {
+    for file in ["d/fine", "d/bens", "d/formatted", "d/removed", "d2"] {
         world.edit(file, "old");
         world.edit(file, "work");
     }
@@ -167,7 +167,12 @@ fn a_folder_gets_back_what_was_lost_and_keeps_what_is_in_order() {
     let noted = world
         .store
         .note(&world.save(&["d/formatted"]).versions, &label);
+    world
+        .store
+        .note(&world.save(&["d/bens"]).versions, &label)
+        .unwrap();
     world.edit("d/formatted", "mangled");
+    world.edit("d/bens", "mangled");
     let entry = world.store.list("d/formatted").unwrap().remove(1);
     assert_eq!((entry.agent, entry.before), (label.agent, label.before));
     assert_eq!(Some(entry.id), noted.unwrap().id);
@@ -176,7 +181,7 @@ fn a_folder_gets_back_what_was_lost_and_keeps_what_is_in_order() {
         world.save(&[file]);
     }
     world.restore(&["d"], None).unwrap();
-    for file in ["d/fine", "d/formatted", "d/removed"] {
+    for file in ["d/fine", "d/bens", "d/formatted", "d/removed"] {
         assert_eq!(world.read(file), "work");
     }
     assert!(!world.root.join("d2").exists());

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
+use std::time::Duration;
 
 use leasehold_api::text::quoted;
 use leasehold_api::{Outcome, Status};
@@ -9,6 +10,9 @@ use leasehold_api::{Outcome, Status};
 use super::history::is_under;
 use super::journal::{Snapshot, Source};
 use super::{Store, Version, disk};
+
+/// Notes this close together were left by one run of a hook.
+const ONE_HOOK: Duration = Duration::from_secs(5);
 
 /// What is to be at each path.
 pub type Plan = BTreeMap<String, Version>;
@@ -57,11 +61,7 @@ impl Store {
         if histories.is_empty() {
             return Err(not_found(format!("Nothing is saved of {}", named(within))));
         }
-        let replaced: BTreeSet<&String> = (snapshots.iter().rev())
-            .filter(|snapshot| snapshot.source == Source::Note && snapshot.before.is_some())
-            .find(|snapshot| snapshot.files.keys().any(|path| is_under(path, within)))
-            .map(|snapshot| snapshot.files.keys().collect())
-            .unwrap_or_default();
+        let replaced = last_replaced(snapshots, within);
 
         let (mut plan, here) = (Plan::new(), self.checkout());
         for (path, mut history) in histories {
@@ -95,6 +95,21 @@ impl Store {
         let message = format!("The snapshots in {folder} cannot be used: {cause}.");
         Outcome::failure(Status::Unavailable, message)
     }
+}
+
+/// The files that the last command to change anything here replaced. It leaves a note for each author.
+fn last_replaced<'a>(snapshots: &[&'a Snapshot], within: &str) -> BTreeSet<&'a String> {
+    let mut notes = (snapshots.iter().rev())
+        .filter(|snapshot| snapshot.source == Source::Note && snapshot.before.is_some())
+        .filter(|snapshot| snapshot.files.keys().any(|path| is_under(path, within)))
+        .peekable();
+    let Some(&&last) = notes.peek() else {
+        return BTreeSet::new();
+    };
+    notes
+        .take_while(|note| note.before == last.before && note.at + ONE_HOOK >= last.at)
+        .flat_map(|note| note.files.keys())
+        .collect()
 }
 
 /// The snapshot's own files at or under `path`, else the version that this file had by then.
