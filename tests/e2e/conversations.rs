@@ -189,6 +189,26 @@ fn a_shim_does_not_take_the_note_that_another_editor_left() {
 }
 
 #[test]
+fn copilot_may_edit_what_it_has_claimed() {
+    let sandbox = Sandbox::new();
+    let variables = [("COPILOT_AGENT_SESSION_ID", "one")];
+    // Through Claude Code's settings of release 0.1, no hook runs before its MCP calls.
+    let mut shim = sandbox.shim_with(&variables);
+    shim.call("claim", paths(&["c.txt"])).ok();
+    cli_with(&sandbox, &variables, &["claim", "d.txt"]).ok();
+    for (session, is_stopped) in [("one", false), ("two", true)] {
+        for file in ["c.txt", "d.txt"] {
+            let edit = json!({"path": sandbox.checkout.join(file), "old_str": "a", "new_str": "b"});
+            let answer =
+                sandbox
+                    .conversation(&sandbox.checkout, session)
+                    .send("PreToolUse", "Edit", edit);
+            assert_eq!(answer.to_string().contains("deny"), is_stopped, "{answer}");
+        }
+    }
+}
+
+#[test]
 fn geminis_shell_is_known_while_its_command_runs_and_a_terminal_never_is() {
     let sandbox = Sandbox::new();
     let send = |event: &str, tool: &str, input: Value| {
