@@ -4,7 +4,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use leasehold_api::catalogue::{INSTRUCTIONS, ToolSets};
+use leasehold_api::catalogue::ToolSets;
 use leasehold_api::mcp::ToolResult;
 use leasehold_api::{Set, VERSION, time};
 use leasehold_cli::signals;
@@ -83,7 +83,7 @@ impl ServerHandler for Handler {
                 .build(),
         )
         .with_server_info(Implementation::new("leasehold", VERSION))
-        .with_instructions(INSTRUCTIONS)
+        .with_instructions(editors::instructions())
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {

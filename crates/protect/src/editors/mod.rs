@@ -17,6 +17,7 @@ use std::fmt;
 use std::ops::Deref;
 use std::str::FromStr;
 
+use leasehold_api::catalogue::INSTRUCTIONS;
 use leasehold_api::text::quoted;
 pub use profile::*;
 pub(crate) use speaker::editor_process;
@@ -24,6 +25,17 @@ pub use speaker::{McpCall, control_of_call, speaker_of_environment};
 
 /// The name under which editors know Leasehold's MCP server.
 pub(crate) const SERVER: &str = "leasehold";
+
+/// The server's instructions, for an agent in an editor. A subagent that named itself would keep
+/// its leases when it ends, and so block its parent.
+pub fn instructions() -> String {
+    let editors = Editor::all().filter(|editor| editor.identity.identifies_subagents);
+    let titles: Vec<&str> = editors.map(|editor| editor.title).collect();
+    format!(
+        "{INSTRUCTIONS}\n\nThese editors name their subagents, so there leave `agent` out: {}.",
+        titles.join(", ")
+    )
+}
 
 /// An entry of the table. Editors compare by name.
 #[derive(Clone, Copy)]

@@ -1,11 +1,10 @@
 //! The Claude Code plugin and its Agent Skill, which `cargo xtask docs` writes into the repository.
 
 use leasehold_api::VERSION;
-use leasehold_api::catalogue::INSTRUCTIONS;
 use serde_json::json;
 
 use super::{Scope, Wanted};
-use crate::editors::{SERVER, claude};
+use crate::editors::{self, SERVER, claude};
 
 const DESCRIPTION: &str =
     "Leases on files and locks, so that agents that work side by side do not overwrite each other";
@@ -29,8 +28,9 @@ pub fn plugin_files() -> Result<Vec<(&'static str, String)>, String> {
         "owner": author,
         "plugins": [{"name": SERVER, "source": "./claude-plugin", "description": DESCRIPTION}],
     });
+    let instructions = editors::instructions();
     let skill = format!(
-        "---\nname: {SERVER}\ndescription: {DESCRIPTION}. {SKILL_USE}\n---\n\n{INSTRUCTIONS}\n\n{SKILL_COMMANDS}\n"
+        "---\nname: {SERVER}\ndescription: {DESCRIPTION}. {SKILL_USE}\n---\n\n{instructions}\n\n{SKILL_COMMANDS}\n"
     );
     let mut files = vec![
         (

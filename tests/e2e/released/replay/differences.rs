@@ -18,7 +18,7 @@ pub struct Allowed {
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Difference {
-    /// A regular expression for the JSON pointers of new fields.
+    /// A regular expression for the JSON pointers of new fields and items.
     Added(String),
     /// A regular expression for new words in any text.
     Inserted(String),
@@ -65,6 +65,8 @@ fn remove(value: &mut Value, at: &str, pointers: &Regex) {
             }
         }
         Value::Array(items) => {
+            let mut indexes = 0..;
+            items.retain(|_| !pointers.is_match(&format!("{at}/{}", indexes.next().unwrap())));
             for (index, item) in items.iter_mut().enumerate() {
                 remove(item, &format!("{at}/{index}"), pointers);
             }
