@@ -6,12 +6,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use leasehold_api::limits::ASIDE_ROWS;
+use leasehold_api::outcome::is_default;
+use leasehold_api::protection::Origin;
 use leasehold_core::{Engine, Event, EventKind, Index, Party, Resource, Text, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::sql::{Param, Sql};
-use crate::store::NO_BOUND;
+use crate::store::{NO_BOUND, history};
 
 /// How long the next holder is warned of a lapse.
 const RECENT_MS: u64 = 60 * 60 * 1_000;
@@ -21,6 +23,8 @@ const RECENT_BYTES: usize = 512 * 1024;
 const KEPT_MS: u64 = 7 * 24 * RECENT_MS;
 const KEPT_ROWS: u64 = 200_000;
 const CACHED_MAX: usize = 4_096;
+/// How many lapses, and how many later history entries, are read to see whether a lapse is harmless.
+const HARMLESS_ROWS: u64 = 1_000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Lapse {
@@ -31,6 +35,9 @@ pub(crate) struct Lapse {
     pub resources: Vec<Resource>,
     /// Who broke the lease, and why. `None` if it expired.
     pub broken: Option<(Text, Text)>,
+    /// Whether it is an edit hook's lease that expired. Its holder never asked for that lease.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_hook_expiry: bool,
 }
 
 impl Lapse {
@@ -96,6 +103,7 @@ impl Lapses {
             at: event.at,
             agent: event.party.agent.clone(),
             resources: event.resources.clone(),
+            is_hook_expiry: broken.is_none() && Origin::of_stored(&event.origin).hook.is_some(),
             broken,
         };
         let session = session_of(&event.party);
@@ -166,6 +174,7 @@ impl Lapses {
         if !self.gather(sql, now, engine, party)? {
             return Ok(Untold::default());
         }
+        pass_over_harmless(sql, &party.agent)?;
         let (agent, session) = (Param::Text(&party.agent), Param::Text(session_of(party)));
         let totals = sql.query(
             "SELECT coalesce(sum(size), 0), coalesce(max(mark), 0) FROM lapses
@@ -239,6 +248,45 @@ impl Lapses {
         }
         Ok(!sessions.is_empty())
     }
+}
+
+/// Counts a hook's expired lease as told if no other agent has had any of it since. The next edit
+/// takes it again, so an agent that works alone has nothing to hear.
+fn pass_over_harmless(sql: &dyn Sql, agent: &str) -> Result<()> {
+    let rows = sql.query(
+        "SELECT mark, body FROM lapses WHERE told = 0 AND agent = ? AND body ->> 'is_hook_expiry'
+            ORDER BY mark LIMIT ?",
+        &[Param::Text(agent), HARMLESS_ROWS.into()],
+    )?;
+    let Some(oldest) = rows.first() else {
+        return Ok(());
+    };
+    let later = history::after(sql, oldest.json::<Lapse>(1)?.seq, HARMLESS_ROWS)?;
+    if later.len() as u64 == HARMLESS_ROWS {
+        return Ok(());
+    }
+    let mut taken = Index::default();
+    for entry in &later {
+        if !entry.gives_lease() || *entry.agent == *agent {
+            continue;
+        }
+        // The entry's list was cut, so it may have had any path.
+        if entry.size > entry.resources.len() {
+            return Ok(());
+        }
+        for resource in &entry.resources {
+            taken.insert(resource, entry.seq);
+        }
+    }
+    for row in &rows {
+        let lapse: Lapse = row.json(1)?;
+        let was_taken = |resource| taken.overlapping(resource).any(|(_, seq)| seq > lapse.seq);
+        if !lapse.resources.iter().any(was_taken) {
+            let mark = row.number(0)?;
+            sql.execute("UPDATE lapses SET told = 1 WHERE mark = ?", &[mark.into()])?;
+        }
+    }
+    Ok(())
 }
 
 /// Empty for a party with no long-lived client.

@@ -87,6 +87,10 @@ impl Entry {
         }
     }
 
+    pub fn gives_lease(&self) -> bool {
+        matches!(&*self.event, "granted" | "transferred")
+    }
+
     pub fn row(&self, agents: &Agents) -> LogEntry {
         let mut resources = Resources::of(&self.resources);
         resources.paths_more += self.size.saturating_sub(self.resources.len());
@@ -160,6 +164,13 @@ impl History {
         }
         Ok(entry)
     }
+}
+
+/// The entries that follow number `seq`, oldest first.
+pub(crate) fn after(sql: &dyn Sql, seq: u64, limit: u64) -> Result<Vec<Entry>> {
+    let statement = "SELECT seq, at, body FROM history WHERE seq > ? ORDER BY seq LIMIT ?";
+    let rows = sql.query(statement, &[seq.into(), limit.into()])?;
+    rows.iter().map(Entry::read).collect()
 }
 
 /// The newest entries below `before` that `matches` takes.

@@ -1,9 +1,9 @@
 //! Recorded changes: who may write them, and how long they last.
 
-use leasehold_api::wire::ClientFrame;
+use leasehold_api::wire::{Call, ClientFrame};
 use serde_json::{Value, json};
 
-use crate::harness::{Server, assert_has};
+use crate::harness::{Server, assert_has, column, numbered};
 
 fn protect(server: &mut Server, key: &str, request: Value) -> Value {
     let line = server.line(key, None, false);
@@ -94,4 +94,45 @@ fn only_a_hook_that_passes_news_on_is_given_it_and_asking_writes_nothing() {
     let rows = server.rows_changed();
     assert_eq!(work(&mut server, true), json!({"status": "ok"}));
     assert_eq!(server.rows_changed(), rows);
+}
+
+#[test]
+fn a_hooks_expired_lease_is_news_only_if_another_agent_has_had_the_path_since() {
+    let mut server = Server::new();
+    server.hold("ben", ["f0.rs"], 60);
+    server.call("release", json!({"agent": "ben"}));
+    let edit = |server: &mut Server, path: &str| {
+        let call = json!({
+            "id": 0, "tool": "claim", "args": {"agent": "ana", "paths": [path], "ttl_secs": 300},
+            "origin": {"checkout": "a", "conversation": "c", "hook": {}},
+        });
+        let call: Call = serde_json::from_value(call).unwrap();
+        let line = server.line("team", None, false);
+        server.frame(&line, ClientFrame::Call(call));
+    };
+    let news = |server: &mut Server| {
+        let request = json!({"work": {"agent": "ana", "news": true}});
+        protect(server, "team", request)
+    };
+    for path in numbered("f", 30) {
+        edit(&mut server, &path);
+    }
+    edit(&mut server, "src/taken.rs");
+    server.hold("ana", ["claimed.rs"], 300);
+    assert_eq!(server.rows_in("leases"), 32);
+    server.sleep(301);
+    server.restart();
+    server.hold("ben", ["src", "elsewhere.rs"], 60);
+    server.call("release", json!({"agent": "ben"}));
+    let told = news(&mut server);
+    assert_eq!(
+        column(&told["lost"], "path"),
+        json!(["src/taken.rs", "claimed.rs"])
+    );
+    assert!(told["lost_more"].is_null());
+
+    edit(&mut server, "alone.rs");
+    assert_eq!(server.rows_in("leases"), 1);
+    server.sleep(301);
+    assert_eq!(news(&mut server), json!({"status": "ok"}));
 }
