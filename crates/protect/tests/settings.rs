@@ -110,11 +110,12 @@ fn new_files_have_each_editors_layout_and_go_away_again() {
         json!({"mcpServers": {"leasehold": {"command": "leasehold", "args": ["mcp"]}}})
     );
     let run = |editor: Editor, timeout| json!([{"type": "command", "command": format!("leasehold hook {editor}{}", editor.hooks.ending), "timeout": timeout}]);
+    let flagged = json!([{"type": "command", "command": "leasehold hook claude --scope=project || exit 0", "timeout": 20}]);
     let claude = json!({"hooks": {
         "PreToolUse": [
             {"matcher": "Edit|MultiEdit|Write|NotebookEdit", "hooks": run(CLAUDE, 20)},
             {"matcher": "mcp__leasehold__.*", "hooks": run(CLAUDE, 20)},
-            {"matcher": "Bash|PowerShell", "hooks": run(CLAUDE, 20)},
+            {"matcher": "Bash|PowerShell", "hooks": flagged},
             {"matcher": "leasehold-.*|mcp__plugin_leasehold_leasehold__.*", "hooks": run(CLAUDE, 20)},
         ],
         "PostToolUse": [
@@ -122,7 +123,7 @@ fn new_files_have_each_editors_layout_and_go_away_again() {
             {"matcher": "Edit|MultiEdit|Write|NotebookEdit", "hooks": run(CLAUDE, 20)},
         ],
         "PostToolUseFailure": [{"matcher": "Bash|PowerShell", "hooks": run(CLAUDE, 20)}],
-        "UserPromptSubmit": [{"hooks": run(CLAUDE, 20)}],
+        "UserPromptSubmit": [{"hooks": flagged}],
         "Notification": [{"matcher": "idle_prompt", "hooks": run(CLAUDE, 20)}],
         "StopFailure": [{"hooks": run(CLAUDE, 20)}],
         "Stop": [{"hooks": run(CLAUDE, 20)}],
@@ -286,7 +287,7 @@ fn a_users_own_server_entry_is_kept() {
     assert_eq!(
         checkout
             .text(".claude/settings.json")
-            .matches("\"npx -y leasehold hook claude ||")
+            .matches("\"npx -y leasehold hook claude ")
             .count(),
         CLAUDE.hooks.registrations.len()
     );

@@ -49,8 +49,10 @@ pub const EDITOR: Editor = Editor(&Profile {
             Registration::on("Stop", TIMEOUT_SECS),
             Registration::on("SubagentStop", TIMEOUT_SECS),
             Registration::on("SessionEnd", TIMEOUT_SECS),
-            Registration::extra("UserPromptSubmit", TIMEOUT_SECS),
-            Registration::extra("PreToolUse", TIMEOUT_SECS).matching(SHELLS),
+            Registration::extra("UserPromptSubmit", TIMEOUT_SECS).excluding_release(),
+            Registration::extra("PreToolUse", TIMEOUT_SECS)
+                .matching(SHELLS)
+                .excluding_release(),
             Registration::extra("PostToolUse", TIMEOUT_SECS).matching(EDITS),
             Registration::extra("PostToolUseFailure", TIMEOUT_SECS).matching(SHELLS),
             Registration::extra("StopFailure", TIMEOUT_SECS),

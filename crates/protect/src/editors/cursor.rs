@@ -43,8 +43,10 @@ pub const EDITOR: Editor = Editor(&Profile {
             Registration::on("stop", TIMEOUT_SECS),
             Registration::on("subagentStop", TIMEOUT_SECS),
             Registration::on("sessionEnd", TIMEOUT_SECS),
-            Registration::extra("beforeSubmitPrompt", TIMEOUT_SECS),
-            Registration::extra("preToolUse", TIMEOUT_SECS).matching("Shell"),
+            Registration::extra("beforeSubmitPrompt", TIMEOUT_SECS).excluding_release(),
+            Registration::extra("preToolUse", TIMEOUT_SECS)
+                .matching("Shell")
+                .excluding_release(),
             Registration::extra("postToolUse", TIMEOUT_SECS).matching("Write|Delete"),
             Registration::extra("postToolUseFailure", TIMEOUT_SECS).matching("Shell"),
         ],

@@ -121,6 +121,9 @@ pub struct Registration {
     pub is_extra: bool,
     /// Whether it tells the user when Leasehold is not installed.
     pub hints: bool,
+    /// Whether version 0.1 must not run it. That version answers Cursor's `allow` to any event
+    /// that it does not know, also in a hook that is set up for Claude Code.
+    pub excludes_release: bool,
 }
 
 impl Registration {
@@ -131,6 +134,7 @@ impl Registration {
             timeout,
             is_extra: false,
             hints: false,
+            excludes_release: false,
         }
     }
 
@@ -145,6 +149,13 @@ impl Registration {
         Self {
             is_extra: true,
             ..Self::on(event, timeout)
+        }
+    }
+
+    pub(super) const fn excluding_release(self) -> Self {
+        Self {
+            excludes_release: true,
+            ..self
         }
     }
 

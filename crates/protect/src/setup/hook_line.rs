@@ -28,8 +28,12 @@ impl Scope {
 
     /// A project's hooks have no flag, since a teammate's version may not know it.
     pub(super) fn hook_words(self, editor: Editor) -> Vec<String> {
+        self.words(editor, self != Self::Project)
+    }
+
+    fn words(self, editor: Editor, has_flag: bool) -> Vec<String> {
         let mut words = vec!["hook".to_owned(), editor.to_string()];
-        if self != Self::Project {
+        if has_flag {
             words.push(format!("--scope={self}"));
         }
         words
@@ -66,10 +70,13 @@ pub fn write(
 ) -> String {
     let hints = registration.is_some_and(|registration| registration.hints);
     let ending = if hints { HINT } else { editor.hooks.ending };
-    format!(
-        "{launcher} {}{ending}",
-        wanted.scope.hook_words(editor).join(" ")
-    )
+    // Version 0.1 stops at the flag, before it can answer.
+    let words = if registration.is_some_and(|registration| registration.excludes_release) {
+        wanted.scope.words(editor, true)
+    } else {
+        wanted.scope.hook_words(editor)
+    };
+    format!("{launcher} {}{ending}", words.join(" "))
 }
 
 /// The launcher, if the line is one that any version of `init` writes.
@@ -77,8 +84,9 @@ pub fn read(line: &str, editor: Editor) -> Option<Launcher> {
     let bare = [HINT, editor.hooks.ending]
         .iter()
         .find_map(|ending| line.strip_suffix(ending));
-    Scope::ALL.into_iter().find_map(|scope| {
-        let words = scope.hook_words(editor);
+    let flagged = Scope::ALL.map(|scope| scope.words(editor, true));
+    let plain = Scope::Project.hook_words(editor);
+    flagged.into_iter().chain([plain]).find_map(|words| {
         let tail: Vec<&str> = words.iter().map(String::as_str).collect();
         Launcher::within(bare.unwrap_or(line), &tail)
     })
