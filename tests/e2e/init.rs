@@ -427,3 +427,47 @@ fn a_payload_that_cannot_be_read_is_shown_to_the_user() {
     let said = User::new().run(&["hook", "claude"], &[]).exits(1).json();
     says(&said["systemMessage"], "was not checked");
 }
+
+#[test]
+fn a_worktree_without_the_settings_file_takes_the_main_checkouts() {
+    let user = User::new();
+    let commit = ["commit", "-q", "--allow-empty", "-m", "Start"];
+    git(&user.0.checkout, &commit);
+    let worktree = user.0.worktree("side");
+    user.write(".leasehold.toml", "project = \"acme/pinned\"\n");
+    user.run(&["claim", "a.rs", "--agent", "rival"], &[])
+        .exits(0);
+    user.0.conversation(&worktree, "s").is_stopped("a.rs");
+
+    let there = |arguments: &[&str]| {
+        Finished::of(user.command("leasehold", arguments).current_dir(&worktree)).exits(0)
+    };
+    there(&["init", "claude"]);
+    assert!(!worktree.join(".leasehold.toml").exists());
+    assert!(there(&["doctor"]).stdout.contains("acme/pinned, pinned"));
+    assert!(!there(&["init", "--remove"]).stdout.contains("doctor"));
+
+    fs::write(worktree.join(".leasehold.toml"), "project = \"own\"\n").unwrap();
+    assert_eq!(there(&["info", "--json"]).json()["project"], "own");
+}
+
+/// Version 0.1 would answer these with `allow`, and it refuses any flag. Cursor also runs Claude
+/// Code's hooks.
+#[test]
+fn the_release_cannot_run_the_hooks_before_a_command_or_a_prompt() {
+    let user = User::new();
+    user.init(&["claude", "cursor"]);
+    let hooks = |file| serde_json::from_str::<Value>(&user.read(file)).unwrap()["hooks"].clone();
+    let (claude, cursor) = (hooks(".claude/settings.json"), hooks(".cursor/hooks.json"));
+    let has_flag = |entries: &Value, matcher: Value| {
+        let mut entries = entries.as_array().unwrap().iter();
+        let entry = entries.find(|entry| entry["matcher"] == matcher).unwrap();
+        entry.to_string().contains("--scope=project")
+    };
+    assert!(has_flag(&claude["PreToolUse"], json!("Bash|PowerShell")));
+    assert!(has_flag(&claude["UserPromptSubmit"], Value::Null));
+    assert!(has_flag(&cursor["preToolUse"], json!("Shell")));
+    assert!(has_flag(&cursor["beforeSubmitPrompt"], Value::Null));
+    assert!(!has_flag(&cursor["preToolUse"], json!("Write|Delete")));
+    assert_eq!(user.init(&[])["changed"], false);
+}

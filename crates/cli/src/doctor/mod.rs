@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 
 use leasehold_api::text::printable;
 use leasehold_api::{Outcome, Status, VERSION};
-use leasehold_client::checkout::{Checkout, Checkouts};
+use leasehold_client::checkout::{self, Checkout, Checkouts};
 use leasehold_client::settings::Settings;
 use leasehold_protect::editors::{Editor, ServerEnvironment};
 use leasehold_protect::setup::{self, Check, GitHooks, Health, Launcher, Records};
@@ -38,14 +38,17 @@ pub async fn run(settings: &Settings, output: Output) -> Result<i32, Outcome> {
     let mut checks = vec![binary(&root), git(&repository)];
     match Checkouts::new(settings).select(None) {
         Ok(checkout) => {
-            let config = if root.join(CONFIG).exists() {
-                CONFIG
+            let folder = checkout::settings_folder(&root);
+            let config = if folder != root {
+                format!("{CONFIG} of the main checkout, {}", folder.display())
+            } else if root.join(CONFIG).exists() {
+                CONFIG.to_owned()
             } else {
-                "none; the defaults apply"
+                "none; the defaults apply".to_owned()
             };
             checks.extend([
                 Check::ok("config", config),
-                project(settings, &checkout, &root),
+                project(settings, &checkout, &folder),
             ]);
             checks.extend(
                 server::check(settings, &checkout)

@@ -52,6 +52,7 @@ fn editors_help() -> String {
 #[derive(Default)]
 struct Report {
     is_for_user: bool,
+    is_removal: bool,
     editors: BTreeSet<Editor>,
     steps: Vec<Step>,
     notes: Vec<String>,
@@ -84,6 +85,7 @@ pub fn run(settings: &Settings, options: Options, output: Output) -> Result<i32,
     let mut report = Report {
         editors: options.editors.into_iter().chain(options.flagged).collect(),
         is_for_user: options.user,
+        is_removal: options.remove,
         ..Report::default()
     };
     let records = Records::of(&settings.home, &root);
@@ -143,6 +145,14 @@ impl Report {
                 quoted(&set),
                 quoted(&own)
             ));
+            return Ok(());
+        }
+        // A file with only the name would hide the main checkout's other settings.
+        if checkout::settings_folder(root) != root {
+            self.notes.push(
+                "This worktree uses the main checkout's .leasehold.toml. Commit that file there."
+                    .to_owned(),
+            );
             return Ok(());
         }
         if own.starts_with("local/") && !setup::is_pinned(root) {

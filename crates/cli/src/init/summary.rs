@@ -24,6 +24,8 @@ pub struct Summary {
     failures: Vec<String>,
     #[serde(skip)]
     is_for_user: bool,
+    #[serde(skip)]
+    is_removal: bool,
 }
 
 #[derive(Serialize)]
@@ -45,6 +47,7 @@ impl Summary {
             notes: report.notes,
             failures: Vec::new(),
             is_for_user: report.is_for_user,
+            is_removal: report.is_removal,
         };
         for step in report.steps {
             let path = step.path.strip_prefix(root).unwrap_or(&step.path);
@@ -92,16 +95,20 @@ impl Summary {
         });
         let closing = if self.dry_run {
             "This was a dry run: nothing was changed."
-        } else if self.changed && self.is_for_user {
-            "Restart your editors. `leasehold doctor` checks the setup."
-        } else if self.changed {
-            "Commit and push the changed files, and restart your editors. `leasehold doctor` \
-             checks the setup."
-        } else {
+        } else if !self.changed {
             "Nothing was changed."
+        } else if self.is_for_user {
+            "Restart your editors."
+        } else {
+            "Commit and push the changed files, and restart your editors."
+        };
+        let check = if self.changed && !self.dry_run && !self.is_removal {
+            " `leasehold doctor` checks the setup."
+        } else {
+            ""
         };
         let mut notes: Vec<String> = self.notes.iter().map(|note| printable(note)).collect();
-        notes.push(closing.to_owned());
+        notes.push(format!("{closing}{check}"));
         let prose = format!("{}\n\n{}", table::align(rows.collect()), notes.join("\n"));
         prose.trim_start().to_owned()
     }

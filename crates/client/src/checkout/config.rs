@@ -137,7 +137,7 @@ pub fn read(root: &Path) -> Result<Config, Invalid> {
 
 /// The policy, also of a file that has a faulty line: a typo must not turn `offline = "block"` off.
 pub fn policy_at(directory: &Path) -> Policy {
-    let bytes = std::fs::read(super::root_of(directory).join(FILE)).unwrap_or_default();
+    let bytes = std::fs::read(super::settings_folder(directory).join(FILE)).unwrap_or_default();
     let text = encoding::decode(&bytes)
         .map(|(text, _)| text)
         .unwrap_or_default();

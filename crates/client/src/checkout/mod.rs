@@ -139,8 +139,10 @@ impl Checkouts {
         };
         let root = root_of(directory);
         let repository = git::common_directory(root);
+        let settings_folder = settings_folder(root);
         let files = [
             root.join(config::FILE),
+            settings_folder.join(config::FILE),
             repository
                 .clone()
                 .unwrap_or_else(|| root.join(".git"))
@@ -150,7 +152,7 @@ impl Checkouts {
             .into_iter()
             .map(|path| (path.clone(), changed_at(&path)))
             .collect();
-        let config = config::read(root)?;
+        let config = config::read(&settings_folder)?;
         let project = match (self.project.clone().or(config.project), repository) {
             (Some(named), _) => named,
             (None, Some(repository)) => repository_id(repository)?,
@@ -212,9 +214,22 @@ pub fn literal(file: &str) -> String {
     file.replace(|c: char| c.is_control() || c == '*', "\u{fffd}")
 }
 
-/// Whether `leasehold init` has been run in the checkout around this folder.
+/// Whether `leasehold init` has been run for the checkout around this folder.
 pub fn is_set_up(directory: &Path) -> bool {
-    root_of(directory).join(config::FILE).exists()
+    settings_folder(directory).join(config::FILE).exists()
+}
+
+/// The folder whose settings file applies here. A worktree that has none takes its main
+/// checkout's, or it could end up in another project or on another server.
+pub fn settings_folder(directory: &Path) -> PathBuf {
+    let root = root_of(directory);
+    if !root.join(config::FILE).exists()
+        && let Some(repository) = git::common_directory(root)
+        && git::top_folder(&repository).join(config::FILE).exists()
+    {
+        return git::top_folder(&repository).to_owned();
+    }
+    root.to_owned()
 }
 
 /// A repository wins over a nearer settings file, so that one file has one name in it.
