@@ -33,3 +33,5 @@ mod stress;
 mod support;
 mod tenants;
 mod waiting;
+mod work;
+mod work_seeded;

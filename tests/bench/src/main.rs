@@ -20,6 +20,8 @@ enum Suite {
     Cost,
     /// The shim's start and memory, and an edit hook
     Shim,
+    /// The hooks round a shell command, beside `git status`
+    Hooks,
     /// A claim's brief on a full board
     Board,
     /// Merge conflicts of six agents, with and without coordination
@@ -48,6 +50,9 @@ pub struct Options {
     /// Leave out the peers, to compare two builds of Leasehold
     #[arg(long)]
     alone: bool,
+    /// The absolute path of a released `leasehold`, whose edit hook sets the hooks' target
+    #[arg(long)]
+    released: Option<std::path::PathBuf>,
     /// Write the peers' chart to this SVG file
     #[arg(long)]
     chart: Option<std::path::PathBuf>,
@@ -66,6 +71,7 @@ async fn main() -> Result<()> {
             Suite::Scale => suites::scale::run(&options).await?,
             Suite::Cost => suites::cost::run().await?,
             Suite::Shim => suites::shim::run().await?,
+            Suite::Hooks => suites::hooks::run(&options).await?,
             Suite::Board => suites::board::run(&options).await?,
             Suite::Swarm => suites::swarm::run()?,
             Suite::Soak => suites::soak::run(&options).await?,

@@ -114,8 +114,13 @@ impl Server {
 
     /// The `leasehold` binary, as a user of this server and of the project `bench` runs it.
     pub fn command(&self, directory: &Path, arguments: &[&str]) -> Result<Command> {
-        let mut command =
-            Command::new(build_folder()?.join(format!("leasehold{}", env::consts::EXE_SUFFIX)));
+        let binary = build_folder()?.join(format!("leasehold{}", env::consts::EXE_SUFFIX));
+        Ok(self.command_of(&binary, directory, arguments))
+    }
+
+    /// Like [`Self::command`], with another build of `leasehold`.
+    pub fn command_of(&self, binary: &Path, directory: &Path, arguments: &[&str]) -> Command {
+        let mut command = Command::new(binary);
         for (name, _) in env::vars().filter(|(name, _)| name.starts_with("LEASEHOLD_")) {
             command.env_remove(name);
         }
@@ -127,7 +132,7 @@ impl Server {
             .current_dir(directory)
             .args(arguments)
             .stdin(Stdio::null());
-        Ok(command)
+        command
     }
 
     /// MB that the projects take on disk.

@@ -7,8 +7,8 @@ use super::{Finished, Sandbox, Shim, Value, json};
 
 #[derive(Clone)]
 pub struct Conversation<'a> {
-    sandbox: &'a Sandbox,
-    cwd: PathBuf,
+    pub(super) sandbox: &'a Sandbox,
+    pub(super) cwd: PathBuf,
     id: &'a str,
     subagent: Option<&'a str>,
 }

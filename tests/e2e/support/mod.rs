@@ -1,5 +1,6 @@
 //! What the tests share.
 
+mod acting;
 mod editor;
 mod lab;
 mod proxy;

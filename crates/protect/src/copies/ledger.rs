@@ -34,6 +34,9 @@ pub struct Watch {
 pub struct LocalChange {
     pub watch: Watch,
     pub change: Change,
+    /// The change has left the disk, and may come back until then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub away_until: Option<SystemTime>,
 }
 
 #[derive(Clone)]

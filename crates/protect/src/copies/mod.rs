@@ -1,5 +1,6 @@
 //! Stale copies: what this machine's checkouts have changed under lease, and what they lack.
 
+mod aside;
 mod judge;
 mod ledger;
 mod observe;

@@ -11,6 +11,7 @@ use leasehold_core::{Resource, ResourceKind};
 use leasehold_git::{Head, Repository};
 
 use super::CHANGES_MAX;
+use super::aside::AWAY;
 use super::ledger::{LocalChange, Watch};
 use super::reflog::Reflog;
 
@@ -39,7 +40,7 @@ impl Watch {
         }
     }
 
-    fn covers(&self, file: &Resource) -> bool {
+    pub fn covers(&self, file: &Resource) -> bool {
         self.resource
             .without_anchor()
             .is_some_and(|watched| watched.overlaps(file))
@@ -78,7 +79,7 @@ fn is_from(meta: &Metadata, since: SystemTime) -> bool {
     written + Duration::from_millis(if is_coarse { 2_000 } else { 20 }) >= since
 }
 
-fn as_resource(path: &str) -> Option<Resource> {
+pub fn as_resource(path: &str) -> Option<Resource> {
     Resource::path(&format!("./{path}")).ok()
 }
 
@@ -205,6 +206,7 @@ fn changes_since(
                 ..watch.clone()
             },
             change,
+            away_until: None,
         })
     };
     Ok(changes.into_iter().filter_map(local).collect())
@@ -293,12 +295,28 @@ pub fn refresh(earlier: Vec<LocalChange>) -> io::Result<Vec<Observed>> {
         for old in &open {
             let is_same = |new: &Observed| new.local.change.slot() == old.change.slot();
             match now.iter().position(is_same) {
-                Some(at) if now[at].local.change == old.change => {
+                Some(at) if now[at].local.change == old.change && old.away_until.is_none() => {
                     now.swap_remove(at);
                 }
                 Some(_) => {}
                 None if old.change.commit.is_none() && is_stashed(&repository, &old.change) => {}
-                None if old.change.commit.is_none() => news.push(undone(old)),
+                None if old.change.commit.is_none() => {
+                    let is_committed = now
+                        .iter()
+                        .any(|new| new.local.change.path == old.change.path);
+                    let mut gone = undone(old);
+                    match old.away_until {
+                        _ if is_committed => {}
+                        Some(until) if until > SystemTime::now() => continue,
+                        Some(_) => {}
+                        // It may only be stashed, so it is watched a little longer.
+                        None => {
+                            gone.local.away_until = Some(SystemTime::now() + AWAY);
+                            gone.is_final = false;
+                        }
+                    }
+                    news.push(gone);
+                }
                 None => news.push(Observed {
                     local: old.clone(),
                     is_final: true,

@@ -14,7 +14,7 @@ use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 
 use super::judge::{Stale, judge};
-use super::ledger::{Ledger, Watch};
+use super::ledger::{Ledger, LocalChange, Watch};
 use super::observe::{Observed, observe, refresh};
 
 /// A lease's changes are reported this long before it may expire, for whoever waits for it.
@@ -42,7 +42,7 @@ impl Reporter {
     }
 
     /// Returns whether the server has all of it.
-    async fn report(&self, observed: Vec<Observed>) -> bool {
+    pub async fn report(&self, observed: Vec<Observed>) -> bool {
         let mut by_agent: BTreeMap<String, Vec<Observed>> = BTreeMap::new();
         for one in observed {
             by_agent
@@ -74,6 +74,11 @@ impl Reporter {
 
     /// Reports what has changed under these entries, and what has become of earlier changes.
     pub async fn report_changes(&self, entries: &[(PathBuf, Watch)]) -> bool {
+        self.report_on(entries, self.ledger.local_changes()).await
+    }
+
+    /// Like [`Self::report_changes`], for only some of the earlier changes.
+    pub async fn report_on(&self, entries: &[(PathBuf, Watch)], earlier: Vec<LocalChange>) -> bool {
         let mut heads: BTreeMap<&PathBuf, Option<Head>> = BTreeMap::new();
         let watches = entries.iter().map(|(_, watch)| watch).filter(|watch| {
             let head = heads
@@ -82,8 +87,7 @@ impl Reporter {
             head.as_ref()
                 .is_some_and(|head| watch.may_have_changed(head))
         });
-        let (watches, earlier): (Vec<Watch>, _) =
-            (watches.cloned().collect(), self.ledger.local_changes());
+        let watches: Vec<Watch> = watches.cloned().collect();
         if watches.is_empty() && earlier.is_empty() {
             return true;
         }

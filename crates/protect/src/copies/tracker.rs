@@ -1,6 +1,6 @@
 //! Watches the files of each grant, and reports their changes before they are released.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
@@ -17,6 +17,7 @@ use leasehold_git::Repository;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::aside::set_aside;
 use super::judge::Stale;
 use super::ledger::{Ledger, Watch};
 use super::reports::Reporter;
@@ -290,7 +291,14 @@ pub async fn finish_turn(
         agent: client.name(),
         control,
     };
+    let watches = reporter
+        .ledger
+        .watches(&owner(client.name(), control), None);
     let entries = report_held(&reporter, caller, None).await;
+    if let Some(repository) = checkout.tracked() {
+        let away = set_aside(client.home(), repository, &reporter.ledger, &watches);
+        Box::pin(reporter.report(away)).await;
+    }
     let finish = Request::Finish {
         agent: client.name().to_owned(),
         origin: Origin {
@@ -320,8 +328,13 @@ pub async fn release_claims(client: &Client, control: &Control) {
 /// Keeps a conversation's hook leases alive, and reports any commit or push that it has made.
 ///
 /// Returns the server's answer, which delivers the conversation's news. With `expects_news` it asks
-/// even if nothing is held.
-pub async fn note_work(client: &Client, control: &Control, expects_news: bool) -> Option<Outcome> {
+/// even if nothing is held. Git is not asked about uncommitted changes in the `unchanged` checkouts.
+pub async fn note_work(
+    client: &Client,
+    control: &Control,
+    expects_news: bool,
+    unchanged: &BTreeSet<PathBuf>,
+) -> Option<Outcome> {
     let (checkout, project) = client.here().ok()?;
     let reporter = Reporter::new(client.home(), &project);
     let ledger = &reporter.ledger;
@@ -333,13 +346,18 @@ pub async fn note_work(client: &Client, control: &Control, expects_news: bool) -
     };
     let explicit = Control::default();
     let may_hold = checkout.tracked().is_none() || is_watching(control) || is_watching(&explicit);
-    let has_cause = expects_news || may_hold || !ledger.local_changes().is_empty();
+    let mut earlier = ledger.local_changes();
+    let has_cause = expects_news || may_hold || !earlier.is_empty();
     if !has_cause || !project.is_up().await {
         return None;
     }
     let agent = client.name().to_owned();
     let outcome = project.protect(Request::Work { agent, news: true }).await;
-    reporter.report_changes(&[]).await;
+    earlier.retain(|old| {
+        let is_settled = old.change.commit.is_none() && old.away_until.is_none();
+        !(is_settled && unchanged.contains(&old.watch.root))
+    });
+    reporter.report_on(&[], earlier).await;
     Some(outcome)
 }
 

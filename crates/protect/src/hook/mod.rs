@@ -4,10 +4,13 @@
 mod admit;
 mod answer;
 mod decide;
+mod edit;
 pub mod news;
 mod patch;
+mod reach;
 mod read;
 mod shell;
+mod watch;
 
 use std::path::PathBuf;
 

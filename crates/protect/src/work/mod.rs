@@ -1,16 +1,25 @@
 //! Whose each uncommitted change in a checkout is. The record is local, and needs no server.
 
+mod action;
+mod attribute;
+mod look;
+mod loss;
 mod record;
 mod status;
-mod turns;
+mod tell;
+pub(crate) mod turns;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use leasehold_client::identity::Speaker;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::action::{Action, Reach};
+pub(crate) use self::look::{Moment, begin, look};
 use self::record::Record;
+pub(crate) use self::record::tidy;
 pub use self::status::GitState;
 
 /// A checkout's uncommitted changes, as the last hook there found them.
@@ -54,6 +63,24 @@ impl Work {
     /// False for one that is idle, whose editor has gone, or that has long been silent.
     pub fn is_in_turn(&self, speaker: &Speaker) -> bool {
         turns::is_in_turn(&self.home, speaker)
+    }
+
+    /// Whether this action was seen to begin here, and has not ended.
+    pub(crate) fn has_begun(&self, action: &Action) -> bool {
+        self.record.actions.iter().any(|open| open.is_same(action))
+    }
+
+    /// The changes that have lately left the disk by no doing of their authors, and so may come
+    /// back. Each is a path and its blob, which a deletion lacks.
+    pub(crate) fn set_aside(&self, within: Duration) -> BTreeMap<&str, Option<&str>> {
+        let past = self.record.past.iter().filter(|past| {
+            !past.is_own_doing
+                && !past.file.owners.is_empty()
+                && past.left.elapsed().is_ok_and(|age| age < within)
+                && !self.record.changes.contains_key(&past.path)
+        });
+        past.filter_map(|past| Some((past.path.as_str(), past.file.version.as_ref()?.blob())))
+            .collect()
     }
 }
 

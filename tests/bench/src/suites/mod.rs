@@ -2,6 +2,7 @@
 
 pub mod board;
 pub mod cost;
+pub mod hooks;
 pub mod peers;
 pub mod scale;
 pub mod shim;
