@@ -70,6 +70,8 @@ fn an_agent_is_never_blocked_by_its_own_claims() {
         json!({"agent": "ana", "paths": ["read.rs"], "mode": "shared"}),
     )
     .ok();
+    let first = ana.writes_file("a.rs", "");
+    assert!(!first.is_refused && first.said.contains("other holds a.rs#Bar"));
     ["a.rs", "docs/x.md", "db/1.sql", "read.rs"]
         .into_iter()
         .for_each(|file| ana.may_edit(file));
