@@ -13,6 +13,7 @@ mod device_faults;
 mod devices;
 mod faults;
 mod guard;
+mod harm;
 mod hooks;
 mod http;
 mod identity;

@@ -212,6 +212,9 @@ pub enum Request {
         /// Files that a merge brings in. Only leases from the same checkout count against them.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         arriving: Vec<String>,
+        /// The ids of the leases that the commit runs under, which are therefore its own.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        runs: Vec<String>,
     },
     /// A conversation is at work, which keeps its hook's leases alive.
     Work {

@@ -17,6 +17,8 @@ const ADVICE_TO_PERSON: &str = "Unstage those paths or try again later. If a hol
 #[derive(Serialize)]
 struct Verdict {
     refused: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warning: Option<String>,
 }
 
 pub async fn run(
@@ -32,10 +34,16 @@ pub async fn run(
     if output.json {
         let verdict = Verdict {
             refused: ruling.is_refused,
+            warning: ruling.warning,
         };
         output.show(&ruling.outcome.and(&verdict), String::new);
-    } else if !ruling.outcome.is_ok() {
+        return Ok(code.into());
+    }
+    if !ruling.outcome.is_ok() {
         explain(&ruling);
+    }
+    if let Some(warning) = &ruling.warning {
+        eprintln!("leasehold: warning: {warning}");
     }
     Ok(code.into())
 }
@@ -49,13 +57,10 @@ fn explain(ruling: &Ruling) {
     eprintln!("leasehold: {label}: {}", ruling.explanation());
     if ruling.is_refused {
         let is_person = io::stderr().is_terminal() && editors::speaker_of_environment().is_none();
-        eprintln!(
-            "{}",
-            if is_person {
-                ADVICE_TO_PERSON
-            } else {
-                guard::ADVICE
-            }
-        );
+        if is_person {
+            eprintln!("{ADVICE_TO_PERSON}");
+        } else {
+            eprintln!("{}", ruling.advice());
+        }
     }
 }

@@ -37,6 +37,23 @@ pub fn top_folder(repository: &Path) -> &Path {
     }
 }
 
+/// The root of each checkout of the repository that `root` is a checkout of, with no symlink in it.
+pub fn worktrees(root: &Path) -> Vec<PathBuf> {
+    let Some(common) = common_directory(root) else {
+        return Vec::new();
+    };
+    let entries = fs::read_dir(common.join("worktrees")).into_iter().flatten();
+    let linked = entries.flatten().filter_map(|entry| {
+        let marker = fs::read_to_string(entry.path().join("gitdir")).ok()?;
+        dunce::canonicalize(entry.path().join(marker.trim()).parent()?).ok()
+    });
+    let mut roots: Vec<_> = linked.collect();
+    if common.ends_with(".git") {
+        roots.push(top_folder(&common).to_owned());
+    }
+    roots
+}
+
 /// The URL of the remote `origin`, if there is one.
 pub fn origin_url(repository: &Path) -> Result<Option<String>, Failure> {
     let config = repository.join("config");

@@ -6,5 +6,5 @@ mod directories;
 mod repository;
 
 pub use command::{Failure, Git};
-pub use directories::{common_directory, origin_url, own_directory, top_folder};
+pub use directories::{common_directory, origin_url, own_directory, top_folder, worktrees};
 pub use repository::{Difference, Head, Repository};

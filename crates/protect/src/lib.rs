@@ -4,6 +4,7 @@
 pub mod copies;
 pub mod editors;
 pub mod guard;
+pub mod harm;
 pub mod hook;
 pub mod setup;
 pub mod shell;

@@ -44,6 +44,7 @@ fn every_command_is_found_in_order() {
         ("while a; do b; done; case x in x) c;; esac", "a; b; c"),
         ("for f in x 'y z'; do rm \"$f\"; done", "rm x; rm y_z"),
         ("a \"$(b $(c))\" `d $x e` <(f)", "c; b ?; d ? e; f; a ? ? ?"),
+        ("leasehold run --lock x -- a -v", "a -v"),
         ("f() { a; }; g() { b; }; g", "b"),
         (
             "sudo -u x env A=1 nohup timeout -s 9 5 command a -v",
@@ -132,7 +133,7 @@ fn writes_patterns_and_aliases_are_looked_up() {
             "Edit a.rs, Edit b.rs",
         ),
         ("sed -i '' -e x a; perl -pi -e x b", "Edit a, Edit b"),
-        ("a >b 2>&1 <c; { d; } >>e", "Overwrite b, Edit e"),
+        ("a >b 2>&1 <c; { d; } >>e", "Overwrite b, Append e"),
         ("cat <<E >a\nx\nE", "Overwrite a"),
         (
             "mv a d; rm -rf -- -b $x",

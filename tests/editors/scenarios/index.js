@@ -2,6 +2,7 @@ import * as edits from "./edits.js";
 import * as identity from "./identity.js";
 import * as news from "./news.js";
 import * as places from "./places.js";
+import * as refusals from "./refusals.js";
 import * as setup from "./setup.js";
 import * as terminals from "./terminals.js";
 
@@ -18,4 +19,4 @@ import * as terminals from "./terminals.js";
  */
 
 /** @type {Record<string, Scenario>} */
-export const SCENARIOS = { ...edits, ...identity, ...news, ...places, ...setup, ...terminals };
+export const SCENARIOS = { ...edits, ...identity, ...news, ...places, ...refusals, ...setup, ...terminals };

@@ -25,6 +25,8 @@ pub struct Config {
     pub stale: OnStale,
     #[serde(default, deserialize_with = "word")]
     pub guard: OnGuard,
+    #[serde(default, deserialize_with = "word")]
+    pub shell: OnShell,
     #[serde(flatten)]
     unknown: BTreeMap<String, toml::Value>,
 }
@@ -34,6 +36,7 @@ pub struct Policy {
     pub offline: OnOffline,
     pub stale: OnStale,
     pub guard: OnGuard,
+    pub shell: OnShell,
 }
 
 /// What an edit hook and the guard do when the server gives no answer.
@@ -63,6 +66,17 @@ pub enum OnGuard {
     #[serde(alias = "block")]
     Refuse,
     Warn,
+}
+
+/// What the hook does about a shell command that would harm another agent's work.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnShell {
+    #[default]
+    #[serde(alias = "refuse")]
+    Block,
+    Warn,
+    Off,
 }
 
 /// A choice, in any case.
@@ -123,8 +137,8 @@ pub fn read(root: &Path) -> Result<Config, Invalid> {
         }
         // A later version may know more settings, so the others only get a warning.
         eprintln!(
-            "leasehold: ignoring {} in {}; it takes `project`, `server`, `offline`, `stale` and \
-             `guard`",
+            "leasehold: ignoring {} in {}; it takes `project`, `server`, `offline`, `stale`, \
+             `guard` and `shell`",
             quoted(name),
             path.display()
         );
@@ -136,15 +150,20 @@ pub fn read(root: &Path) -> Result<Config, Invalid> {
 }
 
 /// The policy, also of a file that has a faulty line: a typo must not turn `offline = "block"` off.
+/// A key inside a table is no setting.
 pub fn policy_at(directory: &Path) -> Policy {
     let bytes = std::fs::read(super::settings_folder(directory).join(FILE)).unwrap_or_default();
     let text = encoding::decode(&bytes)
         .map(|(text, _)| text)
         .unwrap_or_default();
-    let lines: Vec<Config> = text
-        .lines()
-        .filter_map(|line| toml::from_str(line).ok())
-        .collect();
+    let lines: Vec<Config> = match toml::from_str(&text) {
+        Ok(whole) => vec![whole],
+        Err(_) => text
+            .lines()
+            .take_while(|line| !line.trim_start().starts_with('['))
+            .filter_map(|line| toml::from_str(line).ok())
+            .collect(),
+    };
     fn chosen<T: Default + PartialEq>(mut values: impl Iterator<Item = T>) -> T {
         values
             .find(|value| *value != T::default())
@@ -154,5 +173,6 @@ pub fn policy_at(directory: &Path) -> Policy {
         offline: chosen(lines.iter().map(|line| line.offline)),
         stale: chosen(lines.iter().map(|line| line.stale)),
         guard: chosen(lines.iter().map(|line| line.guard)),
+        shell: chosen(lines.iter().map(|line| line.shell)),
     }
 }

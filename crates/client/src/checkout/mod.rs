@@ -15,7 +15,7 @@ use leasehold_api::{Invalid, Outcome, names, paths};
 use leasehold_core::fold;
 use leasehold_git::{self as git, Repository};
 
-pub use self::config::{OnGuard, OnOffline, OnStale, Policy, policy_at};
+pub use self::config::{OnGuard, OnOffline, OnShell, OnStale, Policy, policy_at};
 pub use self::id::start_ledgers;
 use crate::server::unavailable;
 use crate::settings::Settings;
@@ -167,6 +167,7 @@ impl Checkouts {
                 offline: config.offline,
                 stale: config.stale,
                 guard: config.guard,
+                shell: config.shell,
             },
             repository: Repository::open(root),
             sources,

@@ -1,10 +1,14 @@
 //! The commit guard: refuses a commit that touches what others hold.
 
+mod authors;
 mod plan;
 mod rehearsal;
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
+pub(crate) use authors::commit_words;
+use leasehold_api::leases::Blocked;
 use leasehold_api::protection::{Origin, PATHS, Request};
 use leasehold_api::{Invalid, Outcome, Status, text};
 use leasehold_client::Client;
@@ -13,15 +17,17 @@ use leasehold_client::identity::Speaker;
 use leasehold_client::settings::{self, Settings};
 use leasehold_core::Resource;
 use leasehold_git::Git;
-pub(crate) use plan::commits;
+pub(crate) use plan::{commits, is_guarded, root_of};
+pub(crate) use rehearsal::Rehearsal;
 
+use crate::work::Work;
 use crate::{editors, tracker};
 
 pub const VARIABLE: &str = "LEASEHOLD_GUARD";
-/// What an agent is told. It does not name the bypass, which is for the user to decide on.
-pub const ADVICE: &str = "Leave those paths out: `git commit -m MESSAGE -- FILE...` commits only the \
-    files that you name. Do not undo another agent's changes, or commit them by other means. If \
-    these paths must go in now, ask the user.";
+const LEAVE_OUT: &str = "Leave those paths out: `git commit -m MESSAGE -- FILE...` commits only the files that you name.";
+/// It does not name the bypass, which is for the user to decide on.
+const ASK_USER: &str = "Do not undo another agent's changes, or commit them by other means. If these \
+    paths must go in now, ask the user.";
 
 /// Long paths make a long request, so one carries fewer than the server allows.
 const PATHS_PER_REQUEST: usize = PATHS / 5;
@@ -49,9 +55,24 @@ pub struct Ruling {
     /// `conflict` if others hold a path. Any other failure means that nothing was checked.
     pub outcome: Outcome,
     pub is_refused: bool,
+    /// Whose work the commit takes, which they do not hold.
+    pub warning: Option<String>,
+    /// A line that commits only the committer's own files.
+    own_commit: Option<String>,
 }
 
 impl Ruling {
+    /// What an agent is told to do about a refusal.
+    pub fn advice(&self) -> String {
+        match (self.outcome.status(), &self.own_commit) {
+            (Status::Conflict, Some(line)) => format!(
+                "This commits only the files that you alone have changed:\n  {line}\n{ASK_USER}"
+            ),
+            (Status::Conflict, None) => format!("{LEAVE_OUT} {ASK_USER}"),
+            _ => "Tell the user; `leasehold doctor` shows what is wrong.".to_owned(),
+        }
+    }
+
     /// Who holds what, or why the commit was not checked.
     pub fn explanation(&self) -> String {
         let unchecked = match self.outcome.status() {
@@ -73,6 +94,8 @@ pub async fn check(settings: Settings, only_warn: bool) -> Result<Option<Ruling>
         settings,
         speaker: editors::speaker_of_environment(),
         choice: settings::variable(VARIABLE),
+        words: commit_words(None),
+        directory: None,
     };
     let problem = "could not ask git what is staged; run it in a git checkout";
     let taken = || {
@@ -89,6 +112,10 @@ pub(crate) struct Committer {
     pub speaker: Option<Speaker>,
     /// The value of [`VARIABLE`].
     pub choice: Option<String>,
+    /// From [`commit_words`].
+    pub words: Option<Vec<String>>,
+    /// Where the committer's shell is. Git's hook finds that out by itself.
+    pub directory: Option<PathBuf>,
 }
 
 impl Committer {
@@ -101,30 +128,65 @@ impl Committer {
         let Some(mode) = mode(self.choice.as_deref(), only_warn, policy.guard)? else {
             return Ok(None);
         };
-        let outcome = self.ask_server(taken()?).await;
+        let taken = taken()?;
+        let outcome = self.ask_server(&taken).await;
         let is_objection = match outcome.status() {
             Status::Ok => false,
             Status::Conflict => true,
             _ => policy.offline == OnOffline::Block,
         };
-        Ok(Some(Ruling {
+        let mut ruling = Ruling {
             outcome,
             is_refused: is_objection && mode == OnGuard::Refuse,
-        }))
+            warning: None,
+            own_commit: None,
+        };
+        if let Some(speaker) = &self.speaker {
+            let home = &self.settings.home;
+            let work = Work::read(home, checkout::root_of(&self.settings.directory));
+            if ruling.outcome.status() == Status::Conflict {
+                ruling.own_commit = self.own_commit(&work, &taken.committed, &ruling.outcome);
+            } else if !ruling.is_refused {
+                ruling.warning = authors::warning(home, &work, speaker, &taken.committed);
+            }
+        }
+        Ok(Some(ruling))
     }
 
-    async fn ask_server(self, taken: Taken) -> Outcome {
+    fn own_commit(&self, work: &Work, paths: &Paths, refusal: &Outcome) -> Option<String> {
+        let speaker = self.speaker.as_ref()?;
+        let conflicts = refusal.part::<Blocked>().unwrap_or_default().conflicts;
+        let held = conflicts.iter().map(|row| Resource::path(&row.overlaps));
+        let held: Vec<_> = held.flatten().collect();
+        let is_free = |path: &str| {
+            let file = Resource::path(&leasable(path));
+            file.is_ok_and(|file| !held.iter().any(|held| held.overlaps(&file)))
+        };
+        let is_own = |path: &str| {
+            let change = work.changes().get(path);
+            change.is_some_and(|change| change.is_only_by(speaker))
+        };
+        let paths = paths.keys().map(String::as_str);
+        let own: Vec<_> = paths.filter(|path| is_own(path) && is_free(path)).collect();
+        // Git runs its hook at the root, and says in this variable where it was itself run.
+        let prefix = settings::variable("GIT_PREFIX").unwrap_or_default();
+        let directory = self.directory.clone();
+        let directory = directory.unwrap_or_else(|| self.settings.directory.join(prefix));
+        authors::commit_line(work.root(), &directory, self.words.as_ref()?, &own)
+    }
+
+    async fn ask_server(&self, taken: &Taken) -> Outcome {
         let agent = self.settings.agent.clone();
         let caller = self
             .speaker
             .as_ref()
             .map(|speaker| speaker.name(&self.settings.home));
-        let client = Client::brief(self.settings.impatient(), String::new(), tracker());
+        let client = Client::brief(self.settings.clone().impatient(), String::new(), tracker());
         let checkout = match client.checkouts.select(None) {
             Ok(checkout) => checkout.id.clone(),
             Err(failure) => return failure,
         };
-        let speaker = self.speaker.unwrap_or_default();
+        let speaker = self.speaker.clone().unwrap_or_default();
         let origin = Origin {
             checkout,
             conversation: speaker.conversation,
@@ -144,6 +206,7 @@ impl Committer {
                     paths: paths.to_vec(),
                     deleted,
                     caller: caller.clone(),
+                    runs: settings::leases_of_run(),
                     arriving: Vec::new(),
                 };
                 let outcome = client.protect(request).await;
@@ -160,6 +223,7 @@ impl Committer {
                 paths: Vec::new(),
                 deleted: false,
                 caller: caller.clone(),
+                runs: settings::leases_of_run(),
                 arriving: paths.to_vec(),
             };
             let outcome = client.protect(request).await;
@@ -223,7 +287,7 @@ fn changed_paths(git: Git, revisions: &[&str]) -> Option<Paths> {
 
 /// The path, or its nearest folder that a lease can name. A file whose own name cannot be leased
 /// may still lie in a directory that is.
-fn leasable(path: &str) -> String {
+pub(crate) fn leasable(path: &str) -> String {
     let path = format!("./{}", checkout::literal(path));
     let mut outwards =
         std::iter::successors(Some(path.as_str()), |path| Some(path.rsplit_once('/')?.0));

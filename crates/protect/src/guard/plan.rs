@@ -26,13 +26,13 @@ pub struct Planned<'a> {
     pub taken: Taken,
 }
 
-/// The line's commits in the checkout at `home`, and in any other that is set up.
+/// The line's commits in the checkout at `home`, and in any other that is guarded.
 pub fn commits<'a>(script: &'a Script, home: &Path) -> Vec<Planned<'a>> {
     let commands = &script.commands;
     let mut by_root = BTreeMap::new();
     for (at, command) in commands.iter().enumerate() {
         if let Some(root) = commit_directory(command).as_deref().and_then(root_of)
-            && (Some(&root) == root_of(home).as_ref() || checkout::is_set_up(&root))
+            && is_guarded(&root, home)
         {
             by_root.insert(root, at);
         }
@@ -69,7 +69,20 @@ pub fn commits<'a>(script: &'a Script, home: &Path) -> Vec<Planned<'a>> {
     planned
 }
 
-fn root_of(directory: &Path) -> Option<PathBuf> {
+/// Whether it is the checkout at `home`, another of its repository, or one that is set up.
+pub fn is_guarded(root: &Path, home: &Path) -> bool {
+    let Some(home) = root_of(home) else {
+        return checkout::is_set_up(root);
+    };
+    let is_worktree = || {
+        let ours = leasehold_git::common_directory(&home);
+        ours.is_some() && ours == leasehold_git::common_directory(root)
+    };
+    root == home || checkout::is_set_up(root) || is_worktree()
+}
+
+/// The root of the checkout around a folder that exists, with no symlink in it.
+pub fn root_of(directory: &Path) -> Option<PathBuf> {
     Some(checkout::root_of(&dunce::canonicalize(directory).ok()?).to_owned())
 }
 

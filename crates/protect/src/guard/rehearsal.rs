@@ -16,14 +16,14 @@ const VALUED: &str = "-m --message -F --file -C --reuse-message -c --reedit-mess
 const VALUED_IN_HISTORY: &str = "-m --message --mainline -F --file -s --strategy -X \
     --strategy-option --onto --exec --depth -S?";
 
-pub(super) struct Rehearsal {
+pub(crate) struct Rehearsal {
     root: PathBuf,
     /// The revision that is checked out.
     head: String,
-    staged: Paths,
-    unstaged: Paths,
+    pub staged: Paths,
+    pub unstaged: Paths,
     /// Those of `unstaged` that git does not track.
-    untracked: BTreeSet<String>,
+    pub untracked: BTreeSet<String>,
 }
 
 impl Rehearsal {
@@ -94,7 +94,7 @@ impl Rehearsal {
     }
 
     /// Those of these paths that the pathspecs select. With no pathspec, that is all.
-    fn select(&self, paths: &Paths, directory: &Path, words: &[Word]) -> Paths {
+    pub fn select(&self, paths: &Paths, directory: &Path, words: &[Word]) -> Paths {
         let specs = words.iter().filter_map(|word| word.expand(Some(directory)));
         let specs: Vec<String> = specs.flatten().collect();
         let mut selected = paths.clone();

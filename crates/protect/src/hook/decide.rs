@@ -103,7 +103,7 @@ impl Hook {
         let watch = self.watch();
         let actions = watch.command(command);
         watch.look_before(&actions);
-        let verdict = super::shell::check_commits(&self.settings, &self.speaker, command).await;
+        let verdict = super::shell::check(&self.settings, &self.speaker, command).await;
         let will_run = !matches!(verdict, Verdict::Block(_));
         watch.note_turn(&actions, will_run);
         if will_run {

@@ -5,6 +5,7 @@
 mod arguments;
 mod git;
 mod programs;
+mod suggestion;
 mod walk;
 mod words;
 mod writes;
@@ -17,6 +18,7 @@ use std::time::Duration;
 
 pub use arguments::Arguments;
 pub use git::GitCall;
+pub use suggestion::Suggestion;
 pub use words::Word;
 pub use writes::{Change, Write};
 

@@ -156,6 +156,9 @@ fn child_scope(command: &Command) -> Scope {
 /// Takes one wrapper off the command, and says whether it had one.
 fn unwrap(command: &mut Command) -> bool {
     let program = command.program();
+    if program == Some("leasehold") {
+        return unwrap_run(command);
+    }
     let Some(&(wrapper, valued)) = WRAPPERS.iter().find(|(name, _)| Some(*name) == program) else {
         return false;
     };
@@ -192,6 +195,18 @@ fn unwrap(command: &mut Command) -> bool {
         _ => {}
     }
     command.words = words;
+    true
+}
+
+/// `leasehold run`. With `--path` it first waits for those files, so who holds them now says nothing.
+fn unwrap_run(command: &mut Command) -> bool {
+    let valued = "--agent --path --device --lock -m --reason --ttl --wait";
+    let arguments = Arguments::read(command.arguments(), valued);
+    let is_run = arguments.separator == Some(1) && arguments.operands[0].literal() == Some("run");
+    if !is_run || arguments.has("--path") {
+        return false;
+    }
+    command.words = arguments.operands[1..].to_vec();
     true
 }
 

@@ -35,6 +35,12 @@ impl Word {
         }
     }
 
+    /// Its text, with a pattern left as it is. `None` if that is unknown.
+    pub fn text(&self) -> Option<&str> {
+        let (text, is_whole) = self.known_start();
+        is_whole.then_some(text)
+    }
+
     /// As much of its text as is known, and whether that is all.
     pub(super) fn known_start(&self) -> (&str, bool) {
         match self {

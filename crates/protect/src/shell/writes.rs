@@ -13,6 +13,8 @@ pub struct Write {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Change {
+    /// The old content stays.
+    Append,
     /// The new content builds on the old.
     Edit,
     Overwrite,
@@ -22,17 +24,28 @@ pub enum Change {
 impl Command {
     /// Patterns are matched against the disk as it is now. Unknown words are left out.
     pub fn writes(&self) -> Vec<Write> {
+        [self.redirected_writes(), self.program_writes()].concat()
+    }
+
+    pub fn redirected_writes(&self) -> Vec<Write> {
+        let mut writes = Vec::new();
+        for redirect in &self.redirects {
+            let (file, change) = match redirect {
+                Redirect::Overwrite(file) => (file, Change::Overwrite),
+                Redirect::Append(file) => (file, Change::Append),
+                Redirect::Read(_) | Redirect::Text(_) => continue,
+            };
+            let paths = self.paths([file]).into_iter();
+            writes.extend(paths.map(|path| Write { path, change }));
+        }
+        writes
+    }
+
+    pub fn program_writes(&self) -> Vec<Write> {
         let mut writes = Vec::new();
         let mut note = |paths: Vec<PathBuf>, change| {
             writes.extend(paths.into_iter().map(|path| Write { path, change }));
         };
-        for redirect in &self.redirects {
-            match redirect {
-                Redirect::Overwrite(file) => note(self.paths([file]), Change::Overwrite),
-                Redirect::Append(file) => note(self.paths([file]), Change::Edit),
-                Redirect::Read(_) | Redirect::Text(_) => {}
-            }
-        }
         let read = |valued| Arguments::read(self.arguments(), valued);
         match self.program().unwrap_or_default() {
             "sed" | "gsed" | "perl" => {
@@ -57,7 +70,7 @@ impl Command {
                 }
             }
             "tee" if read("").has("-a --append") => {
-                note(self.paths(&read("").operands), Change::Edit)
+                note(self.paths(&read("").operands), Change::Append)
             }
             "tee" | "truncate" => note(
                 self.paths(&read("-s --size -r").operands),
@@ -66,7 +79,7 @@ impl Command {
             "touch" => {
                 let mut paths = self.paths(&read("-d -r -t").operands);
                 paths.retain(|path| !path.exists());
-                note(paths, Change::Edit);
+                note(paths, Change::Append);
             }
             "rm" | "unlink" => note(self.paths(&read("").operands), Change::Delete),
             program @ ("cp" | "mv") => {
@@ -93,13 +106,20 @@ impl Command {
         let Some(to) = self.paths([target]).pop() else {
             return Vec::new();
         };
-        let sources = self.paths(sources);
-        let is_folder = sources.len() > 1 || to.is_dir() || target.known_start().0.ends_with('/');
-        let with_destination = |from: PathBuf| match from.file_name() {
-            Some(name) if is_folder => (from.clone(), to.join(name)),
-            _ => (from, to.clone()),
-        };
-        sources.into_iter().map(with_destination).collect()
+        let is_folder =
+            self.paths(sources).len() > 1 || to.is_dir() || target.known_start().0.ends_with('/');
+        let is_inside = is_folder && !arguments.has("-T --no-target-directory");
+        let mut moves = Vec::new();
+        for source in sources {
+            // `folder/.` stands for what is in the folder.
+            let is_contents = source.known_start().0.rsplit('/').next() == Some(".");
+            for from in self.paths([source]) {
+                let name = from.file_name().filter(|_| is_inside && !is_contents);
+                let destination = name.map_or_else(|| to.clone(), |name| to.join(name));
+                moves.push((from, destination));
+            }
+        }
+        moves
     }
 
     /// The paths that these words name, as far as they are known.

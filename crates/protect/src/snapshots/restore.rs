@@ -25,6 +25,8 @@ pub async fn check_leases(settings: Settings, speaker: Option<Speaker>, plan: &P
         settings,
         speaker,
         choice: Some("refuse".to_owned()),
+        words: None,
+        directory: None,
     };
     let changes = plan
         .iter()

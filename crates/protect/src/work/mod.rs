@@ -4,6 +4,7 @@ mod action;
 mod attribute;
 mod look;
 mod loss;
+mod present;
 mod record;
 mod status;
 mod tell;

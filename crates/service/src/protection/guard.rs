@@ -1,11 +1,13 @@
 //! Which leases a commit would go against.
 
+use std::collections::BTreeSet;
+
 use leasehold_api::leases::Blocked;
 use leasehold_api::lists::cut_aside;
 use leasehold_api::names::name_of;
 use leasehold_api::protection::{Origin, is_named_after};
 use leasehold_api::{Outcome, Status};
-use leasehold_core::{Conflict, Held, Mode, Resource};
+use leasehold_core::{Conflict, Held, LeaseId, Mode, Resource};
 
 use crate::kernel::Turn;
 use crate::leases::{LOOKED_AT, rows};
@@ -18,6 +20,8 @@ pub(super) struct Commit<'a> {
     pub caller: Option<&'a str>,
     /// The files are deleted, and not only changed.
     pub deletes: bool,
+    /// The leases that the commit runs under.
+    pub runs: BTreeSet<LeaseId>,
 }
 
 impl Commit<'_> {
@@ -66,6 +70,9 @@ impl Commit<'_> {
     }
 
     fn owns(&self, held: &Held<'_>) -> bool {
+        if self.runs.contains(&held.lease.id) {
+            return true;
+        }
         let theirs = Origin::of_stored(&held.lease.origin);
         let is_here = theirs.checkout == self.origin.checkout;
         // A subagent in a worktree of its own commits under its parent's claim.

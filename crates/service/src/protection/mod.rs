@@ -108,12 +108,15 @@ impl Protection {
                 deleted,
                 caller,
                 arriving,
+                runs,
             } => {
+                let runs = runs.iter().filter_map(|id| names::parse_claim_id(id).ok()?);
                 let commit = guard::Commit {
                     origin: &origin,
                     committer: agent.as_deref(),
                     deletes: deleted,
                     caller: caller.as_deref(),
+                    runs: runs.collect(),
                 };
                 commit.check(turn, &read_paths(&paths)?, &read_paths(&arriving)?)
             }
