@@ -17,6 +17,7 @@ pub mod arguments;
 pub mod board;
 pub mod catalogue;
 mod coerce;
+pub mod conflicts;
 pub mod devices;
 pub mod key;
 pub mod leases;
