@@ -9,6 +9,7 @@ use leasehold_api::text::quoted;
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Deserializer};
 
+use super::path_list::PathList;
 use crate::encoding;
 
 pub const FILE: &str = ".leasehold.toml";
@@ -20,23 +21,87 @@ pub struct Config {
     #[serde(alias = "url")]
     pub server: Option<String>,
     #[serde(default, deserialize_with = "word")]
-    pub offline: OnOffline,
+    offline: OnOffline,
     #[serde(default, deserialize_with = "word")]
-    pub stale: OnStale,
+    stale: OnStale,
     #[serde(default, deserialize_with = "word")]
-    pub guard: OnGuard,
+    guard: OnGuard,
     #[serde(default, deserialize_with = "word")]
-    pub shell: OnShell,
+    shell: OnShell,
+    #[serde(default, deserialize_with = "word")]
+    branches: OnBranches,
+    #[serde(default, deserialize_with = "word")]
+    edits: OnEdit,
+    #[serde(default)]
+    exclusive: PathList,
+    #[serde(default)]
+    warn: PathList,
+    #[serde(default)]
+    ignore: PathList,
     #[serde(flatten)]
     unknown: BTreeMap<String, toml::Value>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Policy {
     pub offline: OnOffline,
     pub stale: OnStale,
     pub guard: OnGuard,
     pub shell: OnShell,
+    pub branches: OnBranches,
+    pub edits: OnEdit,
+    /// Files that cannot be merged, so that `inform` keeps them to one checkout at a time.
+    pub exclusive: PathList,
+    /// Files of which a clash is only told.
+    pub warn: PathList,
+    /// Files that hooks and the guard leave alone.
+    pub ignore: PathList,
+}
+
+impl Policy {
+    /// Each setting from the first part of a file that has it.
+    pub(super) fn of(parts: &[Config]) -> Self {
+        fn chosen<T: Default + PartialEq>(mut values: impl Iterator<Item = T>) -> T {
+            values
+                .find(|value| *value != T::default())
+                .unwrap_or_default()
+        }
+        let list = |of: fn(&Config) -> &PathList| {
+            let given = parts.iter().map(of).find(|list| !list.is_empty());
+            given.cloned().unwrap_or_default()
+        };
+        Self {
+            offline: chosen(parts.iter().map(|part| part.offline)),
+            stale: chosen(parts.iter().map(|part| part.stale)),
+            guard: chosen(parts.iter().map(|part| part.guard)),
+            shell: chosen(parts.iter().map(|part| part.shell)),
+            branches: chosen(parts.iter().map(|part| part.branches)),
+            edits: chosen(parts.iter().map(|part| part.edits)),
+            exclusive: list(|part| &part.exclusive),
+            warn: list(|part| &part.warn),
+            ignore: list(|part| &part.ignore),
+        }
+    }
+}
+
+/// Whether a hook's lease and the guard keep agents in different checkouts apart.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnBranches {
+    #[default]
+    #[serde(alias = "refuse")]
+    Block,
+    Inform,
+}
+
+/// What the hook does about an edit to a file that another agent holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnEdit {
+    #[default]
+    #[serde(alias = "refuse")]
+    Block,
+    Warn,
 }
 
 /// What an edit hook and the guard do when the server gives no answer.
@@ -138,7 +203,7 @@ pub fn read(root: &Path) -> Result<Config, Invalid> {
         // A later version may know more settings, so the others only get a warning.
         eprintln!(
             "leasehold: ignoring {} in {}; it takes `project`, `server`, `offline`, `stale`, \
-             `guard` and `shell`",
+             `guard`, `shell`, `branches`, `edits`, `exclusive`, `warn` and `ignore`",
             quoted(name),
             path.display()
         );
@@ -156,23 +221,21 @@ pub fn policy_at(directory: &Path) -> Policy {
     let text = encoding::decode(&bytes)
         .map(|(text, _)| text)
         .unwrap_or_default();
-    let lines: Vec<Config> = match toml::from_str(&text) {
-        Ok(whole) => vec![whole],
-        Err(_) => text
-            .lines()
-            .take_while(|line| !line.trim_start().starts_with('['))
-            .filter_map(|line| toml::from_str(line).ok())
-            .collect(),
+    match toml::from_str(&text) {
+        Ok(whole) => Policy::of(&[whole]),
+        Err(_) => Policy::of(&sound_parts(&text)),
+    }
+}
+
+/// The settings of a faulty file that can be read each on its own.
+fn sound_parts(text: &str) -> Vec<Config> {
+    let is_outside_tables = |line: &&str| !line.trim_start().starts_with('[');
+    let lines: Vec<&str> = text.lines().take_while(is_outside_tables).collect();
+    let starts = (0..lines.len()).filter(|&at| lines[at].contains('='));
+    let setting = |start: usize| {
+        // A list may go on over several lines.
+        let mut ends = (start..lines.len()).filter(|&at| at == start || lines[at].contains(']'));
+        ends.find_map(|end| toml::from_str(&lines[start..=end].join("\n")).ok())
     };
-    fn chosen<T: Default + PartialEq>(mut values: impl Iterator<Item = T>) -> T {
-        values
-            .find(|value| *value != T::default())
-            .unwrap_or_default()
-    }
-    Policy {
-        offline: chosen(lines.iter().map(|line| line.offline)),
-        stale: chosen(lines.iter().map(|line| line.stale)),
-        guard: chosen(lines.iter().map(|line| line.guard)),
-        shell: chosen(lines.iter().map(|line| line.shell)),
-    }
+    starts.filter_map(setting).collect()
 }

@@ -3,6 +3,7 @@
 mod config;
 mod id;
 mod origin;
+mod path_list;
 mod resolve;
 mod workspace;
 
@@ -15,8 +16,11 @@ use leasehold_api::{Invalid, Outcome, names, paths};
 use leasehold_core::fold;
 use leasehold_git::{self as git, Repository};
 
-pub use self::config::{OnGuard, OnOffline, OnShell, OnStale, Policy, policy_at};
+pub use self::config::{
+    OnBranches, OnEdit, OnGuard, OnOffline, OnShell, OnStale, Policy, policy_at,
+};
 pub use self::id::start_ledgers;
+pub use self::path_list::PathList;
 use crate::server::unavailable;
 use crate::settings::Settings;
 
@@ -100,7 +104,7 @@ impl Checkouts {
             project,
             server: here.server.clone(),
             id: String::new(),
-            policy: here.policy,
+            policy: here.policy.clone(),
             repository: None,
             sources: Vec::new(),
         }))
@@ -153,6 +157,7 @@ impl Checkouts {
             .map(|path| (path.clone(), changed_at(&path)))
             .collect();
         let config = config::read(&settings_folder)?;
+        let policy = Policy::of(std::slice::from_ref(&config));
         let project = match (self.project.clone().or(config.project), repository) {
             (Some(named), _) => named,
             (None, Some(repository)) => repository_id(repository)?,
@@ -163,12 +168,7 @@ impl Checkouts {
             project: names::project(&project)?,
             server: config.server,
             id: id::of_checkout(root, &self.home),
-            policy: Policy {
-                offline: config.offline,
-                stale: config.stale,
-                guard: config.guard,
-                shell: config.shell,
-            },
+            policy,
             repository: Repository::open(root),
             sources,
         })
