@@ -2,6 +2,7 @@
 
 mod aside;
 mod judge;
+pub mod landed;
 mod ledger;
 mod observe;
 mod reflog;
