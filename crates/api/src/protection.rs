@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Invalid;
+use crate::conflicts::Exchange;
 use crate::outcome::is_default;
 use crate::text::{Part, printable, section};
 use crate::tool::Effect;
@@ -229,12 +230,15 @@ pub enum Request {
         origin: Origin,
         subagents: bool,
     },
+    /// Tells of this checkout's work, and hears of the others'. Release 0.1 cannot read it.
+    Branch(Box<Exchange>),
 }
 
 impl Request {
     pub fn effect(&self) -> Effect {
         match self {
             Self::Changes { .. } | Self::Guard { .. } => Effect::Read,
+            Self::Branch(exchange) => exchange.effect(),
             _ => Effect::Write,
         }
     }

@@ -135,6 +135,7 @@ impl Protection {
                 let count = conversation::release_hook_leases(turn, &by, &origin, subagents)?;
                 Outcome::of(&Finished { count })
             }
+            Request::Branch(_) => Invalid::new("request", "is another feature's").into(),
         })
     }
 }
