@@ -29,7 +29,7 @@ pub enum ClientFrame {
     /// Gets a `Result` with this id.
     Protect {
         id: u64,
-        request: protection::Request,
+        request: Box<protection::Request>,
     },
     /// Ends the wait of the call with this request key, or stops it from ever starting.
     Cancel {

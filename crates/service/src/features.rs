@@ -58,7 +58,7 @@ impl AllFeatures {
             ClientFrame::Call(call) => return calls::serve(turn, &mut self.list(), line, call),
             ClientFrame::Relay(message) => return self.fleet.hear_relay(turn, line, message),
             ClientFrame::Protect { id, request } => {
-                return self.protection.serve_request(turn, line, id, request);
+                return self.protection.serve_request(turn, line, id, *request);
             }
             // The project serves these itself, since they replace the state of every feature.
             ClientFrame::Backup { .. } => return Ok(()),

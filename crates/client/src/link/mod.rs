@@ -135,6 +135,7 @@ impl Link {
     }
 
     pub async fn protect(&self, request: protection::Request) -> Outcome {
+        let request = Box::new(request);
         self.ask(
             |id| ClientFrame::Protect { id, request },
             Duration::ZERO,

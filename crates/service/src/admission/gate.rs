@@ -249,10 +249,9 @@ fn creates_project(caller: &Identity, frame: &ClientFrame) -> bool {
     }
     match frame {
         ClientFrame::Call(call) => call_creates_project(caller, call),
-        ClientFrame::Protect {
-            request: protection::Request::Report { changes, .. },
-            ..
-        } => !changes.is_empty(),
+        ClientFrame::Protect { request, .. } => {
+            matches!(&**request, protection::Request::Report { changes, .. } if !changes.is_empty())
+        }
         // Over HTTP a cancel can overtake its claim, so it has to be remembered.
         ClientFrame::Cancel { .. } => true,
         ClientFrame::Backup {
