@@ -231,3 +231,103 @@ fn the_holder_of_one_symbol_hears_once_of_anothers_in_the_file() {
     assert!(!said.contains("core.py#Option"), "{said}");
     assert_eq!(ben.writes_file("core.py", "3").said, "");
 }
+
+#[test]
+fn a_command_that_ran_beside_an_agents_own_does_not_stop_it() {
+    let sandbox = shop();
+    let [ana, ben] = pair(&sandbox);
+    let cy = sandbox.conversation(&sandbox.checkout, "cy");
+    ana.writes_file("a.txt", "ana's\n");
+    ben.begins_line("sh ../check");
+    ana.runs_line("echo scratch > new.txt; echo ana > b.txt");
+    ana.runs_line("sh ../format");
+    ben.finishes_line("sh ../check");
+    assert!(ben.runs_line("rm new.txt").is_refused);
+    for line in ["rm new.txt", "git checkout a.txt"] {
+        let ran = ana.runs_line(line);
+        assert!(!ran.is_refused, "{}", ran.said);
+    }
+    // What she wrote meanwhile is known well enough to be offered back.
+    cy.runs_line("sh ../wipe");
+    let news = ana.hears();
+    assert!(news.contains("restore b.txt"), "{news}");
+    assert!(!ben.hears().contains("b.txt"));
+}
+
+#[test]
+fn work_keeps_its_author_when_its_commit_is_undone() {
+    let sandbox = shop();
+    let [ana, ben] = pair(&sandbox);
+    ana.runs_line("echo ana > a.txt");
+    write(&sandbox.checkout, "c.txt", "a person's\n");
+    ben.writes_file("b.txt", "ben's\n");
+    ben.runs_line("git commit -qam All");
+    ben.runs_line("git reset -q HEAD~");
+    let said = ben.runs_line("git reset --hard").said;
+    assert!(said.contains("mid-turn: a.txt\n"), "{said}");
+    assert!(said.contains("--worktree -- b.txt\n"), "{said}");
+}
+
+#[test]
+fn a_change_on_top_of_a_commit_is_not_its_authors() {
+    let sandbox = shop();
+    let [ana, ben] = pair(&sandbox);
+    ana.runs_line("echo ana > a.txt; echo ana > b.txt");
+    commit(&sandbox.checkout, "b.txt", "ana\n");
+    write(&sandbox.checkout, "b.txt", "a person's\n");
+    assert_eq!(ben.runs_line("git checkout b.txt").said, "");
+    let said = ben.runs_line("git commit -qam All && sh ../format").said;
+    assert!(!said.contains("Your command"), "{said}");
+    assert_eq!(ana.hears(), "");
+}
+
+#[test]
+fn work_that_is_back_from_a_stash_is_no_news_and_keeps_its_author_through_a_merge() {
+    let sandbox = shop();
+    let [ana, ben] = pair(&sandbox);
+    commit(&sandbox.checkout, "a.txt", "1\n2\n3\n4\n");
+    ana.writes_file("a.txt", "1\n2\n3\nana's\n");
+    ana.writes_file("b.txt", "ana's\n");
+    ana.end_turn();
+    ben.runs_line("git stash -q");
+    commit(&sandbox.checkout, "a.txt", "pulled\n2\n3\n4\n");
+    ben.runs_line("git stash pop -q");
+    assert_eq!(read(&sandbox, "a.txt"), "pulled\n2\n3\nana's\n");
+    assert_eq!(ana.hears(), "");
+    assert!(ben.runs_line("git checkout a.txt").is_refused);
+}
+
+#[test]
+fn a_restore_is_not_scolded_or_answered_with_another_and_news_shows_no_assigned_value() {
+    let sandbox = shop();
+    let [ana, ben] = pair(&sandbox);
+    ana.writes_file("a.txt", "ana's\n");
+    ben.runs_line("TOKEN=hunter2 sh ../format");
+    let news = ana.hears();
+    assert!(news.contains("TOKEN=… sh ../format"), "{news}");
+    ana.end_turn();
+    ana.begins_line("sh ../check restore");
+    restore_as_told(&sandbox, &news);
+    let said = ana.finishes_line("sh ../check restore");
+    assert!(
+        said.contains("put back your work") && !said.contains("--from"),
+        "{said}"
+    );
+    let news = ben.hears();
+    assert!(news.contains("Ask the user before you restore"), "{news}");
+}
+
+#[test]
+fn a_suggested_commit_names_the_committers_work_that_it_leaves_out() {
+    let sandbox = shop();
+    let [ana, ben] = pair(&sandbox);
+    ana.writes_file("a.txt", "ana's\n");
+    ben.writes_file("b.txt", "ben's\n");
+    ben.writes_file("c.txt", "ben's\n");
+    write(&sandbox.checkout, "c.txt", "formatted on save\n");
+    let said = ben.runs_line("git commit -am All").said;
+    assert!(
+        said.contains("-- b.txt\nIt leaves out your work in c.txt,"),
+        "{said}"
+    );
+}

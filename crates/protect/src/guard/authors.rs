@@ -23,8 +23,8 @@ pub(super) fn warning(
     paths: &Paths,
 ) -> Option<String> {
     let mut by_author = BTreeMap::<_, Vec<_>>::new();
-    for (path, change) in work.changes() {
-        for author in change.others(speaker).filter(|_| paths.contains_key(path)) {
+    for path in paths.keys() {
+        for author in work.rivals(path, speaker) {
             // A conversation and its subagents commit each other's files.
             if author.conversation != speaker.conversation {
                 by_author.entry(author.name(home)).or_default().push(path);
@@ -40,6 +40,31 @@ pub(super) fn warning(
     }
     lines.push("It goes ahead. Tell the user if you did not mean to include them.".to_owned());
     Some(lines.join("\n"))
+}
+
+/// Names the files that a suggested commit of `own` lacks, although its maker has work in them.
+pub(super) fn left_out(
+    work: &Work,
+    speaker: &Speaker,
+    paths: &Paths,
+    own: &[&str],
+) -> Option<String> {
+    let has_work = |path: &&String| {
+        let mut authors = work
+            .changes()
+            .get(*path)
+            .into_iter()
+            .flat_map(|it| &it.authors);
+        !own.contains(&path.as_str()) && authors.any(|author| author.works_with(speaker))
+    };
+    let mixed: Vec<_> = paths.keys().filter(has_work).collect();
+    (!mixed.is_empty()).then(|| {
+        format!(
+            "It leaves out your work in {}, which a person or another agent may have changed too. \
+             Add a file if nobody else holds it and its diff is all yours.",
+            name_list(mixed, 0)
+        )
+    })
 }
 
 /// The start of a commit like this one that takes only the files that follow. `None` if it is no

@@ -57,7 +57,7 @@ pub struct Ruling {
     pub is_refused: bool,
     /// Whose work the commit takes, which they do not hold.
     pub warning: Option<String>,
-    /// A line that commits only the committer's own files.
+    /// A line that commits only the committer's own files, and what that leaves out.
     own_commit: Option<String>,
 }
 
@@ -166,13 +166,17 @@ impl Committer {
             let change = work.changes().get(path);
             change.is_some_and(|change| change.is_only_by(speaker))
         };
-        let paths = paths.keys().map(String::as_str);
-        let own: Vec<_> = paths.filter(|path| is_own(path) && is_free(path)).collect();
+        let names = paths.keys().map(String::as_str);
+        let own: Vec<_> = names.filter(|path| is_own(path) && is_free(path)).collect();
         // Git runs its hook at the root, and says in this variable where it was itself run.
         let prefix = settings::variable("GIT_PREFIX").unwrap_or_default();
         let directory = self.directory.clone();
         let directory = directory.unwrap_or_else(|| self.settings.directory.join(prefix));
-        authors::commit_line(work.root(), &directory, self.words.as_ref()?, &own)
+        let line = authors::commit_line(work.root(), &directory, self.words.as_ref()?, &own)?;
+        Some(match authors::left_out(work, speaker, paths, &own) {
+            Some(note) => format!("{line}\n{note}"),
+            None => line,
+        })
     }
 
     async fn ask_server(&self, taken: &Taken) -> Outcome {

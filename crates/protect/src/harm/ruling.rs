@@ -112,8 +112,7 @@ impl Scene<'_> {
         let mut authors = BTreeMap::new();
         // The record is of what is on disk, so it says nothing of a stash.
         for file in harm.files.iter().filter(|_| harm.deed != Deed::DropStash) {
-            let change = self.work.changes().get(file).into_iter();
-            for author in change.flat_map(|change| change.others(self.speaker)) {
+            for author in self.work.rivals(file, self.speaker) {
                 let entry = authors.entry(author.id());
                 let (_, files) = entry.or_insert_with(|| (author, Vec::new()));
                 files.push(file.as_str());

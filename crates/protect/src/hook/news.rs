@@ -46,6 +46,11 @@ pub fn post(home: &Path, to: &Speaker, key: &str, text: &str) {
     outbox::change(home, to, |outbox| outbox.post(key, text));
 }
 
+/// Takes back what was posted under `key`, if it has yet to be said.
+pub(crate) fn withdraw(home: &Path, to: &Speaker, key: &str) {
+    outbox::change(home, to, |outbox| outbox.mark_said(key));
+}
+
 /// Whether the speaker has had a result from a server, which may therefore have news for it.
 pub(super) fn is_expected(home: &Path, speaker: &Speaker) -> bool {
     outbox::exists(home, speaker)

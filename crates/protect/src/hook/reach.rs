@@ -72,10 +72,16 @@ pub(super) fn of_command(directory: &Path, line: &ShellCommand) -> BTreeMap<Path
             named: written.iter().filter_map(|it| within(root, it)).collect(),
             may_discard: (calls.iter()).any(|it| GIT_DISCARDERS.contains(&it.subcommand.as_str())),
             may_commit: line.text.contains("commit"),
+            unstashes: calls.iter().any(unstashes),
             is_harmless,
         });
     }
     reaches
+}
+
+fn unstashes(call: &GitCall) -> bool {
+    let action = call.arguments.first().and_then(|word| word.literal());
+    call.subcommand == "stash" && matches!(action, Some("pop" | "apply"))
 }
 
 fn only_reads(command: &Command) -> bool {

@@ -119,7 +119,7 @@ fn line(snapshot: &Snapshot) -> io::Result<Vec<u8>> {
 
 /// Enough of a command to know it by. Its later lines and the values that it assigns are left out,
 /// since that is where secrets usually are.
-fn beginning(command: &str) -> String {
+pub(crate) fn beginning(command: &str) -> String {
     let command = command.trim();
     let first = command.lines().next().unwrap_or_default();
     let mut text = String::new();

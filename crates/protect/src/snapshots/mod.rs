@@ -27,6 +27,7 @@ use tempfile::NamedTempFile;
 
 pub use self::choose::Plan;
 pub use self::history::{Entry, Forgotten, Usage};
+pub(crate) use self::journal::beginning;
 pub use self::restore::check_leases;
 
 const MIB: u64 = 1 << 20;

@@ -7,8 +7,8 @@ use leasehold_client::digest;
 use leasehold_client::identity::Speaker;
 use serde::{Deserialize, Serialize};
 
-/// Enough of a command to recognise it.
-const COMMAND_CHARS: usize = 200;
+use crate::snapshots;
+
 /// While a command takes longer, a person has time to edit a file.
 const BRIEF: Duration = Duration::from_secs(30);
 
@@ -16,7 +16,7 @@ const BRIEF: Duration = Duration::from_secs(30);
 pub struct Action {
     pub(super) speaker: Speaker,
     key: String,
-    /// `None` for an edit.
+    /// Its beginning, which other agents may be shown. `None` for an edit.
     pub(super) command: Option<String>,
     pub(super) reach: Reach,
     /// `None` if no hook ran before it.
@@ -34,6 +34,8 @@ pub struct Reach {
     pub may_discard: bool,
     /// It runs a commit, whose hooks may stash every change for a moment.
     pub may_commit: bool,
+    /// It pops or applies a stash.
+    pub unstashes: bool,
     /// All that it runs is known to write nothing.
     pub is_harmless: bool,
 }
@@ -57,7 +59,7 @@ impl Action {
         Self {
             speaker: speaker.clone(),
             key: digest::of(&["command", text]),
-            command: Some(text.chars().take(COMMAND_CHARS).collect()),
+            command: Some(snapshots::beginning(text)),
             reach,
             began: None,
             changed: BTreeSet::new(),

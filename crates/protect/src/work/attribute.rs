@@ -1,5 +1,6 @@
 //! Puts each change down to the edits and commands that were running. It reads no file.
 
+use std::collections::VecDeque;
 use std::time::{Duration, SystemTime};
 
 use leasehold_client::identity::Speaker;
@@ -72,20 +73,30 @@ impl Record {
     ) {
         let suspects = self.suspects(path, state.is_deleted, now);
         let writer = self.sole_speaker(&suspects, path, now).cloned();
-        let is_named = suspects.iter().any(|&it| self.actions[it].names(path));
-        let returned = self.past.iter().rposition(|past| {
-            past.path == path && found.version.is_some() && past.file.version == found.version
+        let returned = self.take_returned(path, &found, &suspects);
+        let is_undo = (returned.as_ref().zip(writer.as_ref())).is_some_and(|(past, writer)| {
+            let mut owners = self.files.get(path).into_iter().flat_map(|it| &it.owners);
+            past.file.owners.contains(writer) && owners.any(|it| !past.file.owners.contains(it))
         });
-        let returned = returned.filter(|_| !is_named);
-        let returned = returned.and_then(|index| self.past.remove(index));
-        let earlier = self.displace(path, state.is_deleted, &suspects, now);
+        let earlier = self.displace(path, state.is_deleted, is_undo, &suspects, now);
         let (authorship, file) = if let Some(past) = returned {
+            self.note_back(path, &past.file);
             (past.authorship, past.file)
         } else {
             let (mut authorship, mut file) = earlier.unwrap_or_else(fresh);
             authorship.is_certain &= writer.is_some();
+            // A command that visibly writes the file is not mixed up with one that ran beside it.
+            let namer = suspects.iter().copied().find(|&index| {
+                let action = &self.actions[index];
+                action.reach.named.contains(path)
+                    && now.finished.is_some_and(|it| it.is_same(action))
+            });
+            let writer = writer.or_else(|| Some(self.actions[namer?].speaker.clone()));
             for &index in &suspects {
                 let action = &mut self.actions[index];
+                if namer.is_some() && !action.names(path) {
+                    continue;
+                }
                 add(&mut authorship.authors, &action.speaker);
                 action.changed.insert(path.to_owned());
                 // Without a hook before a command, a person may have edited the file first.
@@ -110,13 +121,51 @@ impl Record {
         self.files.insert(path.to_owned(), file);
     }
 
+    /// The earlier change that `found` brings back, if it is one.
+    fn take_returned(&mut self, path: &str, found: &Tracked, suspects: &[usize]) -> Option<Past> {
+        let committed = take_last(&mut self.committed, |past| past.path == path);
+        let mut actions = suspects.iter().map(|&index| &self.actions[index]);
+        if actions.clone().any(|action| action.names(path)) {
+            return None;
+        }
+        // Undoing a commit makes a change of a file that nothing has written.
+        if let Some(past) = committed.filter(|past| past.file.stamp == found.stamp) {
+            return Some(past);
+        }
+        let same = take_last(&mut self.past, |past| {
+            past.path == path && found.version.is_some() && past.file.version == found.version
+        });
+        if same.is_some()
+            || self.changes.contains_key(path)
+            || !actions.any(|action| action.reach.unstashes)
+        {
+            return same;
+        }
+        // After a pull, a stash comes back merged with what is new.
+        let mut past = take_last(&mut self.past, |past| past.path == path)?;
+        past.authorship.is_certain &= past.is_own_doing;
+        Some(past)
+    }
+
+    pub(super) fn note_committed(&mut self, path: &str, now: Now<'_>) {
+        if let Some((authorship, file)) = self.forget(path) {
+            self.committed.push_back(Past {
+                path: path.to_owned(),
+                authorship,
+                file,
+                left: now.time,
+                is_own_doing: true,
+            });
+        }
+    }
+
     /// Records that the change to `path` is gone, and was not committed.
     pub(super) fn note_removed(&mut self, path: &str, now: Now<'_>) {
         let suspects = self.suspects(path, true, now);
-        self.displace(path, true, &suspects, now);
+        self.displace(path, true, false, &suspects, now);
     }
 
-    pub(super) fn forget(&mut self, path: &str) -> Option<(Authorship, Tracked)> {
+    fn forget(&mut self, path: &str) -> Option<(Authorship, Tracked)> {
         self.has_moved = true;
         self.changes.remove(path).zip(self.files.remove(path))
     }
@@ -126,6 +175,7 @@ impl Record {
         &mut self,
         path: &str,
         is_removal: bool,
+        is_undo: bool,
         suspects: &[usize],
         now: Now<'_>,
     ) -> Option<(Authorship, Tracked)> {
@@ -163,6 +213,7 @@ impl Record {
                     && (commands.clone()).any(|it| it.explains(path, is_removal, now.time)),
                 suspects: commands.map(|action| action.outline()).collect(),
                 has_run: false,
+                is_undo,
             });
             // A vague notice does not stand in for a later one that can name the command.
             if self.losses.last().is_some_and(|loss| loss.is_explained) {
@@ -175,11 +226,17 @@ impl Record {
     pub(super) fn trim_past(&mut self, now: SystemTime) {
         for (count, kept) in PAST_KEPT {
             let is_old = |past: &Past| now.duration_since(past.left).unwrap_or_default() >= kept;
-            while self.past.len() > count && self.past.front().is_some_and(is_old) {
-                self.past.pop_front();
+            for list in [&mut self.past, &mut self.committed] {
+                while list.len() > count && list.front().is_some_and(is_old) {
+                    list.pop_front();
+                }
             }
         }
     }
+}
+
+fn take_last(list: &mut VecDeque<Past>, is_wanted: impl Fn(&Past) -> bool) -> Option<Past> {
+    list.remove(list.iter().rposition(is_wanted)?)
 }
 
 fn fresh() -> (Authorship, Tracked) {

@@ -1,5 +1,6 @@
 //! One look at a checkout: the one place that finds what has changed since the last hook there.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
@@ -103,7 +104,9 @@ impl Look<'_> {
         if matches!(self.moment, Moment::TurnEnd { .. }) && !speaker.subagent.is_empty() {
             record.hand_to_parent(speaker);
         }
-        self.teller.losses(record.take_settled_losses());
+        let notices = self.teller.losses(record.take_settled_losses());
+        record.notices.extend(notices);
+        self.teller.withdraw(&record.take_outdated_notices(time));
         record.trim_past(time);
         match self.moment {
             Moment::After(action) if !action.is_edit() => std::mem::take(&mut record.has_moved),
@@ -152,39 +155,39 @@ impl Look<'_> {
             !states.contains_key(*path) && scope.as_ref().is_none_or(|only| only.contains(*path))
         };
         let gone: Vec<String> = record.changes.keys().filter(is_gone).cloned().collect();
-        self.note_gone(record, &gone, now);
-        self.note_present(record, &states, now);
-        if scope.is_none() && record.commit != commit {
+        let is_whole = scope.is_none() || record.changes.is_empty();
+        let start = record.commit.clone();
+        let committed = LazyCell::new(|| status::committed_since(root, start.as_deref()));
+        let is_in_commit = |path: &str, file: &Tracked| {
+            file.version.as_ref().is_some_and(|version| {
+                let blob = version.blob().unwrap_or_default();
+                committed.contains(&(path.to_owned(), blob.to_owned()))
+            })
+        };
+        for path in &gone {
+            let file = record.files.get(path).cloned().unwrap_or_default();
+            if file.stamp == Stamp::of(&root.join(path)) || is_in_commit(path, &file) {
+                record.note_committed(path, now);
+            } else {
+                record.note_removed(path, now);
+            }
+        }
+        let is_in_new_commit =
+            |path: &str, file: &Tracked| start != commit && is_in_commit(path, file);
+        self.note_present(record, &states, is_in_new_commit, now);
+        if is_whole && record.commit != commit {
             record.commit = commit;
             record.has_moved = true;
         }
     }
 
-    /// These paths have no uncommitted change any more.
-    fn note_gone(&self, record: &mut Record, paths: &[String], now: Now<'_>) {
-        let root = self.teller.root;
-        let mut committed = None;
-        for path in paths {
-            let file = record.files.get(path).cloned().unwrap_or_default();
-            let is_untouched = file.stamp == Stamp::of(&root.join(path));
-            let is_committed = is_untouched
-                || file.version.is_some_and(|version| {
-                    let blob = version.blob().unwrap_or_default();
-                    committed
-                        .get_or_insert_with(|| {
-                            status::committed_since(root, record.commit.as_deref())
-                        })
-                        .contains(&(path.clone(), blob.to_owned()))
-                });
-            if is_committed {
-                record.forget(path);
-            } else {
-                record.note_removed(path, now);
-            }
-        }
-    }
-
-    fn note_present(&self, record: &mut Record, states: &BTreeMap<String, GitState>, now: Now<'_>) {
+    fn note_present(
+        &self,
+        record: &mut Record,
+        states: &BTreeMap<String, GitState>,
+        is_in_commit: impl Fn(&str, &Tracked) -> bool,
+        now: Now<'_>,
+    ) {
         let mut staged = Vec::new();
         for (path, found) in self.save(record, states, now) {
             let state = GitState {
@@ -203,7 +206,11 @@ impl Look<'_> {
                     }
                     std::mem::replace(&mut authorship.state, state) != state
                 }
-                _ => {
+                known => {
+                    // What is written on top of a commit is a new change.
+                    if known.is_some_and(|(file, _)| is_in_commit(&path, file)) {
+                        record.note_committed(&path, now);
+                    }
                     record.note_written(&path, state, found, now);
                     true
                 }

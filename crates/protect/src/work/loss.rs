@@ -1,10 +1,18 @@
 //! A change that a command has overwritten or removed, until the command ends.
 
+use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
+
 use leasehold_client::identity::Speaker;
 use serde::{Deserialize, Serialize};
 
 use super::Action;
 use super::record::{Record, Tracked};
+use crate::snapshots::Version;
+
+/// A stash that is popped at all is mostly popped within this time.
+const NOTICE_KEPT: Duration = Duration::from_secs(60 * 60);
+const NOTICES_MAX: usize = 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Loss {
@@ -19,9 +27,39 @@ pub struct Loss {
     pub is_explained: bool,
     /// Whether any of the suspects is known to have run. One that was denied never does.
     pub has_run: bool,
+    /// The command's agent put back its own version, from before another wrote to the file.
+    #[serde(default)]
+    pub is_undo: bool,
+}
+
+/// News of a loss. It is withdrawn if all the work comes back before it is heard.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Notice {
+    pub key: String,
+    pub listeners: Vec<Speaker>,
+    /// The versions that have yet to come back.
+    pub missing: BTreeMap<String, Option<Version>>,
+    pub at: SystemTime,
 }
 
 impl Record {
+    pub(super) fn note_back(&mut self, path: &str, file: &Tracked) {
+        for notice in &mut self.notices {
+            if notice.missing.get(path) == Some(&file.version) {
+                notice.missing.remove(path);
+            }
+        }
+    }
+
+    /// Takes out the notices whose work is all back, and forgets old ones.
+    pub(super) fn take_outdated_notices(&mut self, now: SystemTime) -> Vec<Notice> {
+        let notices = &mut self.notices;
+        let outdated = notices.extract_if(.., |it| it.missing.is_empty()).collect();
+        notices.retain(|it| now.duration_since(it.at).unwrap_or_default() < NOTICE_KEPT);
+        notices.drain(..notices.len().saturating_sub(NOTICES_MAX));
+        outdated
+    }
+
     /// Ends the actions that match. What was put down to one that may never have run is in doubt.
     pub(super) fn end_actions(&mut self, has_run: bool, is_over: impl Fn(&Action) -> bool) {
         let ended: Vec<Action> = self.actions.extract_if(.., |it| is_over(it)).collect();
@@ -65,7 +103,7 @@ impl Record {
     /// A subagent's work becomes its parent's.
     pub(super) fn hand_to_parent(&mut self, subagent: &Speaker) {
         let parent = subagent.main_agent();
-        let past = self.past.iter_mut();
+        let past = self.past.iter_mut().chain(&mut self.committed);
         let lists = (self.changes.values_mut().map(|it| &mut it.authors))
             .chain(self.files.values_mut().map(|it| &mut it.owners))
             .chain(self.losses.iter_mut().map(|it| &mut it.victims))

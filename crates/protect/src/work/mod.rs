@@ -61,6 +61,19 @@ impl Work {
         &self.record.changes
     }
 
+    /// The others with work in a file. One that is only suspected, because its command ran at the
+    /// time, does not count against an agent that is known to have written the file.
+    pub fn rivals<'a>(&'a self, path: &str, speaker: &'a Speaker) -> Vec<&'a Speaker> {
+        let owners = self.record.files.get(path).map(|file| &file.owners[..]);
+        let owners = owners.unwrap_or_default();
+        let is_owner = owners.iter().any(|owner| owner.works_with(speaker));
+        let change = self.record.changes.get(path).into_iter();
+        let others = change.flat_map(|change| change.others(speaker));
+        others
+            .filter(|other| !is_owner || owners.contains(other))
+            .collect()
+    }
+
     /// False for one that is idle, whose editor has gone, or that has long been silent.
     pub fn is_in_turn(&self, speaker: &Speaker) -> bool {
         turns::is_in_turn(&self.home, speaker)

@@ -12,7 +12,7 @@ use leasehold_client::identity::Speaker;
 use leasehold_runtime::create_private_dir;
 use serde::{Deserialize, Serialize};
 
-use super::loss::Loss;
+use super::loss::{Loss, Notice};
 use super::status::Stamp;
 use super::{Action, Authorship};
 use crate::snapshots::Version;
@@ -29,10 +29,14 @@ pub struct Record {
     pub files: BTreeMap<String, Tracked>,
     /// Oldest first.
     pub past: VecDeque<Past>,
+    /// The changes that were committed, oldest first. A reset can make them changes again.
+    pub committed: VecDeque<Past>,
     /// The edits and commands that have begun, and have not been seen to end.
     pub actions: Vec<Action>,
     /// They are told once their commands have ended.
     pub losses: Vec<Loss>,
+    /// What was lately told of losses, oldest first.
+    pub notices: Vec<Notice>,
     pub commit: Option<String>,
     /// Whether a file or the commit has changed since a command last ended here.
     pub has_moved: bool,

@@ -9,7 +9,7 @@ use leasehold_api::text::{name_list, printable, quoted};
 use leasehold_client::identity::Speaker;
 
 use super::look::CHANGES_MAX;
-use super::loss::Loss;
+use super::loss::{Loss, Notice};
 use super::turns;
 use crate::hook::news;
 use crate::snapshots::{Label, Skip, Store};
@@ -29,8 +29,19 @@ pub struct Teller<'a> {
 impl Teller<'_> {
     /// Says a thing once to each conversation in each checkout.
     fn post(&self, to: &Speaker, key: &str, text: &str) {
-        let key = format!("{} {key}", self.root.display());
-        news::post(self.home, to, &key, text);
+        news::post(self.home, to, &self.key_here(key), text);
+    }
+
+    fn key_here(&self, key: &str) -> String {
+        format!("{} {key}", self.root.display())
+    }
+
+    pub fn withdraw(&self, notices: &[Notice]) {
+        for notice in notices {
+            for listener in &notice.listeners {
+                news::withdraw(self.home, listener, &self.key_here(&notice.key));
+            }
+        }
     }
 
     pub fn failure(&self, cause: &dyn Display) {
@@ -64,7 +75,7 @@ impl Teller<'_> {
     }
 
     /// Labels the replaced versions with the command that followed them, and tells both sides.
-    pub fn losses(&self, losses: Vec<Loss>) {
+    pub fn losses(&self, losses: Vec<Loss>) -> Vec<Notice> {
         let mut groups = Vec::<Vec<Loss>>::new();
         for loss in losses {
             match groups.iter_mut().find(|group| is_alike(&group[0], &loss)) {
@@ -72,13 +83,17 @@ impl Teller<'_> {
                 None => groups.push(vec![loss]),
             }
         }
+        let mut notices = Vec::new();
         for group in &mut groups {
             // Of a file that was replaced twice, the first version is the one that its author wrote.
             let mut seen = BTreeSet::new();
             group.retain(|loss| seen.insert(loss.path.clone()));
             self.label(group);
-            self.tell_both_sides(group);
+            if !group[0].victims.is_empty() {
+                notices.push(self.tell_both_sides(group));
+            }
         }
+        notices
     }
 
     fn label(&self, group: &mut [Loss]) {
@@ -104,7 +119,7 @@ impl Teller<'_> {
         }
     }
 
-    fn tell_both_sides(&self, group: &[Loss]) {
+    fn tell_both_sides(&self, group: &[Loss]) -> Notice {
         let first = &group[0];
         let files = name_list(group.iter().map(|loss| &loss.path), 0);
         let commands = first.suspects.iter().map(|action| {
@@ -125,6 +140,12 @@ impl Teller<'_> {
                      you edit, and if work of yours is missing, ask the user; `leasehold \
                      snapshots` lists the saved versions."
                 )
+            } else if first.is_undo {
+                format!(
+                    "OVERWRITTEN: the command {commands} put back that agent's earlier work in \
+                     {files}, in place of your changes. Reread before you edit, and make any that \
+                     are still needed on top of it. Ask the user before you restore. {way_back}"
+                )
             } else if is_by_one {
                 format!(
                     "OVERWRITTEN: the command {commands} changed or removed your uncommitted work \
@@ -142,23 +163,38 @@ impl Teller<'_> {
 
         for action in first.suspects.iter().filter(|_| first.has_run) {
             let victims = &first.victims;
-            if victims.is_empty() || victims.iter().any(|it| it.works_with(&action.speaker)) {
+            if victims.iter().any(|it| it.works_with(&action.speaker)) {
                 continue;
             }
             let names = name_list(victims.iter().map(|victim| victim.name(self.home)), 0);
             let command = quoted(action.command.as_deref().unwrap_or_default());
-            let text = if is_by_command && is_by_one {
+            let text = if is_by_command && first.is_undo {
+                format!(
+                    "Your command {command} put back your work in {files}, in place of later \
+                     changes by {names}. They will be told."
+                )
+            } else if is_by_command && is_by_one {
                 format!(
                     "Your command {command} changed or removed uncommitted work of {names} in \
-                     {files}. They have been told. Keep your commands to your own files. {way_back}"
+                     {files}. They will be told, and only they can restore a file that they hold. \
+                     Keep your commands to your own files. {way_back}"
                 )
             } else {
                 format!(
                     "Uncommitted work of {names} in {files} changed while your command {command} \
-                     ran. It is not known that your command did it. They have been told."
+                     ran. It is not known that your command did it. They will be told."
                 )
             };
             self.post(&self.listener(&action.speaker), &key, &text);
+        }
+        let versions = group
+            .iter()
+            .map(|it| (it.path.clone(), it.file.version.clone()));
+        Notice {
+            key,
+            listeners: first.victims.iter().map(|it| self.listener(it)).collect(),
+            missing: versions.collect(),
+            at: SystemTime::now(),
         }
     }
 
@@ -199,7 +235,8 @@ impl Teller<'_> {
             };
             let commands = Vec::from_iter(commands).join(" and ");
             sentences.push(format!(
-                "To get the earlier version back, run {commands} in {place}."
+                "A formatter, a merge or a stash may have kept the work. If it is gone, run \
+                 {commands} in {place}."
             ));
         }
         sentences.extend(unsaved.map(|paths| format!("No snapshot has {}.", name_list(paths, 0))));
@@ -213,6 +250,7 @@ fn is_alike(one: &Loss, other: &Loss) -> bool {
         && one.suspects == other.suspects
         && one.file.owners == other.file.owners
         && (one.has_run, one.is_explained) == (other.has_run, other.is_explained)
+        && one.is_undo == other.is_undo
 }
 
 fn as_argument(path: &str) -> String {
