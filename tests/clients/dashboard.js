@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { createInterface } from "node:readline";
 import { after, test } from "node:test";
@@ -204,6 +205,46 @@ signedIn("the board arrives live, with markup as text, and a question is answere
   await button(page, "Taxes").waitFor({ state: "detached" });
   await button(page, "<b>Rounding").click();
   await page.getByRole("dialog").getByText(`Cents ${MARKUP}`).waitFor();
+});
+
+signedIn("branches and their conflicts arrive live, and leave with their checkout", async (page) => {
+  await page.getByRole("link", { name: "Branches", exact: true }).click();
+  await page.getByText("No branch has reported yet").waitFor();
+  const { url, project, key_file: keyFile } = await leasehold(["info"]);
+  async function exchange(branch) {
+    const response = await fetch(`${url}/v1/projects/${encodeURIComponent(project)}/frames`, {
+      method: "POST",
+      headers: { authorization: `Bearer ${readFileSync(keyFile, "utf8").trim()}` },
+      body: JSON.stringify({ protect: { id: 1, request: { branch } } }),
+    });
+    assert.equal((await response.json()).result.result.status, "ok");
+  }
+  const files = ["src/cart.rs", "CHANGELOG.md", MARKUP].map((path) => ({ path, new: "1".repeat(40) }));
+  const report = (agent, branch, rows) =>
+    exchange({
+      checkout: agent,
+      state: { agent, branch, base_branch: "origin/main", editor: "claude", machine: "desk", summary: { files } },
+      findings: { rows },
+    });
+  await report("ana", "coupons", [{ path: "CHANGELOG.md", kind: "content", lines: [[1, 1]] }]);
+  await report("ben", "<b>taxes", [
+    { other: "ana", path: "src/cart.rs", kind: "content", lines: [[12, 18]] },
+    { other: "ana", path: "CHANGELOG.md", kind: "content", lines: [[1, 2]] },
+    { other: "ana", path: MARKUP, kind: "clean" },
+  ]);
+  const pair = (text) => region(page, "Conflicts").getByRole("listitem").filter({ hasText: text });
+  await pair("<b>taxes").getByText("lines 12–18 in <b>taxes").waitFor();
+  assert.match(await pair("<b>taxes").innerText(), /ben\s+and\s+coupons\s+ana\s+2 files/);
+  await pair("origin/main").getByText("line 1 in coupons").waitFor();
+  await region(page, "Clean overlaps").getByText(MARKUP).waitFor();
+  await region(page, "Live branches").getByText("3 conflicts").waitFor();
+  const hottest = region(page, "Files that conflict most").getByRole("listitem").first();
+  assert.match(await hottest.innerText(), /CHANGELOG.md\s+2 pairs/);
+  assert.equal(await page.locator("main img, main b").count(), 0);
+
+  await exchange({ gone: ["ben"] });
+  await pair("<b>taxes").waitFor({ state: "detached" });
+  assert.equal(await region(page, "Live branches").getByRole("listitem").count(), 1);
 });
 
 signedIn("countdowns follow the server's clock, and are read again at zero", async (page) => {

@@ -126,6 +126,7 @@ fn each_tool_serves_exactly_its_roles_on_every_route() {
         ("send_message", json!({"content": "c"}), WRITERS),
         ("read_messages", json!({}), READERS),
         ("list_projects", json!({}), READERS),
+        ("conflicts_list", json!({}), READERS),
     ];
     assert!(
         catalogue::tools()

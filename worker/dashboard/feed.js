@@ -19,6 +19,7 @@ const RETRY_MS = 10_000;
  * @property {(entry: Entry) => void} [event]
  * @property {() => void} [reset]
  * @property {(entry?: Entry) => boolean} [matters] Whether a change calls for a load. One with no entry is no lease's.
+ * @property {boolean} [showsBranches] A checkout's report calls for a load.
  */
 
 /**
@@ -36,6 +37,9 @@ export function follow({ signal, redraw }, source) {
     changed(entry) {
       if (entry) source.event?.(entry);
       if (source.matters?.(entry) ?? true) refresh();
+    },
+    branchesChanged() {
+      if (source.showsBranches) refresh();
     },
     /** @param {string} why */
     down(why) {

@@ -4,6 +4,7 @@ import { OFFLINE, messageOf, request, session, signIn, signOut, token } from "./
 import { h, update } from "./dom.js";
 import { fetched } from "./feed.js";
 import { boardPage } from "./views/board.js";
+import { branchesPage } from "./views/branches.js";
 import { devicesPage } from "./views/devices.js";
 import { keysPage } from "./views/keys.js";
 import { command, empty, loading } from "./views/parts.js";
@@ -17,6 +18,10 @@ const VIEWS = [
   { name: "keys", label: "Keys", open: keysPage, admin: true },
   { name: "usage", label: "Usage", open: usagePage, admin: true },
 ];
+const TABS = new Map([
+  ["branches", branchesPage],
+  ["board", boardPage],
+]);
 
 const [header, notice, main] = ["header", "#notice", "main"].map(
   (selector) => /** @type {HTMLElement} */ (document.querySelector(selector)),
@@ -129,7 +134,7 @@ async function route() {
   if (account) {
     const [shell, project] = [{ account, signal, redraw }, fragment.get("project")];
     current = views().find((view) => view.name === fragment.get("view")) ?? VIEWS[0];
-    const openProject = fragment.get("tab") === "board" ? boardPage : projectPage;
+    const openProject = TABS.get(fragment.get("tab") ?? "") ?? projectPage;
     page = project ? openProject(shell, project) : current.open(shell);
   } else {
     page = accountPage(signal);

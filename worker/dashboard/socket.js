@@ -10,6 +10,7 @@ const PAUSE_MAX_MS = 15_000;
  * @typedef {object} Listener
  * @property {() => void} reset Events may have been missed.
  * @property {(entry?: Entry) => void} changed
+ * @property {() => void} branchesChanged
  * @property {(why: string) => void} down
  */
 
@@ -100,6 +101,8 @@ export class Socket {
       this.#listener.reset();
     } else if (frame.event || frame.devices_changed || frame.board_changed) {
       this.#listener.changed(frame.event);
+    } else if (frame.branches_changed) {
+      this.#listener.branchesChanged();
     }
   }
 

@@ -33,6 +33,7 @@ const ASSETS: &[Asset] = &[
     asset!("main.js", SCRIPT),
     asset!("socket.js", SCRIPT),
     asset!("views/board.js", SCRIPT),
+    asset!("views/branches.js", SCRIPT),
     asset!("views/devices.js", SCRIPT),
     asset!("views/keys.js", SCRIPT),
     asset!("views/lists.js", SCRIPT),

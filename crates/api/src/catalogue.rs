@@ -12,13 +12,18 @@ use crate::params::{self, Kind, Param, object_schema};
 use crate::paths::Root;
 use crate::text::quoted;
 use crate::tool::{Effect, Set, Tool};
-use crate::{Invalid, Object, board, devices, leases, schema};
+use crate::{Invalid, Object, board, conflicts, devices, leases, schema};
 
 /// What an MCP client is told first. Some clients load nothing else until a tool is needed.
 pub const INSTRUCTIONS: &str = include_str!("instructions.txt").trim_ascii_end();
 
 static TOOLS: LazyLock<Vec<ToolInfo>> = LazyLock::new(|| {
-    let features = [leases::tools(), devices::tools(), board::tools()];
+    let features = [
+        leases::tools(),
+        devices::tools(),
+        board::tools(),
+        conflicts::tools(),
+    ];
     features.into_iter().flatten().collect()
 });
 

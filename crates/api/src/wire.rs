@@ -97,6 +97,8 @@ pub enum ServerFrame {
     DevicesChanged {},
     /// For a watching socket: the board has changed.
     BoardChanged {},
+    /// For a watching socket: `conflicts_list` may have changed.
+    BranchesChanged {},
     /// A frame that is no call was taken.
     Done {},
     /// The frame could not be read.

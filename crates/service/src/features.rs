@@ -1,9 +1,11 @@
 //! The features of a project, and which of them gets each kind of frame.
 
+use leasehold_api::protection::Request;
 use leasehold_api::wire::{ClientFrame, ServerFrame};
 
 use crate::Result;
 use crate::board::BoardFeature;
+use crate::branches::Branches;
 use crate::fleet::Fleet;
 use crate::kernel::{Feature, Input, Line, Turn, calls, connections, delivery, parked};
 use crate::leases::Leases;
@@ -16,6 +18,7 @@ pub(crate) struct AllFeatures {
     fleet: Fleet,
     pub board: BoardFeature,
     protection: Protection,
+    pub branches: Branches,
     leases: Leases,
 }
 
@@ -25,23 +28,29 @@ impl AllFeatures {
             fleet: Fleet::load(sql)?,
             board: BoardFeature::load(sql, last_seq)?,
             protection: Protection::load(sql)?,
+            branches: Branches::load(sql)?,
             leases: Leases::load(sql, now)?,
         })
     }
 
     /// Leases come last, so that a feature has ended its own waits in the engine's queue before
     /// they end whatever is left there.
-    pub fn list(&mut self) -> [&mut dyn Feature; 4] {
+    pub fn list(&mut self) -> [&mut dyn Feature; 5] {
         [
             &mut self.fleet,
             &mut self.board,
             &mut self.protection,
+            &mut self.branches,
             &mut self.leases,
         ]
     }
 
     pub fn weight(&self) -> usize {
-        self.fleet.weight() + self.board.weight() + self.protection.weight() + self.leases.weight()
+        self.fleet.weight()
+            + self.board.weight()
+            + self.protection.weight()
+            + self.branches.weight()
+            + self.leases.weight()
     }
 
     pub fn take(&mut self, turn: &mut Turn<'_>, input: Input) -> Result<()> {
@@ -58,7 +67,12 @@ impl AllFeatures {
             ClientFrame::Call(call) => return calls::serve(turn, &mut self.list(), line, call),
             ClientFrame::Relay(message) => return self.fleet.hear_relay(turn, line, message),
             ClientFrame::Protect { id, request } => {
-                return self.protection.serve_request(turn, line, id, *request);
+                return match *request {
+                    Request::Branch(exchange) => {
+                        self.branches.serve_exchange(turn, line, id, *exchange)
+                    }
+                    request => self.protection.serve_request(turn, line, id, request),
+                };
             }
             // The project serves these itself, since they replace the state of every feature.
             ClientFrame::Backup { .. } => return Ok(()),

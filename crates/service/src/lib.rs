@@ -18,6 +18,7 @@
 pub mod admission;
 mod backup;
 mod board;
+mod branches;
 mod features;
 mod fleet;
 pub mod front;

@@ -75,7 +75,7 @@ export function agent(name) {
   return h("span", { class: "agent clip", style: colour(name), title: name }, name);
 }
 
-/** Who is behind an agent's name, as far as that is known. @param {Lease | Waiter} row */
+/** Who is behind an agent's name, as far as that is known. @param {Lease | Waiter | Api.BranchRow} row */
 export function who({ key_name, editor, machine, branch }) {
   return [key_name, editor, machine, branch].filter(Boolean).join(" · ");
 }
@@ -125,9 +125,9 @@ export function search(label, value, changed) {
   return h("input", { type: "search", placeholder: label, "aria-label": label, "data-focus": label, value, oninput });
 }
 
-/** Links between a project's pages. @param {string} project @param {"leases" | "board"} current */
+/** Links between a project's pages. @param {string} project @param {"leases" | "branches" | "board"} current */
 export function tabs(project, current) {
-  const links = Object.entries({ leases: "Leases", board: "Board" }).map(([tab, label]) =>
+  const links = Object.entries({ leases: "Leases", branches: "Branches", board: "Board" }).map(([tab, label]) =>
     h("a", { href: `#${new URLSearchParams({ project, tab })}`, "aria-current": tab === current && "page" }, label),
   );
   return h("div", { class: "choices tabs", role: "group", "aria-label": "Project" }, links);

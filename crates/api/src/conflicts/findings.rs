@@ -11,6 +11,8 @@ use crate::outcome::is_default;
 
 /// The `kind` of a shared file that merges cleanly.
 pub const CLEAN: &str = "clean";
+/// The `kind` of a shared file whose merge cannot be foretold.
+pub const UNKNOWN: &str = "unknown";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -22,19 +24,21 @@ pub struct Findings {
 
 /// A file that this checkout and another have both changed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
 pub struct Finding {
     /// The other checkout. Empty for the base branch.
+    #[serde(default)]
     pub other: String,
     pub path: String,
     /// It is text, so that a kind from a later version can still be shown.
     pub kind: String,
     /// The first and last line of each range, in this checkout's file.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lines: Vec<(u32, u32)>,
     /// Each side's [`FileChange::stamp`] when it was found, or empty if that side lists no such
     /// file. The finding holds only while both still do.
+    #[serde(default)]
     pub stamp: String,
+    #[serde(default)]
     pub other_stamp: String,
 }
 

@@ -97,7 +97,7 @@ impl Tool for ConflictsList {
     const SET: Set = Set::Claims;
     const EFFECT: Effect = Effect::Read;
     const DESCRIPTION: &str = "See where branches will conflict, before a merge. Returns \
-        `conflicts`, and `overlaps` that merge cleanly.";
+        `conflicts`, and `overlaps` that merge cleanly. It needs no `claim`.";
     const MAIN_FIELDS: &[&str] = &["conflicts", "overlaps"];
 
     type Args = ConflictsListArgs;

@@ -20,8 +20,8 @@ pub struct Summary {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
 pub struct FileChange {
+    /// It is required, or a frame full of `{}` would take twenty times its size in memory.
     pub path: String,
     /// Its path in `base`, if it has been renamed.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -31,11 +31,12 @@ pub struct FileChange {
     /// Its blob now. `None` if it is deleted.
     pub new: Option<String>,
     /// Git cannot merge it line by line, so it has no hunks.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub is_binary: bool,
+    #[serde(default)]
     pub hunks: Vec<Hunk>,
     /// It is too large to compare, or has more hunks than are listed.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub is_cut: bool,
 }
 

@@ -41,7 +41,8 @@ fn rare_tools_are_listed_only_on_request() {
             "claims_list",
             "status",
             "claim_files",
-            "release_files"
+            "release_files",
+            "conflicts_list"
         ]
     );
     assert_eq!(listed("Files"), ["claim_files", "release_files"]);
@@ -60,7 +61,7 @@ fn rare_tools_are_listed_only_on_request() {
 fn the_sets_hold_all_of_tiriths_and_bridges_tools_in_little_room() {
     assert_eq!(
         (listed("claims,board").len(), listed("files,team").len()),
-        (23, 7)
+        (24, 7)
     );
     let all = Vec::from_iter(catalogue::tools().map(ToolInfo::listing));
     let average = json!(all).to_string().len() / all.len();
@@ -140,7 +141,8 @@ fn annotations_mark_the_reads_and_the_destructive_tools() {
             "escalation_list",
             "bridge_overview",
             "read_messages",
-            "list_projects"
+            "list_projects",
+            "conflicts_list"
         ]
     );
     assert_eq!(

@@ -70,6 +70,9 @@ impl Fault {
     }
 }
 
+/// Part of what release 0.1 answers to a frame that it does not know.
+const UNREAD_FRAME: &str = "is not one that Leasehold";
+
 #[derive(Clone)]
 enum Connection {
     Socket(Arc<Socket>),
@@ -152,7 +155,9 @@ impl Link {
         position: &watch::Sender<Option<usize>>,
     ) -> (Outcome, Option<u64>) {
         let id = self.last_id.fetch_add(1, Ordering::Relaxed) + 1;
-        let frame = encode(&frame(id));
+        let frame = frame(id);
+        let is_new = is_exchange(&frame);
+        let frame = encode(&frame);
         if frame.len() > limits::FRAME_BYTES {
             return (arguments::too_large().into(), None);
         }
@@ -168,7 +173,8 @@ impl Link {
                     let started = Instant::now();
                     sent = true;
                     let Ok(answer) =
-                        timeout_at(answer_by, connection.exchange(id, &frame, position)).await
+                        timeout_at(answer_by, connection.exchange(id, &frame, is_new, position))
+                            .await
                     else {
                         // Closing it takes the call out of the queue.
                         connection.abandon();
@@ -192,6 +198,9 @@ impl Link {
                 }
             };
             match fault {
+                Fault::Final(outcome) if is_new && outcome.message().contains(UNREAD_FRAME) => {
+                    return (too_old_for_branches(), None);
+                }
                 Fault::Final(outcome) => return (outcome, None),
                 Fault::Passing(passing) => cause = passing,
             }
@@ -372,10 +381,11 @@ impl Connection {
         &self,
         id: u64,
         frame: &str,
+        is_new: bool,
         position: &watch::Sender<Option<usize>>,
     ) -> Result<ServerFrame, Fault> {
         match self {
-            Self::Socket(socket) => socket.exchange(id, frame, position).await,
+            Self::Socket(socket) => socket.exchange(id, frame, is_new, position).await,
             Self::Http(http, _) => Box::pin(http.post(frame)).await,
         }
     }
@@ -385,6 +395,20 @@ impl Connection {
             socket.abandon();
         }
     }
+}
+
+/// Whether it is an exchange between checkouts, which release 0.1 cannot read.
+fn is_exchange(frame: &ClientFrame) -> bool {
+    matches!(frame, ClientFrame::Protect { request, .. }
+        if matches!(**request, protection::Request::Branch(_)))
+}
+
+fn too_old_for_branches() -> Outcome {
+    Outcome::failure(
+        Status::Unavailable,
+        "The server is too old to pass branches on, so those of other machines are not compared. \
+         Upgrade it.",
+    )
 }
 
 pub fn encode(frame: &ClientFrame) -> String {

@@ -129,6 +129,8 @@ enum Outgoing {
     Call {
         id: u64,
         answers: mpsc::UnboundedSender<ServerFrame>,
+        /// An older server may be unable to read it.
+        is_new: bool,
     },
     /// The server takes such frames in order.
     Notice(oneshot::Sender<()>),
@@ -181,12 +183,18 @@ impl Socket {
         &self,
         id: u64,
         frame: &str,
+        is_new: bool,
         position: &watch::Sender<Option<usize>>,
     ) -> Result<ServerFrame, Fault> {
         let (answers, mut received) = mpsc::unbounded_channel();
-        let _ = self
-            .outgoing
-            .send((frame.to_owned(), Outgoing::Call { id, answers }));
+        let _ = self.outgoing.send((
+            frame.to_owned(),
+            Outgoing::Call {
+                id,
+                answers,
+                is_new,
+            },
+        ));
         loop {
             match received.recv().await {
                 Some(ServerFrame::Queued {
@@ -215,13 +223,16 @@ async fn pump(
     changes: watch::Sender<()>,
 ) -> Option<()> {
     let mut calls: HashMap<u64, mpsc::UnboundedSender<ServerFrame>> = HashMap::new();
+    let mut new_calls = Vec::new();
     let mut notices = VecDeque::new();
     loop {
         tokio::select! {
             outgoing = queue.recv() => {
                 let (text, purpose) = outgoing?;
                 match purpose {
-                    Outgoing::Call { id, answers } => {
+                    Outgoing::Call { id, answers, is_new } => {
+                        new_calls.retain(|id| calls.contains_key(id));
+                        new_calls.extend(is_new.then_some(id));
                         calls.insert(id, answers);
                     }
                     Outgoing::Notice(taken) => notices.push_back(taken),
@@ -233,6 +244,10 @@ async fn pump(
                 let recipients: Vec<_> = match &frame {
                     ServerFrame::Result { id, .. } => calls.remove(id).into_iter().collect(),
                     ServerFrame::Queued { id, .. } => calls.get(id).cloned().into_iter().collect(),
+                    // The error names no call, and a claim that waits here must not fail with it.
+                    ServerFrame::Error { .. } if new_calls.iter().any(|id| calls.contains_key(id)) => {
+                        new_calls.iter().find_map(|id| calls.remove(id)).into_iter().collect()
+                    }
                     ServerFrame::Retry { .. } | ServerFrame::Error { .. } => {
                         notices.clear();
                         calls.drain().map(|(_, answers)| answers).collect()
@@ -247,6 +262,7 @@ async fn pump(
                     }
                     ServerFrame::Event(_)
                     | ServerFrame::BoardChanged {}
+                    | ServerFrame::BranchesChanged {}
                     | ServerFrame::Relay(_) => continue,
                 };
                 let copies = std::iter::repeat_n(frame, recipients.len());
@@ -262,8 +278,8 @@ async fn pump(
 mod tests {
     use super::*;
 
-    #[tokio::test]
-    async fn a_silent_peer_is_given_time_to_receive_a_large_frame() {
+    /// Both ends of a socket on loopback.
+    async fn connected() -> (Stream, WebSocketStream<TcpStream>) {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = Address {
             url: format!("http://{}", listener.local_addr().unwrap()),
@@ -273,10 +289,46 @@ mod tests {
         };
         let accept =
             async { tokio_tungstenite::accept_async(listener.accept().await.unwrap().0).await };
-        let (stream, _peer) = tokio::join!(Stream::open(&address, "p", None), accept);
-        let Ok(mut stream) = stream else {
+        let (stream, peer) = tokio::join!(Stream::open(&address, "p", None), accept);
+        let Ok(stream) = stream else {
             panic!("no connection")
         };
+        (stream, peer.unwrap())
+    }
+
+    #[tokio::test]
+    async fn a_frame_that_an_older_server_cannot_read_fails_no_other_call() {
+        let (stream, mut peer) = connected().await;
+        let (outgoing, queue) = mpsc::unbounded_channel();
+        tokio::spawn(pump(stream, queue, watch::Sender::new(())));
+        let socket = Socket {
+            outgoing,
+            abandoned: CancellationToken::new(),
+        };
+        let position = watch::Sender::new(None);
+        let older_server = async {
+            for _ in 0..2 {
+                peer.next().await;
+            }
+            for frame in [
+                r#"{"error": {"message": "unreadable"}}"#,
+                r#"{"result": {"id": 1, "result": {"status": "ok"}}}"#,
+            ] {
+                peer.send(Message::text(frame)).await.unwrap();
+            }
+        };
+        let (claim, exchange, ()) = tokio::join!(
+            socket.exchange(1, "claim", false, &position),
+            socket.exchange(2, "branch", true, &position),
+            older_server
+        );
+        assert!(matches!(claim, Ok(ServerFrame::Result { id: 1, .. })));
+        assert!(matches!(exchange, Ok(ServerFrame::Error { .. })));
+    }
+
+    #[tokio::test]
+    async fn a_silent_peer_is_given_time_to_receive_a_large_frame() {
+        let (mut stream, _peer) = connected().await;
         tokio::time::pause();
         let started = Instant::now();
         if stream

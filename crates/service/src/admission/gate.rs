@@ -178,6 +178,12 @@ impl Gate {
         }
         match frame {
             ClientFrame::Call(call) => self.charge(now, || is_lenient(call)),
+            // Branches only inform, so they leave the extra allowance to what frees leases.
+            ClientFrame::Protect { request, .. }
+                if matches!(**request, protection::Request::Branch(_)) =>
+            {
+                self.charge(now, || false)
+            }
             // Change reports get the same extra allowance as releases, because a release always
             // sends one first.
             ClientFrame::Protect { .. } => self.charge(now, || true),
@@ -249,9 +255,13 @@ fn creates_project(caller: &Identity, frame: &ClientFrame) -> bool {
     }
     match frame {
         ClientFrame::Call(call) => call_creates_project(caller, call),
-        ClientFrame::Protect { request, .. } => {
-            matches!(&**request, protection::Request::Report { changes, .. } if !changes.is_empty())
-        }
+        ClientFrame::Protect { request, .. } => match &**request {
+            protection::Request::Report { changes, .. } => !changes.is_empty(),
+            protection::Request::Branch(exchange) => {
+                exchange.state.is_some() && exchange.check().is_ok()
+            }
+            _ => false,
+        },
         // Over HTTP a cancel can overtake its claim, so it has to be remembered.
         ClientFrame::Cancel { .. } => true,
         ClientFrame::Backup {

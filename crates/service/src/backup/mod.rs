@@ -147,6 +147,7 @@ impl Backups {
         self.freeze(turn, features, Freeze::Importing)?;
         tables::clear(turn.sql)?;
         features.board.clear(turn)?;
+        features.branches.clear(turn.sql)?;
         Ok(Outcome::ok())
     }
 

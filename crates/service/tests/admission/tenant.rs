@@ -176,6 +176,34 @@ fn only_a_write_or_a_reader_of_mail_creates_a_project_and_meets_the_quota() {
 }
 
 #[test]
+fn only_a_checkouts_state_creates_a_project_and_an_exchange_has_no_extra_allowance() {
+    let mut tenant = TestTenant::new(DEFAULT_TENANT);
+    let mut gate = Gate::default();
+    let (key, viewer) = (tenant.key("ci"), Identity::named("wall", Role::Viewer));
+    tenant.admin(Operation::UpdateTenant, "", json!({"calls_per_minute": 10}));
+    let frame = |branch| json!({"protect": {"id": 1, "request": {"branch": branch}}});
+    let report = json!({"checkout": "a", "state": {}});
+    for (key, branch) in [
+        (
+            &key,
+            json!({"checkout": "a", "findings": {}, "gone": ["b"]}),
+        ),
+        (&key, json!({"state": {}})),
+        (&viewer, report.clone()),
+    ] {
+        assert_eq!(tenant.send(&mut gate, key, frame(branch)), None);
+    }
+    assert!(!gate.exists());
+    let served = (0..20).filter(|_| {
+        tenant
+            .send(&mut gate, &key, frame(report.clone()))
+            .is_none()
+    });
+    assert_eq!((served.count(), gate.exists()), (7, true));
+    assert_eq!(tenant.call(&mut gate, &key, "release"), None);
+}
+
+#[test]
 fn a_project_without_storage_answers_as_an_empty_one_does() {
     struct On<'a>(&'a dyn Sql, &'a Line);
     impl Host for On<'_> {

@@ -1,6 +1,7 @@
 //! What callers see of each tool, on a virtual clock. Expected values are model-labelled.
 
 mod board;
+mod branches;
 mod claims;
 mod connections;
 mod fleet;
