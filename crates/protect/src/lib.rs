@@ -1,6 +1,7 @@
 //! Protects agents' work without their asking: editor hooks, the commit guard, the set-up of both,
 //! and warnings about stale copies.
 
+pub mod conflicts;
 pub mod copies;
 pub mod editors;
 pub mod guard;

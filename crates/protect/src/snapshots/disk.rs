@@ -14,7 +14,7 @@ const SETTLED: Duration = Duration::from_secs(2);
 
 /// While this stays the same, so does the file.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Stamp(u64, u64, u64);
+pub(crate) struct Stamp(u64, u64, u64);
 
 impl Stamp {
     /// It is `None` for a file that has only just changed.
@@ -47,12 +47,12 @@ pub(super) fn is_inside(path: &str) -> bool {
 }
 
 /// The folders that lead to `path`, from the outermost.
-pub(super) fn folders(path: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn folders(path: &str) -> impl Iterator<Item = &str> {
     path.match_indices('/').map(|(end, _)| &path[..end])
 }
 
 /// The file or link that stands where `path` needs a folder, if any.
-pub(super) fn obstacle<'a>(root: &Path, path: &'a str) -> Option<&'a str> {
+pub(crate) fn obstacle<'a>(root: &Path, path: &'a str) -> Option<&'a str> {
     folders(path)
         .find(|folder| fs::symlink_metadata(root.join(folder)).is_ok_and(|it| !it.is_dir()))
 }

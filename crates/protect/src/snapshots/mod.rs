@@ -26,6 +26,7 @@ use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
 pub use self::choose::Plan;
+pub(crate) use self::disk::{Stamp, folders, obstacle};
 pub use self::history::{Entry, Forgotten, Usage};
 pub(crate) use self::journal::beginning;
 pub use self::restore::check_leases;
