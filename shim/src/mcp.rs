@@ -8,6 +8,7 @@ use leasehold_api::catalogue::ToolSets;
 use leasehold_api::mcp::ToolResult;
 use leasehold_api::{Set, VERSION, time};
 use leasehold_cli::signals;
+use leasehold_client::checkout::{self, OnBranches};
 use leasehold_client::settings::Settings;
 use leasehold_client::{AgentName, Client, Control};
 use leasehold_protect::editors::{self, McpCall};
@@ -36,6 +37,7 @@ const LAST_CALLS: Duration = Duration::from_millis(200);
 
 pub async fn serve(settings: Settings, tools: ToolSets) {
     let given_name = settings.agent.clone();
+    let branches = checkout::policy_at(&settings.directory).branches;
     let name = given_name.clone().map_or_else(
         || AgentName::MadeUp(format!("agent-{}", random_hex(3))),
         AgentName::Lasting,
@@ -52,6 +54,7 @@ pub async fn serve(settings: Settings, tools: ToolSets) {
     let handler = Handler {
         client: client.clone(),
         given_name,
+        branches,
         tools,
         typed,
         ended,
@@ -69,6 +72,7 @@ pub async fn serve(settings: Settings, tools: ToolSets) {
 struct Handler {
     client: Arc<Client>,
     given_name: Option<String>,
+    branches: OnBranches,
     tools: ToolSets,
     typed: TypedTools,
     ended: CancellationToken,
@@ -83,7 +87,7 @@ impl ServerHandler for Handler {
                 .build(),
         )
         .with_server_info(Implementation::new("leasehold", VERSION))
-        .with_instructions(editors::instructions())
+        .with_instructions(editors::instructions(self.branches))
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {

@@ -196,8 +196,25 @@ fn the_projects_name_is_pinned_and_never_changed() {
     user.init(&[]);
     assert_eq!(
         user.read(".leasehold.toml"),
-        "project = \"forge.example/acme/shop\"\n"
+        "project = \"forge.example/acme/shop\"\nbranches = \"inform\"\n"
     );
+}
+
+#[test]
+fn inform_is_only_suggested_to_a_project_that_has_settings() {
+    let user = User::new();
+    let suggestion = "put `branches = \"inform\"` in .leasehold.toml";
+    for (settings, is_suggested) in [
+        ("project = \"a/b\"\n", true),
+        ("project = \"a/b\"\nbranches = \"block\"\n", false),
+    ] {
+        user.write(".leasehold.toml", settings);
+        for command in [&["init", "claude"][..], &["doctor"]] {
+            let said = user.run(command, &[]).exits(0).stdout;
+            assert_eq!(said.contains(suggestion), is_suggested, "{said}");
+        }
+        assert_eq!(user.read(".leasehold.toml"), settings);
+    }
 }
 
 #[test]

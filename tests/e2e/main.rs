@@ -17,6 +17,7 @@ mod harm;
 mod hooks;
 mod http;
 mod identity;
+mod inform;
 mod init;
 mod local_server;
 mod mcp;

@@ -251,7 +251,11 @@ impl Event {
         lease: &Lease,
         resources: Vec<Resource>,
     ) -> Self {
-        let (mode, reason, origin) = (lease.mode, lease.reason.clone(), lease.origin.clone());
+        let (mode, reason, origin) = (
+            lease.mode_in_project(),
+            lease.reason.clone(),
+            lease.origin.clone(),
+        );
         Self {
             at,
             kind,

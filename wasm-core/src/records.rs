@@ -65,6 +65,30 @@ pub struct Lease {
     /// See [`Claim::origin`].
     #[serde(default, skip_serializing_if = "str::is_empty")]
     pub origin: Text,
+    /// See [`Claim::zone`].
+    #[serde(default, skip_serializing_if = "str::is_empty")]
+    pub zone: Text,
+}
+
+impl Lease {
+    /// A lease with a zone is exclusive only there, so the project as a whole sees it as shared.
+    pub fn mode_in_project(&self) -> Mode {
+        if self.zone.is_empty() {
+            self.mode
+        } else {
+            Mode::Shared
+        }
+    }
+
+    /// Whether it lets a claim from `zone` have `requested` too, although it has `held`. Only the
+    /// very same name passes, which bounds the leases that a claim has to step over.
+    pub fn is_apart(&self, held: &Resource, zone: &str, requested: &Resource) -> bool {
+        are_apart(&self.zone, zone) && held.key() == requested.key()
+    }
+}
+
+fn are_apart(zone: &str, other: &str) -> bool {
+    !zone.is_empty() && !other.is_empty() && zone != other
 }
 
 /// What one party's leases have in common, so that renewing them all is one write.
@@ -92,6 +116,16 @@ pub struct Claim {
     /// The host's note of where the claim came from. The engine only stores it.
     #[serde(default, skip_serializing_if = "str::is_empty")]
     pub origin: Text,
+    /// Leases in different zones may have the same name. One with no zone meets every zone.
+    #[serde(default, skip_serializing_if = "str::is_empty")]
+    pub zone: Text,
+}
+
+impl Claim {
+    /// Whether the two must take turns at a resource that both want.
+    pub(crate) fn competes_with(&self, other: &Self) -> bool {
+        self.mode.conflicts_with(other.mode) && !are_apart(&self.zone, &other.zone)
+    }
 }
 
 /// A claim in the queue.

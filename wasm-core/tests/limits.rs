@@ -17,6 +17,7 @@ fn party(agent: &str) -> Party {
 fn claim_of<S: AsRef<str>>(paths: impl IntoIterator<Item = S>) -> Claim {
     Claim {
         origin: "".into(),
+        zone: "".into(),
         resources: paths
             .into_iter()
             .map(|path| Resource::path(path.as_ref()).unwrap())

@@ -15,7 +15,19 @@ use crate::tool::{Effect, Set, Tool};
 use crate::{Invalid, Object, board, conflicts, devices, leases, schema};
 
 /// What an MCP client is told first. Some clients load nothing else until a tool is needed.
-pub const INSTRUCTIONS: &str = include_str!("instructions.txt").trim_ascii_end();
+pub const INSTRUCTIONS: &str = concat!(
+    include_str!("instructions/block.txt"),
+    include_str!("instructions/always.txt")
+)
+.trim_ascii_end();
+
+/// The same under `branches = "inform"`. Only a shim knows that setting, and a remote agent has no
+/// hooks, so the server never sends these.
+pub const INSTRUCTIONS_TO_INFORM: &str = concat!(
+    include_str!("instructions/inform.txt"),
+    include_str!("instructions/always.txt")
+)
+.trim_ascii_end();
 
 static TOOLS: LazyLock<Vec<ToolInfo>> = LazyLock::new(|| {
     let features = [

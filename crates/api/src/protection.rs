@@ -45,6 +45,10 @@ pub struct Origin {
     /// The hook passes mail and notices on to its model, so the result may deliver them.
     #[serde(skip_serializing_if = "is_default")]
     pub news: bool,
+    /// The hook's lease is to keep off only the hooks of its own checkout, and explicit claims.
+    /// Release 0.1 ignores this, and so keeps off everyone.
+    #[serde(skip_serializing_if = "is_default")]
+    pub confined: bool,
 }
 
 /// The agent names under which a conversation has called tools.
@@ -81,8 +85,8 @@ impl Origin {
         !self.conversation.is_empty() && self.conversation == other.conversation
     }
 
-    /// As a lease stores it. The names and `news` are left out. A new word goes last, since
-    /// stored ones are read by position.
+    /// As a lease stores it. The names, `news` and `confined` are left out. A new word goes last,
+    /// since stored ones are read by position.
     pub fn stored(&self) -> String {
         let hook = if self.hook.is_some() { "hook" } else { "" };
         [
@@ -111,6 +115,7 @@ impl Origin {
             editor: next(),
             machine: next(),
             news: false,
+            confined: false,
         }
     }
 }

@@ -3,8 +3,8 @@
 use leasehold_api::board::{TaskList, TaskPage};
 use leasehold_api::devices::{BmahsDevices, DevicePage};
 use leasehold_api::leases::{
-    ClaimsList, ClaimsLog, LeaseMode, LeasePage, LogPage, ProjectStatus, Resources, StatusReply,
-    Waiters, Who,
+    ClaimsList, ClaimsLog, LeaseDetails, LeaseMode, LeasePage, LogPage, ProjectStatus, Resources,
+    StatusReply, Waiters, Who,
 };
 use leasehold_api::text::{self, printable};
 use leasehold_api::time::span;
@@ -50,7 +50,7 @@ fn leases(page: LeasePage) -> Listing {
     let rows = page.claims.iter().map(|row| {
         [
             printable(&row.lease.owner),
-            resources(&row.lease.resources, row.lease.mode),
+            held(&row.lease),
             span(row.lease.expiry.expires_in_secs),
             printable(&row.id),
             reason_and_who(&row.lease.reason, &row.lease.source.who),
@@ -156,6 +156,13 @@ fn waiters(queue: &Waiters) -> Option<String> {
 fn reason_and_who(reason: &str, who: &Who) -> String {
     let cell = printable(reason) + &who.suffix();
     cell.trim_start().to_owned()
+}
+
+fn held(lease: &LeaseDetails) -> String {
+    if lease.exclusive_in_checkout {
+        return format!("{} (in its checkout)", lease.resources);
+    }
+    resources(&lease.resources, lease.mode)
 }
 
 fn resources(resources: &Resources, mode: LeaseMode) -> String {

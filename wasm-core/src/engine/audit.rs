@@ -44,10 +44,10 @@ impl Engine {
     /// One agent's leases may overlap even across clients, since a client can come back.
     fn check_exclusion(&self) -> Result<(), SnapshotError> {
         for lease in self.holdings.leases() {
-            let overlapping = lease
-                .resources
-                .iter()
-                .flat_map(|held| self.holdings.index().against(held, lease.mode));
+            let overlapping = lease.resources.iter().flat_map(|held| {
+                let entries = self.holdings.index().against(held, lease.mode);
+                entries.filter(|entry| self.meets(*entry, &lease.zone, held))
+            });
             let mut others = overlapping.filter_map(|(_, id)| self.holdings.get(id));
             if let Some((rival, _)) =
                 others.find(|(other, _)| other.holder.agent != lease.holder.agent)

@@ -8,7 +8,8 @@ use super::Engine;
 use super::dependants::Dependants;
 use super::holdings::SeatState;
 use crate::{
-    Claim, Conflict, Lease, Mode, Party, Refusal, Resource, Waiter, WaiterId, WaitsFor, limits,
+    Claim, Conflict, Lease, LeaseId, Mode, Party, Refusal, Resource, Waiter, WaiterId, WaitsFor,
+    limits,
 };
 
 /// Entries of the common index to look at before asking each other holder's own index instead.
@@ -33,6 +34,24 @@ impl<'a> From<&'a Arc<Waiter>> for Request<'a> {
     }
 }
 
+/// What a party wants to hold, and how.
+#[derive(Clone, Copy)]
+pub(super) struct Wanted<'a> {
+    pub resources: &'a [Resource],
+    pub mode: Mode,
+    pub zone: &'a str,
+}
+
+impl<'a> From<&'a Claim> for Wanted<'a> {
+    fn from(claim: &'a Claim) -> Self {
+        Self {
+            resources: &claim.resources,
+            mode: claim.mode,
+            zone: &claim.zone,
+        }
+    }
+}
+
 /// A held resource that is in the way of a requested one.
 struct Obstacle<'a> {
     requested: &'a Resource,
@@ -43,13 +62,9 @@ struct Obstacle<'a> {
 
 impl Engine {
     pub(super) fn is_grantable(&self, request: Request<'_>) -> bool {
-        let held = self.visit_obstacles(
-            request.party,
-            &request.claim.resources,
-            request.claim.mode,
-            1,
-            |_| ControlFlow::Break(()),
-        );
+        let held = self.visit_obstacles(request.party, request.claim.into(), 1, |_| {
+            ControlFlow::Break(())
+        });
         let mut dependants = Dependants::of(self, request);
         held.is_continue()
             && self
@@ -59,12 +74,7 @@ impl Engine {
 
     /// Says why a claim cannot be granted now.
     pub(super) fn explain(&self, request: Request<'_>) -> Refusal {
-        let mut refusal = self.conflicts(
-            request.party,
-            &request.claim.resources,
-            request.claim.mode,
-            None,
-        );
+        let mut refusal = self.conflicts(request.party, request.claim.into(), None);
         refusal.queued_behind = self.waiters_ahead(request);
         refusal.truncated |= refusal.queued_behind.len() > limits::CONFLICTS_LISTED;
         refusal.queued_behind.truncate(limits::CONFLICTS_LISTED);
@@ -75,16 +85,14 @@ impl Engine {
     pub(super) fn conflicts(
         &self,
         party: &Party,
-        resources: &[Resource],
-        mode: Mode,
+        wanted: Wanted<'_>,
         except: Option<&Lease>,
     ) -> Refusal {
         let mut conflicts = Vec::new();
         let skipped = except.map_or(0, |lease| lease.resources.len());
         let flow = self.visit_obstacles(
             party,
-            resources,
-            mode,
+            wanted,
             limits::CONFLICTS_LISTED + 1 + skipped,
             |obstacle| {
                 if except.is_some_and(|lease| lease.id == obstacle.lease.id) {
@@ -139,7 +147,7 @@ impl Engine {
             .flat_map(|resource| self.queue.overlapping(resource))
             .filter(move |waiter| {
                 waiter.id < request.place
-                    && waiter.claim.mode.conflicts_with(request.claim.mode)
+                    && waiter.claim.competes_with(request.claim)
                     && !self.acts_for(request.party, &waiter.party)
             })
     }
@@ -191,19 +199,24 @@ impl Engine {
     /// Each holder whose lease blocks the claim, with one resource that is wanted from it.
     fn holders_in_the_way<'a>(&'a self, request: Request<'a>) -> BTreeMap<&'a Party, &'a Resource> {
         let mut holders = BTreeMap::new();
-        let _ = self.visit_obstacles(
-            request.party,
-            &request.claim.resources,
-            request.claim.mode,
-            1,
-            |obstacle| {
-                holders
-                    .entry(&obstacle.state.seat.holder)
-                    .or_insert(obstacle.requested);
-                ControlFlow::Continue(())
-            },
-        );
+        let _ = self.visit_obstacles(request.party, request.claim.into(), 1, |obstacle| {
+            holders
+                .entry(&obstacle.state.seat.holder)
+                .or_insert(obstacle.requested);
+            ControlFlow::Continue(())
+        });
         holders
+    }
+
+    /// Whether an entry of the index counts against a claim from `zone`.
+    pub(super) fn meets(
+        &self,
+        (held, id): (&Resource, LeaseId),
+        zone: &str,
+        requested: &Resource,
+    ) -> bool {
+        let is_apart = |(lease, _): (&Arc<Lease>, _)| lease.is_apart(held, zone, requested);
+        zone.is_empty() || !self.holdings.get(id).is_some_and(is_apart)
     }
 
     /// Visits what others hold against these resources: at least `per_seat` obstacles of each
@@ -211,13 +224,18 @@ impl Engine {
     fn visit_obstacles<'a>(
         &'a self,
         party: &Party,
-        resources: &'a [Resource],
-        mode: Mode,
+        wanted: Wanted<'a>,
         per_seat: usize,
         mut visit: impl FnMut(Obstacle<'a>) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
         let is_rival = |state: &SeatState| !self.acts_for(party, &state.seat.holder);
+        let Wanted {
+            resources,
+            mode,
+            zone,
+        } = wanted;
         for requested in resources {
+            let meets = |entry: &(&Resource, LeaseId)| self.meets(*entry, zone, requested);
             let mut visit_entry = |(held, id)| match self.holdings.get(id) {
                 Some((lease, state)) if is_rival(state) => visit(Obstacle {
                     requested,
@@ -234,11 +252,19 @@ impl Engine {
                 .take(SCAN_MAX + 1)
                 .collect();
             if few.len() <= SCAN_MAX {
-                few.into_iter().try_for_each(&mut visit_entry)?;
+                few.into_iter()
+                    .filter(meets)
+                    .try_for_each(&mut visit_entry)?;
             } else {
                 let rivals = self.holdings.seats().filter(|state| is_rival(state));
                 rivals
-                    .flat_map(|state| state.index.against(requested, mode).take(per_seat))
+                    .flat_map(|state| {
+                        state
+                            .index
+                            .against(requested, mode)
+                            .filter(meets)
+                            .take(per_seat)
+                    })
                     .try_for_each(&mut visit_entry)?;
             }
         }

@@ -77,7 +77,7 @@ impl<'a> Dependants<'a> {
                     .flat_map(|resource| engine.queue.overlapping(resource))
                     .filter(move |later| {
                         (own.id < later.id && later.id < place)
-                            && later.claim.mode.conflicts_with(own.claim.mode)
+                            && later.claim.competes_with(&own.claim)
                             && !engine.acts_for(&later.party, &own.party)
                     })
             })

@@ -168,6 +168,7 @@ impl Engine {
                 claimed_at: self.now,
                 renewed_at: self.now,
                 origin: claim.origin.clone(),
+                zone: claim.zone.clone(),
             };
             self.events.push(Event::of_lease(
                 self.now,
@@ -209,7 +210,7 @@ impl Engine {
             let exact = self.held_exactly(seats, resource);
             if let Some((_, lease)) = exact
                 .iter()
-                .find(|(held, lease)| held.stands_for(resource) && lease.mode >= claim.mode)
+                .find(|(held, lease)| held.stands_for(resource) && satisfies(lease, claim))
             {
                 plan.edit(lease).named.push(resource.clone());
                 plan.renewed.push(resource.clone());
@@ -218,13 +219,13 @@ impl Engine {
             // An upgrade: the new lease takes over from those that it makes redundant.
             for (_, lease) in exact
                 .iter()
-                .filter(|(held, lease)| resource.stands_for(held) && claim.mode >= lease.mode)
+                .filter(|(held, lease)| resource.stands_for(held) && replaces(claim, lease))
             {
                 plan.edit(lease).moved.insert(resource.key().to_owned());
             }
             let cover = self
                 .held_around(seats, resource)
-                .find(|lease| lease.mode >= claim.mode)
+                .find(|lease| satisfies(lease, claim))
                 .filter(|_| exact.is_empty());
             match cover {
                 Some(lease) if has_terms_of(lease, claim) => {
@@ -248,7 +249,7 @@ impl Engine {
             }
             // New terms for a part of a lease split that part off, and leave the rest as it was.
             let is_part = edit.named.len() + edit.moved.len() < edit.lease.resources.len();
-            if is_part && edit.lease.mode == claim.mode && !has_terms_of(&edit.lease, claim) {
+            if is_part && is_as_strong(&edit.lease, claim) && !has_terms_of(&edit.lease, claim) {
                 let keys: BTreeSet<String> = edit
                     .named
                     .drain(..)
@@ -320,15 +321,29 @@ impl Engine {
     }
 }
 
+/// Whether the lease keeps off everyone whom the claim would.
+fn satisfies(lease: &Lease, claim: &Claim) -> bool {
+    lease.mode >= claim.mode && (lease.zone.is_empty() || lease.zone == claim.zone)
+}
+
+/// Whether the claim keeps off everyone whom the lease does.
+fn replaces(claim: &Claim, lease: &Lease) -> bool {
+    claim.mode >= lease.mode && (claim.zone.is_empty() || claim.zone == lease.zone)
+}
+
+fn is_as_strong(lease: &Lease, claim: &Claim) -> bool {
+    lease.mode == claim.mode && lease.zone == claim.zone
+}
+
 fn has_terms_of(lease: &Lease, claim: &Claim) -> bool {
-    lease.mode == claim.mode
+    is_as_strong(lease, claim)
         && lease.renewal == claim.renewal
         && (claim.keep_ttl || lease.ttl_ms == claim.ttl_ms)
         && (claim.reason.is_empty() || lease.reason == claim.reason)
         && (claim.origin.is_empty() || lease.origin == claim.origin)
 }
 
-/// The mode stays: a claim never downgrades a lease.
+/// The mode and the zone stay: a claim never downgrades a lease.
 fn take_terms(lease: &mut Lease, claim: &Claim) {
     lease.renewal = claim.renewal;
     if !claim.keep_ttl {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Engine;
+use super::blocking::Wanted;
 use super::waiting::distinct;
 use crate::{Event, EventKind, Lease, LeaseId, Party, Rejection, Reply, Resource, Selection, Text};
 
@@ -120,8 +121,19 @@ impl Engine {
             agent: to,
             session: None,
         };
+        // A zone is part of where a lease came from, and ends with that.
+        let zone = if origin == lease.origin {
+            lease.zone.clone()
+        } else {
+            Text::default()
+        };
+        let wanted = Wanted {
+            resources: &lease.resources,
+            mode: lease.mode,
+            zone: &zone,
+        };
         // The giver's other leases may overlap this one, and would then be the recipient's rivals.
-        let refusal = self.conflicts(&recipient, &lease.resources, lease.mode, Some(lease));
+        let refusal = self.conflicts(&recipient, wanted, Some(lease));
         if !refusal.conflicts.is_empty() {
             return Reply::Refused(refusal);
         }
@@ -136,6 +148,7 @@ impl Engine {
             holder: seat.holder,
             renewed_at,
             origin,
+            zone,
             ..lease
         };
         let kind = EventKind::Transferred {

@@ -202,8 +202,7 @@ impl Engine {
                         state
                             .index
                             .against(wanted, waiter.claim.mode)
-                            .next()
-                            .is_some()
+                            .any(|entry| self.meets(entry, &waiter.claim.zone, wanted))
                     })
             };
             // Walk the smaller side.

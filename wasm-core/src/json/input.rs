@@ -82,6 +82,7 @@ fn claim(fields: &mut Fields) -> Result<Claim, InputError> {
         keep_ttl: ttl_ms.is_none(),
         renewal: fields.optional("renewal", renewal)?.unwrap_or_default(),
         origin: Text::default(),
+        zone: Text::default(),
     };
     // Checked before the step, whose expiries and answers an error could not carry.
     crate::engine::checked(claim)

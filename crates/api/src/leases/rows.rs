@@ -106,6 +106,9 @@ pub struct LeaseDetails {
     pub resources: Resources,
     #[serde(default, skip_serializing_if = "is_default")]
     pub mode: LeaseMode,
+    /// An edit hook's lease that other checkouts' hooks may share.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub exclusive_in_checkout: bool,
     pub reason: String,
     pub claimed_at: String,
     #[serde(flatten)]
@@ -119,11 +122,16 @@ pub struct LeaseDetails {
 
 impl LeaseDetails {
     pub(super) fn line(&self, id: &str) -> String {
+        let reach = if self.exclusive_in_checkout {
+            " in its checkout"
+        } else {
+            self.mode.suffix()
+        };
         format!(
             "{} holds {}{}{} {}. claim_id {}, fence {}.{}",
             printable(&self.owner),
             self.resources,
-            self.mode.suffix(),
+            reach,
             remark(&self.reason),
             self.expiry,
             printable(id),

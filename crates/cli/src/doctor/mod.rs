@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 
 use leasehold_api::text::printable;
 use leasehold_api::{Outcome, Status, VERSION};
-use leasehold_client::checkout::{self, Checkout, Checkouts};
+use leasehold_client::checkout::{self, Checkout, Checkouts, OnBranches};
 use leasehold_client::settings::Settings;
 use leasehold_protect::editors::{Editor, ServerEnvironment};
 use leasehold_protect::setup::{self, Check, GitHooks, Health, Launcher, Records};
@@ -49,6 +49,7 @@ pub async fn run(settings: &Settings, output: Output) -> Result<i32, Outcome> {
             checks.extend([
                 Check::ok("config", config),
                 project(settings, &checkout, &folder),
+                branches(&checkout, &folder),
             ]);
             checks.extend(
                 server::check(settings, &checkout)
@@ -160,6 +161,19 @@ fn project(settings: &Settings, checkout: &Checkout, root: &Path) -> Check {
             "run `leasehold init`",
         )
     }
+}
+
+/// Neither mode is a fault, so a suggestion is no warning.
+fn branches(checkout: &Checkout, root: &Path) -> Check {
+    let mode = match checkout.policy.branches {
+        OnBranches::Inform => "inform: hooks keep agents apart only within a checkout",
+        OnBranches::Block => "block: one checkout has a file at a time",
+    };
+    let suggestion = setup::branches_suggestion(root).map(|text| format!("; {text}"));
+    Check::ok(
+        "branches",
+        format!("{mode}{}", suggestion.unwrap_or_default()),
+    )
 }
 
 fn editors(settings: &Settings, root: &Path) -> Vec<Check> {

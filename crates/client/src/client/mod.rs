@@ -61,6 +61,8 @@ pub struct Control {
     pub directory: Option<PathBuf>,
     /// Set by an edit hook: the names under which its conversation has called tools.
     pub hook: Option<Names>,
+    /// Set by an edit hook: see [`Origin::confined`].
+    pub confined: bool,
 }
 
 impl Control {
@@ -77,6 +79,7 @@ impl Control {
             machine: protection::label(&gethostname::gethostname().to_string_lossy()),
             editor: protection::label(&speaker.editor),
             news: self.hook.is_some(),
+            confined: self.confined,
         }
     }
 }

@@ -17,8 +17,9 @@ use std::fmt;
 use std::ops::Deref;
 use std::str::FromStr;
 
-use leasehold_api::catalogue::INSTRUCTIONS;
+use leasehold_api::catalogue::{INSTRUCTIONS, INSTRUCTIONS_TO_INFORM};
 use leasehold_api::text::quoted;
+use leasehold_client::checkout::OnBranches;
 pub use profile::*;
 pub(crate) use speaker::editor_process;
 pub use speaker::{McpCall, control_of_call, speaker_of_environment};
@@ -28,11 +29,15 @@ pub(crate) const SERVER: &str = "leasehold";
 
 /// The server's instructions, for an agent in an editor. A subagent that named itself would keep
 /// its leases when it ends, and so block its parent.
-pub fn instructions() -> String {
+pub fn instructions(branches: OnBranches) -> String {
+    let instructions = match branches {
+        OnBranches::Block => INSTRUCTIONS,
+        OnBranches::Inform => INSTRUCTIONS_TO_INFORM,
+    };
     let editors = Editor::all().filter(|editor| editor.identity.identifies_subagents);
     let titles: Vec<&str> = editors.map(|editor| editor.title).collect();
     format!(
-        "{INSTRUCTIONS}\n\nThese editors name their subagents, so there leave `agent` out: {}.",
+        "{instructions}\n\nThese editors name their subagents, so there leave `agent` out: {}.",
         titles.join(", ")
     )
 }

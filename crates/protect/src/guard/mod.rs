@@ -12,7 +12,7 @@ use leasehold_api::leases::Blocked;
 use leasehold_api::protection::{Origin, PATHS, Request};
 use leasehold_api::{Invalid, Outcome, Status, text};
 use leasehold_client::Client;
-use leasehold_client::checkout::{self, OnGuard, OnOffline};
+use leasehold_client::checkout::{self, OnGuard, OnOffline, PathList};
 use leasehold_client::identity::Speaker;
 use leasehold_client::settings::{self, Settings};
 use leasehold_core::Resource;
@@ -40,6 +40,21 @@ pub(crate) struct Taken {
     committed: Paths,
     /// What a merge brings in. That is no new work, but it changes files under others in the checkout.
     arriving: Paths,
+}
+
+impl Taken {
+    /// Takes out the paths that are in the list.
+    fn split_off(&mut self, list: &PathList) -> Self {
+        let listed = |paths: &mut Paths| {
+            paths
+                .extract_if(.., |path, _| list.contains(path))
+                .collect()
+        };
+        Self {
+            committed: listed(&mut self.committed),
+            arriving: listed(&mut self.arriving),
+        }
+    }
 }
 
 impl From<Paths> for Taken {
@@ -128,11 +143,18 @@ impl Committer {
         let Some(mode) = mode(self.choice.as_deref(), only_warn, policy.guard)? else {
             return Ok(None);
         };
-        let taken = taken()?;
-        let outcome = self.ask_server(&taken).await;
+        let mut taken = taken()?;
+        taken.split_off(&policy.ignore);
+        let mut warned_of = taken.split_off(&policy.warn);
+        let mut outcome = self.ask_server(&taken).await;
+        let is_rest_free = outcome.is_ok();
+        if is_rest_free {
+            outcome = self.ask_server(&warned_of).await;
+        }
+        taken.committed.append(&mut warned_of.committed);
         let is_objection = match outcome.status() {
             Status::Ok => false,
-            Status::Conflict => true,
+            Status::Conflict => !is_rest_free,
             _ => policy.offline == OnOffline::Block,
         };
         let mut ruling = Ruling {

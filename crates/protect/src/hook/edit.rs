@@ -5,21 +5,25 @@ use std::path::{Path, PathBuf};
 
 use leasehold_api::catalogue::CommonArgs;
 use leasehold_api::leases::{
-    Claim, ClaimArgs, ClaimsList, ClaimsListArgs, LeasePage, LeaseRow, NewResources,
+    Blocked, Claim, ClaimArgs, ClaimsList, ClaimsListArgs, LeasePage, LeaseRow, NewResources,
     RenewedResources,
 };
 use leasehold_api::protection::{self, StaleCopies, StaleRow};
 use leasehold_api::{Outcome, Status, text};
 use leasehold_client::checkout::{self, Checkouts, OnOffline};
 use leasehold_client::{Client, Control};
+use leasehold_core::fold;
 
 use super::decide::Hook;
+use super::terms::{self, Edited, Reach, Terms};
 use super::{Verdict, news};
 
 const TTL_SECS: i64 = 300;
 const WAIT_SECS: i64 = 3;
 /// Each file of a patch costs a request.
 const SYMBOL_FILES_MAX: usize = 10;
+/// How often an edit that goes ahead in spite of clashes asks for the rest of its files.
+const CLAIMS_MAX: usize = 5;
 
 impl Hook {
     pub(super) async fn claim_for_edit(&self, paths: &[String]) -> Verdict {
@@ -27,18 +31,21 @@ impl Hook {
         for (root, files) in self.by_checkout(paths) {
             let (client, control) = self.client(&self.speaker, &root);
             self.speaker.record_visit(&self.settings.home, &root);
-            // Only a patch with more files than one claim takes is claimed in parts.
-            for files in files.chunks(protection::PATHS) {
-                let mut outcome = claim(&client, &control, files).await;
-                news::collect(&self.settings.home, &self.speaker, &mut outcome);
-                match outcome.status() {
-                    Status::Ok => {
-                        warnings.extend(stale_rows(&outcome).iter().map(StaleRow::line));
-                        self.warn_of_symbols(&client, &control, files, &outcome)
-                            .await;
+            for (terms, files) in terms::sort(&client.checkouts, files) {
+                let control = Control {
+                    confined: terms.reach == Reach::Checkout,
+                    ..control.clone()
+                };
+                for files in files.chunks(protection::PATHS) {
+                    match self.claim_on(&terms, &client, &control, files).await {
+                        Ok(more) => warnings.extend(more),
+                        Err(outcome) if outcome.status() == Status::Conflict => {
+                            return Verdict::Block(refusal(&outcome, terms.reach));
+                        }
+                        Err(failure) => {
+                            return unchecked(checkout::policy_at(&root).offline, &failure);
+                        }
                     }
-                    Status::Conflict => return Verdict::Block(refusal(&outcome)),
-                    _ => return unchecked(checkout::policy_at(&root).offline, &outcome),
                 }
             }
         }
@@ -47,6 +54,42 @@ impl Hook {
         } else {
             Verdict::Warn(warnings.join("\n"))
         }
+    }
+
+    /// Returns the warnings, or the answer that leaves the edit without its lease.
+    async fn claim_on(
+        &self,
+        terms: &Terms,
+        client: &Client,
+        control: &Control,
+        files: &[Edited],
+    ) -> Result<Vec<String>, Outcome> {
+        let mut warnings = Vec::new();
+        let mut files = Vec::from_iter(files);
+        let wait_secs = if terms.only_warns { 0 } else { WAIT_SECS };
+        for _ in 0..CLAIMS_MAX {
+            let paths: Vec<_> = files.iter().map(|file| file.given.clone()).collect();
+            let mut outcome = claim(client, control, &paths, wait_secs).await;
+            news::collect(&self.settings.home, &self.speaker, &mut outcome);
+            if outcome.is_ok() {
+                warnings.extend(stale_rows(&outcome).iter().map(StaleRow::line));
+                self.warn_of_symbols(client, control, &paths, &outcome)
+                    .await;
+                break;
+            }
+            if !terms.only_warns || outcome.status() != Status::Conflict {
+                return Err(outcome);
+            }
+            warnings.push(clash(&outcome));
+            // A claim is all or nothing, and the files that are free still need their lease.
+            let held = outcome.part::<Blocked>().unwrap_or_default().conflicts;
+            let held: BTreeSet<_> = held.iter().map(|row| fold(&row.requested.path)).collect();
+            files.retain(|file| !held.contains(&fold(&file.name)));
+            if files.is_empty() || files.len() == paths.len() {
+                break;
+            }
+        }
+        Ok(warnings)
     }
 
     /// An agent that holds one symbol of a file may edit the file, and nothing checks where. So it
@@ -151,12 +194,12 @@ fn nested_roots(folder: &Path) -> Vec<PathBuf> {
     roots
 }
 
-async fn claim(client: &Client, control: &Control, files: &[String]) -> Outcome {
+async fn claim(client: &Client, control: &Control, files: &[String], wait_secs: i64) -> Outcome {
     let args = ClaimArgs {
         paths: Some(files.to_vec()),
         reason: Some("editing".to_owned()),
         ttl_secs: Some(TTL_SECS),
-        wait_secs: Some(WAIT_SECS),
+        wait_secs: Some(wait_secs),
         brief: Some(false),
         ..ClaimArgs::default()
     };
@@ -169,22 +212,37 @@ fn stale_rows(outcome: &Outcome) -> Vec<StaleRow> {
     outcome.part::<StaleCopies>().unwrap_or_default().stale
 }
 
-fn refusal(outcome: &Outcome) -> String {
-    let (cause, advice) = if !stale_rows(outcome).is_empty() {
-        (
-            "your copy is out of date",
-            "Get the change, reread the file, then edit it.",
-        )
+fn cause(conflict: &Outcome) -> &'static str {
+    if stale_rows(conflict).is_empty() {
+        "another agent is working there"
     } else {
-        (
-            "another agent is working there",
-            "Do not change it by other means. Work on something else and try again later, or call \
-             Leasehold's `claim` with `wait_secs` to queue for it. If the holder is you, `claim` \
-             it again under that name.",
-        )
-    };
-    let mut lines = vec![format!("Leasehold stopped this edit: {cause}.")];
+        "your copy is out of date"
+    }
+}
+
+fn clash(outcome: &Outcome) -> String {
+    let mut lines = vec![format!(
+        "Leasehold lets this edit go ahead, but {}.",
+        cause(outcome)
+    )];
     lines.extend(text::details(outcome));
+    lines.push("Reread the file, and keep what others have changed.".to_owned());
+    lines.join("\n")
+}
+
+fn refusal(outcome: &Outcome, reach: Reach) -> String {
+    let advice = if stale_rows(outcome).is_empty() {
+        "Do not change it by other means. Work on something else and try again later, or call \
+         Leasehold's `claim` with `wait_secs` to queue for it. If the holder is you, `claim` it \
+         again under that name."
+    } else {
+        "Get the change, reread the file, then edit it."
+    };
+    let mut lines = vec![format!("Leasehold stopped this edit: {}.", cause(outcome))];
+    lines.extend(text::details(outcome));
+    if reach == Reach::Unmergeable {
+        lines.push("Such a file cannot be merged, so one checkout has it at a time.".to_owned());
+    }
     lines.push(advice.to_owned());
     lines.join("\n")
 }

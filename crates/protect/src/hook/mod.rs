@@ -10,6 +10,7 @@ mod patch;
 mod reach;
 mod read;
 mod shell;
+mod terms;
 mod watch;
 
 use std::path::PathBuf;

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::files::read_text;
 use super::launcher::{self, Launcher};
-use super::{PROJECT_FILE, json, script, server_entry, toml, user_file};
+use super::{INFORM_MEANS, PROJECT_FILE, json, script, server_entry, toml, user_file};
 use crate::editors::{Editor, Format, SERVER, ServerEnvironment, SettingsFile};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,6 +66,13 @@ pub fn is_pinned(root: &Path) -> bool {
     read_text(&root.join(PROJECT_FILE))
         .and_then(|(text, _)| toml::read(&text))
         .is_ok_and(|settings| toml::is_pinned(&settings))
+}
+
+/// What to tell a project whose settings choose no mode for branches.
+pub fn branches_suggestion(root: &Path) -> Option<String> {
+    let settings = read_text(&root.join(PROJECT_FILE)).and_then(|(text, _)| toml::read(&text));
+    let has_chosen = settings.is_ok_and(|settings| settings["branches"].is_string());
+    (!has_chosen).then(|| format!("put `branches = \"inform\"` in {PROJECT_FILE}, {INFORM_MEANS}"))
 }
 
 /// Whether any of the editor's files in this checkout mentions Leasehold, even a file that no

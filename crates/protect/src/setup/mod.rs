@@ -23,7 +23,8 @@ use files::{Files, Stripped};
 pub use git_hook::GitHooks;
 pub use hook_line::Scope;
 pub use inspect::{
-    Check, Health, check_editor, has_user_hooks, is_found, is_pinned, is_set_up, launcher_in_use,
+    Check, Health, branches_suggestion, check_editor, has_user_hooks, is_found, is_pinned,
+    is_set_up, launcher_in_use,
 };
 pub use launcher::Launcher;
 pub use plugin::plugin_files;
@@ -33,6 +34,8 @@ pub use remaining::remaining_steps;
 use crate::editors::{Editor, Format, SettingsFile};
 
 /// A project's own settings, at its root.
+const INFORM_MEANS: &str =
+    "so that agents in different checkouts can edit one file, and hear of real conflicts";
 const PROJECT_FILE: &str = ".leasehold.toml";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -183,10 +186,23 @@ impl Setup {
 
     /// Names the project in its settings, unless they name one already.
     pub fn pin(&self, project: &str) -> Step {
-        let result = self.files.add(&self.root.join(PROJECT_FILE), |text| {
-            toml::pin(text, project)
-        });
-        self.step(PROJECT_FILE, format!("project {project}"), result)
+        let path = self.root.join(PROJECT_FILE);
+        let is_new = !path.exists();
+        let result = self
+            .files
+            .add(&path, |text| toml::pin(text, project, is_new));
+        let note = if is_new {
+            Some(format!(
+                "{PROJECT_FILE} has `branches = \"inform\"`, {INFORM_MEANS}. With \"block\", one checkout has a file at a time."
+            ))
+        } else {
+            inspect::branches_suggestion(&self.root)
+                .map(|suggestion| format!("To work in several checkouts, {suggestion}."))
+        };
+        Step {
+            note: note.filter(|_| result.is_ok()),
+            ..self.step(PROJECT_FILE, format!("project {project}"), result)
+        }
     }
 
     /// Undoes only this user's own [`Setup::pin`]. A name that someone else put there may be all

@@ -1,6 +1,7 @@
 //! The Claude Code plugin and its Agent Skill, which `cargo xtask docs` writes into the repository.
 
 use leasehold_api::VERSION;
+use leasehold_client::checkout::OnBranches;
 use serde_json::json;
 
 use super::{Scope, Wanted};
@@ -11,6 +12,26 @@ const DESCRIPTION: &str =
 const SKILL_USE: &str = "Use before changing files in a project that has .leasehold.toml, and when Leasehold stops an edit or a commit.";
 const SKILL_COMMANDS: &str = "Without the MCP tools, use the shell: `leasehold claim PATH... --reason TEXT`, `leasehold renew`, \
     `leasehold release` and `leasehold claims`. Exit code 1 is a conflict. `leasehold doctor` checks the set-up.";
+
+/// One skill serves every project, so it has the steps of each mode, and then what they share.
+fn instructions_for_both_modes() -> String {
+    let texts = [OnBranches::Inform, OnBranches::Block].map(editors::instructions);
+    let [inform, block] = [0, 1].map(|at| Vec::from_iter(texts[at].split("\n\n")));
+    let (shared, inform): (Vec<_>, Vec<_>) =
+        inform.into_iter().partition(|part| block.contains(part));
+    let block: Vec<_> = block
+        .into_iter()
+        .filter(|part| !shared.contains(part))
+        .collect();
+    let sections = [
+        ("If `.leasehold.toml` has `branches = \"inform\"`", inform),
+        ("Otherwise", block),
+        ("In both cases", shared),
+    ];
+    sections
+        .map(|(title, parts)| format!("## {title}\n\n{}", parts.join("\n\n")))
+        .join("\n\n")
+}
 
 /// Each file's path from the repository's root, and its text.
 pub fn plugin_files() -> Result<Vec<(&'static str, String)>, String> {
@@ -28,7 +49,7 @@ pub fn plugin_files() -> Result<Vec<(&'static str, String)>, String> {
         "owner": author,
         "plugins": [{"name": SERVER, "source": "./claude-plugin", "description": DESCRIPTION}],
     });
-    let instructions = editors::instructions();
+    let instructions = instructions_for_both_modes();
     let skill = format!(
         "---\nname: {SERVER}\ndescription: {DESCRIPTION}. {SKILL_USE}\n---\n\n{instructions}\n\n{SKILL_COMMANDS}\n"
     );

@@ -53,7 +53,8 @@ pub fn is_pinned(settings: &Value) -> bool {
     })
 }
 
-pub fn pin(text: &str, project: &str) -> Result<String, String> {
+/// Only a new file gets a mode for branches, since a team that has the file may rely on blocking.
+pub fn pin(text: &str, project: &str, is_new: bool) -> Result<String, String> {
     edit(text, |document| {
         if !is_pinned(&plain(document.as_item())) {
             let field = if document.contains_key("id") {
@@ -62,6 +63,9 @@ pub fn pin(text: &str, project: &str) -> Result<String, String> {
                 "project"
             };
             set(document.as_table_mut(), field, project.into());
+        }
+        if is_new {
+            set(document.as_table_mut(), "branches", "inform".into());
         }
         Ok(())
     })

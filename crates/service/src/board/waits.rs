@@ -277,6 +277,7 @@ fn claim_paths(turn: &mut Turn<'_>, wait: &Wait, party: &Party, next: &NextTask)
         keep_ttl: true,
         renewal: Renewal::Activity,
         origin: wait.origin.as_str().into(),
+        zone: "".into(),
     };
     let reply = turn.step(Command::Claim {
         by: party.clone(),

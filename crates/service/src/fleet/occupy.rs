@@ -145,6 +145,7 @@ impl JobRun<'_, '_> {
         let ttl_ms = self.lease_length_ms(devices, ttl_secs);
         let claim = Claim {
             origin: "".into(),
+            zone: "".into(),
             resources: locks(devices),
             mode: Mode::Exclusive,
             reason: "".into(),

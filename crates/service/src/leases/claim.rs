@@ -15,6 +15,7 @@ pub(super) fn claim(turn: &mut Turn<'_>, (caller, input): (Caller, ClaimInput)) 
     claim.origin = caller.origin.stored().into();
     let is_hook = caller.origin.hook.is_some();
     if is_hook {
+        claim.zone = conversation::zone_of(turn, &caller.origin, &claim);
         conversation::narrow_to_unheld(turn, &caller.party, &caller.origin, &mut claim)?;
         if claim.resources.is_empty() {
             turn.answer(caller.answer(Outcome::ok()));

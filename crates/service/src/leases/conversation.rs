@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 
 use leasehold_api::protection::{Origin, is_named_after};
 use leasehold_core::{
-    Claim, Command, Held, LeaseId, Mode, Party, Reply, Resource, Selection, limits,
+    Claim, Command, Held, LeaseId, Mode, Party, Reply, Resource, ResourceKind, Selection, Text,
+    limits,
 };
 
 use super::LOOKED_AT;
@@ -65,11 +66,32 @@ fn edit_lock(file: &Resource) -> Option<Resource> {
     Resource::lock(&format!("editing {end}")).ok()
 }
 
-/// The leases on a resource, but for those that the caller's claim would simply renew.
-fn found_on(turn: &Turn<'_>, by: &Party, origin: &Origin, resource: &Resource) -> Vec<Found> {
+/// A hook's checkout, if it asks to be confined to that. It gets no zone for a file with more
+/// leases than are looked at, so their number stays bounded.
+pub(super) fn zone_of(turn: &Turn<'_>, origin: &Origin, claim: &Claim) -> Text {
+    let has_room = |file: &Resource| {
+        file.kind() == ResourceKind::Path
+            && turn.engine().overlapping(file).nth(LOOKED_AT - 1).is_none()
+    };
+    if origin.confined && claim.resources.iter().all(has_room) {
+        origin.checkout.as_str().into()
+    } else {
+        Text::default()
+    }
+}
+
+/// The leases on a resource, but for those that a claim from `zone` would pass or simply renew.
+fn found_on(
+    turn: &Turn<'_>,
+    by: &Party,
+    origin: &Origin,
+    zone: &str,
+    resource: &Resource,
+) -> Vec<Found> {
     let leases = turn.engine().overlapping(resource).take(LOOKED_AT);
     let is_hooks = |held: &Held<'_>| Origin::of_stored(&held.lease.origin).hook.is_some();
     leases
+        .filter(|(name, held)| !held.lease.is_apart(name, zone, resource))
         .filter(|(_, held)| {
             held.holder.agent != by.agent || is_hooks(held) != origin.hook.is_some()
         })
@@ -93,7 +115,7 @@ pub(super) fn narrow_to_unheld(
 ) -> Result<()> {
     let mut active = BTreeSet::new();
     for file in std::mem::take(&mut claim.resources) {
-        let found = found_on(turn, by, origin, &file);
+        let found = found_on(turn, by, origin, &claim.zone, &file);
         let is_uncontested = found.iter().all(|lease| lease.kin != Kin::Other);
         let covering = |kin| {
             let mut leases = found.iter();
@@ -133,7 +155,7 @@ pub(super) fn adopt_hook_leases(
     claim: &mut Claim,
 ) -> Result<()> {
     for resource in &claim.resources {
-        for found in found_on(turn, by, origin, resource) {
+        for found in found_on(turn, by, origin, &claim.zone, resource) {
             if !found.is_hooks || found.kin == Kin::Other {
                 continue;
             }

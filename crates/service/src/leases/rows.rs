@@ -15,7 +15,8 @@ pub(crate) fn lease(turn: &Turn<'_>, held: Held<'_>) -> LeaseDetails {
     LeaseDetails {
         owner: turn.name(&held.holder.agent),
         resources: Resources::of(&lease.resources),
-        mode: lease.mode.into(),
+        mode: lease.mode_in_project().into(),
+        exclusive_in_checkout: !lease.zone.is_empty(),
         reason: lease.reason.to_string(),
         claimed_at: time::format(lease.claimed_at),
         expiry: Expiry::new(turn.now, held.expires_at),

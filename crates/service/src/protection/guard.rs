@@ -47,7 +47,8 @@ impl Commit<'_> {
     }
 
     fn conflict(&self, turn: &Turn<'_>, file: &Resource, only_here: bool) -> Option<Conflict> {
-        let leases: Vec<_> = turn.engine().overlapping(file).take(LOOKED_AT).collect();
+        let mut leases: Vec<_> = turn.engine().overlapping(file).take(LOOKED_AT).collect();
+        leases.retain(|(name, held)| !held.lease.is_apart(name, &self.origin.checkout, file));
         // Two agents that hold different symbols of one file must both be able to commit it.
         let is_own_part = |held: &Held<'_>| held.lease.mode == Mode::Exclusive && self.owns(held);
         if !self.deletes && leases.iter().any(|(_, held)| is_own_part(held)) {
