@@ -145,6 +145,9 @@ pub struct Change {
     /// `None` until it is committed.
     pub commit: Option<String>,
     pub pushed: bool,
+    /// One digest of all the lines that its pushed branch adds to the file and removes from it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delta: Option<String>,
 }
 
 impl Change {
@@ -155,6 +158,7 @@ impl Change {
             .into_iter()
             .flatten()
             .all(is_id)
+            && self.delta.iter().all(|delta| is_word(delta, ID_BYTES))
             && is_word(&self.checkout, ID_BYTES)
             && is_word(&self.branch, BRANCH_BYTES)
     }
@@ -174,9 +178,9 @@ impl Change {
         ]
     }
 
-    /// The file is as it was, so an earlier report is withdrawn.
+    /// The file is as it was, so the earlier report in this slot is withdrawn.
     pub fn is_undone(&self) -> bool {
-        self.blob == self.base && self.commit.is_none()
+        self.blob == self.base
     }
 }
 
@@ -201,6 +205,9 @@ pub enum Request {
         agent: String,
         changes: Vec<Change>,
         watched: Vec<(String, String)>,
+        /// Paths that git could not be asked about. Each is kept like a lapse.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        unchecked: Vec<Change>,
     },
     /// Other copies' changes to these paths.
     Changes { origin: Origin, paths: Vec<String> },
@@ -340,6 +347,13 @@ impl Part for StaleCopies {
 }
 
 impl StaleRow {
+    /// The same for as long as there is nothing new to do about it, so that a hook says it once.
+    pub fn key(&self) -> String {
+        let to_merge = self.command.as_ref().and(self.commit.as_deref());
+        let parts = [&self.path, &self.branch, to_merge.unwrap_or_default()];
+        format!("stale {}", parts.join("\0"))
+    }
+
     pub fn line(&self) -> String {
         let Self {
             path,

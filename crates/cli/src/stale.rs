@@ -6,7 +6,7 @@ use leasehold_api::{Invalid, Outcome};
 use leasehold_client::Client;
 use leasehold_client::settings::Settings;
 use leasehold_core::Resource;
-use leasehold_protect::{copies, tracker};
+use leasehold_protect::{copies, editors, tracker};
 use serde::Deserialize;
 
 use crate::output::Output;
@@ -37,7 +37,8 @@ pub async fn run(
             }
         });
     } else {
-        let outcome = copies::list_stale(&client, &resources).await?;
+        let speaker = editors::speaker_of_environment();
+        let outcome = copies::list_stale(&client, speaker.as_ref(), &resources).await?;
         let Listed { count } = outcome.reply()?;
         output.show(&outcome, || match count {
             0 => "This copy has every change that others have reported.".to_owned(),

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use leasehold_api::protection::BRANCH_BYTES;
 
-use crate::{Git, directories};
+use crate::{Failure, Git, directories};
 
 /// The most paths that go on one command line.
 const ARGUMENTS_MAX: usize = 100;
@@ -120,9 +120,37 @@ impl Repository {
         }
     }
 
-    /// Git writes it on each change of branch.
-    pub fn head_file(&self) -> PathBuf {
+    fn head_file(&self) -> PathBuf {
         self.own.join("HEAD")
+    }
+
+    /// A file that git writes on each change of branch.
+    pub fn switch_file(&self) -> PathBuf {
+        let tables = self.own.join("reftable/tables.list");
+        if tables.exists() {
+            tables
+        } else {
+            self.head_file()
+        }
+    }
+
+    /// False only if the branch that a [`Head`] named is known to be gone.
+    pub fn has_branch(&self, branch: &str) -> bool {
+        let name = format!("refs/heads/{branch}");
+        // The name may have been cut, by up to a character more than was needed.
+        if branch == "HEAD" || branch.len() + 4 > BRANCH_BYTES || self.common.join(&name).is_file()
+        {
+            return true;
+        }
+        let lookup = Git::in_checkout(&self.root).args(&["show-ref", "--verify", "--quiet", &name]);
+        let is_missing = matches!(
+            lookup.run(),
+            Err(Failure::Exited {
+                code: Some(1),
+                complaint: None
+            })
+        );
+        !is_missing || self.branch() == branch
     }
 
     pub fn is_shallow(&self) -> bool {

@@ -17,6 +17,8 @@ export const news = {
     const other = world.addWorktree();
     world.rivalClaims("src/a.txt", other);
     world.sh("sed -i s/first/changed/ src/a.txt && git commit -qam changed && leasehold --agent rival release", other);
+    // Only a change on its upstream or base branch makes a copy stale in every mode.
+    world.sh("git branch -q --set-upstream-to other");
     const agent = await world.start("a");
     assert.match(await agent.edits("src/a.txt"), /rival/);
 

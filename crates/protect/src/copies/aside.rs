@@ -29,7 +29,7 @@ pub fn set_aside(
     if away.is_empty() {
         return Vec::new();
     }
-    let (head, reported) = (repository.head(), ledger.local_changes());
+    let head = repository.head();
     let observed = |(path, blob): (&str, Option<&str>)| {
         let resource = as_resource(path)?;
         let mut watches = entries.iter().map(|(_, watch)| watch);
@@ -42,7 +42,7 @@ pub fn set_aside(
             blob: blob.map(str::to_owned),
             ..Change::default()
         };
-        if change.is_undone() || reported.iter().any(|it| it.change.slot() == change.slot()) {
+        if change.is_undone() || ledger.find(&change).is_some() {
             return None;
         }
         let local = LocalChange {
@@ -53,6 +53,8 @@ pub fn set_aside(
             },
             change,
             away_until: Some(SystemTime::now() + AWAY),
+            read_at: None,
+            is_on_base: false,
         };
         Some(Observed {
             local,

@@ -1,24 +1,26 @@
-//! Decides which of others' changes a checkout lacks, and how it can get them.
+//! Decides which of others' changes a checkout lacks, and where it can get them.
 
 use std::collections::BTreeSet;
 use std::io;
 
-use leasehold_api::protection::{Change, Recorded, StaleRow, StaleState};
+use leasehold_api::protection::{Change, Recorded, StaleState};
+use leasehold_client::checkout::OnBranches;
 use leasehold_core::Resource;
 use leasehold_git::Repository;
 
-/// Commits that are searched for a change's content, which a rebase or a squash keeps.
-const HISTORY_MAX: &str = "-2000";
+use super::landed::{file, landings};
+use super::sources::{Source, Sources};
+
 /// Changes that are looked for on their branch, which takes a few runs of git each.
 const LOOKED_UP_MAX: usize = 20;
 
 pub struct Stale {
-    record: Recorded,
-    state: StaleState,
-}
-
-fn file(change: &Change) -> &str {
-    change.path.strip_prefix("./").unwrap_or(&change.path)
+    pub record: Recorded,
+    pub state: StaleState,
+    /// The upstream or base branch that has the change, or will have it.
+    pub source: Option<Source>,
+    /// The source has it, as last fetched.
+    pub has_landed: bool,
 }
 
 impl Stale {
@@ -30,90 +32,61 @@ impl Stale {
         Resource::path(&self.record.change.path).is_ok_and(|changed| changed.overlaps(resource))
     }
 
-    pub fn row(&self) -> StaleRow {
-        let Recorded {
-            change, changed_by, ..
-        } = &self.record;
-        // Only a checked object id goes into the command, never a name that another agent chose.
-        let merge = format!(
-            "git merge {}",
-            change
-                .commit
-                .as_deref()
-                .and_then(|id| id.get(..12))
-                .unwrap_or_default()
-        );
-        let fetch = format!("git fetch origin && {merge}");
-        let abandoned = "If it was abandoned, `leasehold stale --dismiss PATH` clears this.";
-        let (command, advice) = match self.state {
-            StaleState::Fetched => (
-                Some(&merge),
-                format!("Before editing, run `{merge}`. {abandoned}"),
-            ),
-            StaleState::Pushed => (
-                Some(&fetch),
-                format!("Before editing, run `{fetch}`. {abandoned}"),
-            ),
-            StaleState::Unpushed => (
-                None,
-                format!(
-                    "It is not pushed yet. Once it is, run `{fetch}` before editing. {abandoned}"
-                ),
-            ),
-            StaleState::Uncommitted => (
-                None,
-                format!(
-                    "It is not committed yet. Ask for it, or edit other files first. {abandoned}"
-                ),
-            ),
-            StaleState::Unknown => (
-                None,
-                "Your copy could not be checked against it. Fetch, or ask, before editing."
-                    .to_owned(),
-            ),
-        };
-        StaleRow {
-            path: file(change).to_owned(),
-            changed_by: changed_by.clone(),
-            branch: change.branch.clone(),
-            commit: change.commit.clone(),
-            state: self.state,
-            command: command.cloned(),
-            advice,
-        }
+    fn change(&self) -> &Change {
+        &self.record.change
+    }
+
+    /// Whether merging the upstream or the base branch would bring it.
+    fn can_be_had(&self) -> bool {
+        self.has_landed || (self.source.is_some() && self.change().pushed)
     }
 }
 
 /// The changes that this copy lacks, or may lack.
-pub fn judge(repository: &Repository, mut records: Vec<Recorded>) -> Vec<Stale> {
-    // The server's word is not taken for what goes into git's arguments.
-    records.retain(|record| {
-        record.change.is_well_formed() && Resource::path(&record.change.path).is_ok()
+pub fn judge(repository: &Repository, mut records: Vec<Recorded>, mode: OnBranches) -> Vec<Stale> {
+    // The server's word is not taken for what goes into git's arguments. A server of release 0.1
+    // keeps a commit that was withdrawn.
+    records.retain(|Recorded { change, lapsed, .. }| {
+        change.is_well_formed()
+            && Resource::path(&change.path).is_ok()
+            && (*lapsed || !change.is_undone())
     });
-    let (lapsed, known): (Vec<_>, Vec<_>) = records.into_iter().partition(|record| record.lapsed);
-    let unknown = |record| Stale {
+    if records.is_empty() {
+        return Vec::new();
+    }
+    let sources = Sources::read(repository).unwrap_or_default();
+    let unknown = |record: Recorded| Stale {
+        source: sources.remote_of(&record.change.branch).cloned(),
         record,
         state: StaleState::Unknown,
+        has_landed: false,
     };
-    let mut stale =
-        lacking(repository, &known).unwrap_or_else(|_| known.into_iter().map(unknown).collect());
+    let (lapsed, known): (Vec<_>, Vec<_>) = records.into_iter().partition(|record| record.lapsed);
+    let all = || Vec::from_iter(known.iter().cloned().map(unknown));
+    let mut stale = lacking(repository, &sources, all(), mode).unwrap_or_else(|_| all());
+    if mode == OnBranches::Inform {
+        stale.retain(Stale::can_be_had);
+        return stale;
+    }
     for record in lapsed {
         let Ok(held) = Resource::path(&record.change.path) else {
             continue;
         };
-        if !stale.iter().any(|known| {
-            known.record.change.checkout == record.change.checkout && known.overlaps(&held)
-        }) {
+        let is_known = |it: &Stale| it.change().checkout == record.change.checkout;
+        if !stale.iter().any(|it| is_known(it) && it.overlaps(&held)) {
             stale.push(unknown(record));
         }
     }
     // A worktree, or a clone that has fetched, may know more than the copy last reported.
-    for entry in stale
-        .iter_mut()
-        .filter(|entry| entry.record.change.commit.is_none())
-        .take(LOOKED_UP_MAX)
-    {
-        if let Some(commit) = on_its_branch(repository, &entry.record) {
+    let uncommitted = stale.iter_mut().filter(|it| it.change().commit.is_none());
+    for entry in uncommitted.take(LOOKED_UP_MAX) {
+        if let Some((commit, tip)) = on_its_branch(repository, &entry.record) {
+            let is_there = |source: &&Source| {
+                source.branch == entry.record.change.branch && source.tip.as_ref() == Some(&tip)
+            };
+            if let Some(source) = sources.all.iter().find(is_there) {
+                (entry.source, entry.has_landed) = (Some(source.clone()), true);
+            }
             entry.record.change.commit = Some(commit);
             entry.state = StaleState::Fetched;
         }
@@ -121,108 +94,133 @@ pub fn judge(repository: &Repository, mut records: Vec<Recorded>) -> Vec<Stale> 
     stale
 }
 
-fn lacking(repository: &Repository, records: &[Recorded]) -> io::Result<Vec<Stale>> {
+fn lacking(
+    repository: &Repository,
+    sources: &Sources,
+    mut open: Vec<Stale>,
+    mode: OnBranches,
+) -> io::Result<Vec<Stale>> {
     let head = repository.head().commit;
-    let present = repository.present(
-        records
-            .iter()
-            .filter_map(|record| record.change.commit.as_ref()),
-    )?;
-    let mut unmerged = head.as_ref().map_or(Ok(present.clone()), |head| {
-        repository.not_in(head, present.iter())
-    })?;
-    // A merge that has stopped at a conflict can only be finished by editing the file.
-    if !unmerged.is_empty()
-        && let Some(theirs) = repository.object_id("MERGE_HEAD")
-    {
-        let beyond = repository.not_in(&theirs, unmerged.iter())?;
-        unmerged.retain(|commit| beyond.contains(commit));
+    find_in_sources(repository, sources, head.as_deref(), &mut open)?;
+    if mode == OnBranches::Inform {
+        open.retain(Stale::can_be_had);
     }
-    let is_merged = |commit: &String| present.contains(commit) && !unmerged.contains(commit);
-    let mut open: Vec<&Recorded> = records
-        .iter()
-        .filter(|record| !record.change.commit.as_ref().is_some_and(is_merged))
-        .collect();
-
-    let on_disk = repository.blobs_on_disk(open.iter().map(|record| file(&record.change)))?;
-    open.retain(|record| on_disk.get(file(&record.change)) != record.change.blob.as_ref());
-
-    if let Some(head) = head
-        && !open.is_empty()
-    {
-        let paths: Vec<&str> = open
-            .iter()
-            .map(|record| file(&record.change))
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .collect();
-        // A squash or a cherry-pick that has stopped at a conflict also needs the file edited.
-        let in_conflict = repository.run_on(&["ls-files", "--unmerged"], &paths, "")?;
-        let commits = repository.run(&["rev-list", HISTORY_MAX, &head], "")?;
-        let history = repository.differences(
-            &["diff-tree", "--stdin", "--root", "--no-commit-id"],
-            &paths,
-            &commits,
-        )?;
-        open.retain(|Recorded { change, .. }| {
-            // Newest first. Content from before the change's own start is no sign of it: it may be
-            // a revert.
-            let versions = history
-                .iter()
-                .filter(|version| version.path == file(change))
-                .map(|version| &version.after);
-            !versions
-                .take_while(|blob| **blob != change.base)
-                .any(|blob| *blob == change.blob)
-                && !change
-                    .blob
-                    .as_ref()
-                    .is_some_and(|blob| in_conflict.contains(blob))
-        });
+    let on_disk = repository.blobs_on_disk(open.iter().map(|it| file(it.change())))?;
+    open.retain(|it| on_disk.get(file(it.change())) != it.change().blob.as_ref());
+    if let Some(head) = &head {
+        drop_landed(repository, head, &mut open)?;
     }
-    let state = |change: &Change| match &change.commit {
-        None => StaleState::Uncommitted,
-        Some(commit) if present.contains(commit) => StaleState::Fetched,
-        // The commit may lie beyond the end of a shallow history.
-        Some(_)
-            if change.pushed
-                && repository.is_shallow()
-                && on_disk.get(file(change)) != change.base.as_ref() =>
-        {
-            StaleState::Unknown
-        }
-        Some(_) if change.pushed => StaleState::Pushed,
-        Some(_) => StaleState::Unpushed,
-    };
-    Ok(open
-        .into_iter()
-        .map(|record| Stale {
-            state: state(&record.change),
-            record: record.clone(),
-        })
-        .collect())
+    if open.is_empty() {
+        return Ok(open);
+    }
+    // A merge, squash or cherry-pick that has stopped at a conflict needs the file edited.
+    if let Some(theirs) = repository.object_id("MERGE_HEAD") {
+        drop_landed(repository, &theirs, &mut open)?;
+    }
+    let paths = BTreeSet::from_iter(open.iter().map(|it| file(it.change())));
+    let in_conflict = repository.run_on(&["ls-files", "--unmerged"], &Vec::from_iter(paths), "")?;
+    open.retain(|it| !(it.change().blob.as_ref()).is_some_and(|blob| in_conflict.contains(blob)));
+
+    let present = repository.present(open.iter().filter_map(|it| it.change().commit.as_ref()))?;
+    for entry in &mut open {
+        let change = &entry.record.change;
+        entry.state = match &change.commit {
+            None => StaleState::Uncommitted,
+            Some(commit) if present.contains(commit) => StaleState::Fetched,
+            // The commit may lie beyond the end of a shallow history.
+            Some(_)
+                if change.pushed
+                    && repository.is_shallow()
+                    && on_disk.get(file(change)) != change.base.as_ref() =>
+            {
+                StaleState::Unknown
+            }
+            Some(_) if change.pushed => StaleState::Pushed,
+            Some(_) => StaleState::Unpushed,
+        };
+    }
+    let dead = repository.not_in("--all", present.iter())?;
+    follow_rewrites(repository, &dead, open)
 }
 
-/// The commit that holds this change on its branch, if this repository has it and has not merged
-/// it.
+/// Marks the changes that an upstream or base branch has, and gives each its commit there.
+fn find_in_sources(
+    repository: &Repository,
+    sources: &Sources,
+    head: Option<&str>,
+    open: &mut [Stale],
+) -> io::Result<()> {
+    let tips = sources.all.iter().filter_map(|source| source.tip.as_ref());
+    let mut ahead = match head {
+        Some(head) => repository.not_in(head, tips.filter(|tip| *tip != head))?,
+        None => tips.cloned().collect(),
+    };
+    for source in &sources.all {
+        let Some(tip) = source.tip.as_ref().filter(|tip| ahead.remove(*tip)) else {
+            continue;
+        };
+        let rest = Vec::from_iter(open.iter_mut().filter(|it| !it.has_landed));
+        let changes = Vec::from_iter(rest.iter().map(|it| it.change()));
+        let found = landings(repository, &changes, tip)?;
+        for (entry, commit) in rest.into_iter().zip(found) {
+            if commit.is_some() {
+                entry.record.change.commit = commit;
+                (entry.source, entry.has_landed) = (Some(source.clone()), true);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn drop_landed(repository: &Repository, tip: &str, open: &mut Vec<Stale>) -> io::Result<()> {
+    let changes = Vec::from_iter(open.iter().map(Stale::change));
+    let mut found = landings(repository, &changes, tip)?.into_iter();
+    open.retain(|_| found.next().flatten().is_none());
+    Ok(())
+}
+
+/// A commit that no branch leads to was amended, rebased or abandoned. Its change counts only if
+/// its branch still has it.
+fn follow_rewrites(
+    repository: &Repository,
+    dead: &BTreeSet<String>,
+    mut open: Vec<Stale>,
+) -> io::Result<Vec<Stale>> {
+    let is_dead = |it: &Stale| (it.change().commit.as_ref()).is_some_and(|id| dead.contains(id));
+    let branches = open.iter().filter(|it| is_dead(it));
+    let branches = BTreeSet::from_iter(branches.map(|it| it.change().branch.clone()));
+    let branches = branches.iter().take(LOOKED_UP_MAX);
+    for (branch, tip) in branches.flat_map(|it| tips_of(repository, it).map(move |tip| (it, tip))) {
+        let is_its = |it: &&mut Stale| is_dead(it) && it.change().branch == *branch;
+        let rest = Vec::from_iter(open.iter_mut().filter(is_its));
+        let changes = Vec::from_iter(rest.iter().map(|it| it.change()));
+        let found = landings(repository, &changes, &tip)?;
+        for (entry, commit) in rest.into_iter().zip(found) {
+            if commit.is_some() {
+                entry.record.change.commit = commit;
+            }
+        }
+    }
+    open.retain(|it| !is_dead(it));
+    Ok(open)
+}
+
+/// Where this repository has another copy's branch.
+fn tips_of(repository: &Repository, branch: &str) -> impl Iterator<Item = String> {
+    let places = ["refs/heads", "refs/remotes/origin"].into_iter();
+    places.filter_map(move |refs| repository.object_id(&format!("{refs}/{branch}")))
+}
+
+/// The commit that holds this change on its branch, and that branch's tip, if this repository has
+/// it and has not merged it.
 fn on_its_branch(
     repository: &Repository,
     Recorded { change, lapsed, .. }: &Recorded,
-) -> Option<String> {
-    ["refs/heads", "refs/remotes/origin"]
-        .iter()
-        .find_map(|refs| {
-            let tip = format!("{refs}/{}", change.branch);
-            let commit = repository.line(&[
-                "--literal-pathspecs",
-                "rev-list",
-                "-1",
-                &tip,
-                "^HEAD",
-                "--",
-                file(change),
-            ])?;
-            let blob = || repository.object_id(&format!("{commit}:{}", file(change)));
-            (*lapsed || blob() == change.blob).then_some(commit)
-        })
+) -> Option<(String, String)> {
+    tips_of(repository, &change.branch).find_map(|tip| {
+        let last = ["rev-list", "-1", &tip, "^HEAD", "--", file(change)];
+        let commit = repository.line(&[&["--literal-pathspecs"], &last[..]].concat())?;
+        let blob = || repository.object_id(&format!("{commit}:{}", file(change)));
+        (*lapsed || blob() == change.blob).then_some((commit, tip))
+    })
 }

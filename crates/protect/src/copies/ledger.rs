@@ -11,6 +11,7 @@ use std::time::{Duration, SystemTime};
 use leasehold_api::protection::Change;
 use leasehold_client::{checkout, digest};
 use leasehold_core::Resource;
+use leasehold_git::Repository;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -29,7 +30,7 @@ pub struct Watch {
     pub existed: bool,
 }
 
-/// A reported change that others cannot fetch yet.
+/// A reported change of which there may be more to say.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LocalChange {
     pub watch: Watch,
@@ -37,6 +38,26 @@ pub struct LocalChange {
     /// The change has left the disk, and may come back until then.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub away_until: Option<SystemTime>,
+    /// A file that has not been written since then need not be read again.
+    #[serde(default)]
+    pub read_at: Option<SystemTime>,
+    /// It has reached the base branch, so it outlasts its checkout.
+    #[serde(default)]
+    pub is_on_base: bool,
+}
+
+impl LocalChange {
+    /// Whether its checkout or its branch has been deleted.
+    pub fn is_orphan(&self) -> bool {
+        Repository::open(&self.watch.root).is_none_or(|it| !it.has_branch(&self.change.branch))
+    }
+}
+
+impl Watch {
+    /// The server would have forgotten its changes by now.
+    pub fn is_old(&self) -> bool {
+        self.at.elapsed().is_ok_and(|age| age > CHANGE_KEPT)
+    }
 }
 
 #[derive(Clone)]
@@ -113,34 +134,56 @@ impl Ledger {
         let _ = fs::remove_file(entry);
     }
 
+    /// The changes that others cannot fetch yet, and those whose branch or checkout has gone.
     pub fn local_changes(&self) -> Vec<LocalChange> {
-        let is_old =
-            |entry: &Path| modified(entry).and_then(|at| at.elapsed().ok()) > Some(CHANGE_KEPT);
-        let entries = files(&self.0.join("pending"));
-        entries
-            .filter_map(|entry| {
-                if is_old(&entry) {
-                    Self::end(&entry);
-                    None
-                } else {
-                    read(&entry)
-                }
-            })
-            .collect()
+        let mut all = Vec::from_iter(changes_in(&self.0.join("pending")));
+        for branch in files(&self.0.join("settled")) {
+            // One entry speaks for its whole branch.
+            let mut changes = changes_in(&branch).peekable();
+            match changes.peek().map(LocalChange::is_orphan) {
+                Some(true) => all.extend(changes),
+                Some(false) => {}
+                None => drop(fs::remove_dir(&branch)),
+            }
+        }
+        all
+    }
+
+    /// A change's entry while it is pending, and once it only waits for its branch to go.
+    fn entries_of(&self, change: &Change) -> [PathBuf; 2] {
+        let name = digest::of(&change.slot());
+        let branch = digest::of(&[&change.checkout, &change.branch]);
+        let settled = self.0.join("settled").join(branch);
+        [self.0.join("pending").join(&name), settled.join(name)]
+    }
+
+    /// What this machine has reported in that change's slot.
+    pub fn find(&self, change: &Change) -> Option<LocalChange> {
+        self.entries_of(change).iter().find_map(|entry| read(entry))
     }
 
     /// Keeps a change that has been reported, until there is no more to say of it.
     pub fn note(&self, local: &LocalChange, is_final: bool) {
-        let entry = self
-            .0
-            .join("pending")
-            .join(digest::of(&local.change.slot()));
-        if is_final {
-            Self::end(&entry);
-        } else {
-            write(&entry, local);
+        let [pending, settled] = self.entries_of(&local.change);
+        let is_settled = is_final && !local.is_on_base && !local.change.is_undone();
+        for (entry, is_kept) in [(pending, !is_final), (settled, is_settled)] {
+            if is_kept {
+                write(&entry, local);
+            } else {
+                Self::end(&entry);
+            }
         }
     }
+}
+
+fn changes_in(folder: &Path) -> impl Iterator<Item = LocalChange> + use<> {
+    files(folder).filter_map(|entry| {
+        if modified(&entry).and_then(|at| at.elapsed().ok()) > Some(CHANGE_KEPT) {
+            Ledger::end(&entry);
+            return None;
+        }
+        read(&entry)
+    })
 }
 
 fn files(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

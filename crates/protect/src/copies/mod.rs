@@ -1,12 +1,15 @@
 //! Stale copies: what this machine's checkouts have changed under lease, and what they lack.
 
+mod advice;
 mod aside;
 mod judge;
 pub mod landed;
 mod ledger;
 mod observe;
 mod reflog;
+mod refresh;
 mod reports;
+mod sources;
 mod tracker;
 
 pub(crate) use tracker::{Occasion, finish_turn, note_work, release_claims};

@@ -11,9 +11,10 @@ use leasehold_core::{Resource, ResourceKind};
 use leasehold_git::{Head, Repository};
 
 use super::CHANGES_MAX;
-use super::aside::AWAY;
+use super::landed::add_deltas;
 use super::ledger::{LocalChange, Watch};
 use super::reflog::Reflog;
+use super::sources::Sources;
 
 /// A change to report.
 pub struct Observed {
@@ -35,7 +36,7 @@ impl Watch {
             Err(_) => {
                 self.existed
                     || Repository::open(&self.root)
-                        .is_some_and(|own| was_written_since(&own.head_file(), self.at))
+                        .is_some_and(|own| was_written_since(&own.switch_file(), self.at))
             }
         }
     }
@@ -48,7 +49,7 @@ impl Watch {
 }
 
 /// Also true of a file that is gone.
-fn was_written_since(path: &Path, since: SystemTime) -> bool {
+pub fn was_written_since(path: &Path, since: SystemTime) -> bool {
     path.symlink_metadata()
         .ok()
         .is_none_or(|meta| is_from(&meta, since))
@@ -109,7 +110,7 @@ fn changes_since(
     start: Option<&str>,
     watches: &[&Watch],
 ) -> io::Result<Vec<LocalChange>> {
-    let head = repository.head();
+    let (head, read_at) = (repository.head(), SystemTime::now());
     let has_pattern = watches
         .iter()
         .any(|watch| watch.resource.kind() == ResourceKind::Pattern);
@@ -118,8 +119,21 @@ fn changes_since(
     if !has_pattern {
         paths.extend(watches.iter().map(|watch| watch.resource.split_anchor().0));
     }
+    // There may be thousands of watches, nearly all of one file each.
+    let (mut by_file, mut wider) = (BTreeMap::new(), Vec::new());
+    for watch in watches {
+        if let Some(file) = watch.resource.without_anchor() {
+            by_file.entry(file.key().to_owned()).or_insert(*watch);
+        }
+        let path = repository.root.join(watch.resource.split_anchor().0);
+        if !path.is_file() {
+            wider.push(*watch);
+        }
+    }
     let watch_of = |path: &str| {
-        as_resource(path).and_then(|file| Some((*watches.iter().find(|w| w.covers(&file))?, file)))
+        let file = as_resource(path)?;
+        let covering = || wider.iter().find(|watch| watch.covers(&file));
+        Some((*by_file.get(file.key()).or_else(covering)?, file))
     };
     let tree = repository.tree(head.commit.as_deref())?;
 
@@ -129,8 +143,9 @@ fn changes_since(
         .map(|watch| watch.at)
         .min()
         .unwrap_or(UNIX_EPOCH);
-    if head.commit.as_deref() != start || was_written_since(&repository.head_file(), since) {
+    if head.commit.as_deref() != start || was_written_since(&repository.switch_file(), since) {
         let reflog = Reflog::read(repository)?;
+        let mut seen = BTreeSet::new();
         for tip in [head.clone()]
             .into_iter()
             .chain(reflog.branches_left(repository, since, &head))
@@ -139,12 +154,9 @@ fn changes_since(
                 watch_of(path).is_some()
             })?;
             // A branch that has been merged into the present one says nothing more.
-            let is_new = |change: &Change| {
-                changes
-                    .iter()
-                    .all(|known| (&known.path, &known.commit) != (&change.path, &change.commit))
-            };
-            changes.extend(found.into_iter().filter(is_new).collect::<Vec<_>>());
+            let is_new =
+                |change: &Change| seen.insert((change.path.clone(), change.commit.clone()));
+            changes.extend(found.into_iter().filter(is_new));
         }
     }
 
@@ -207,18 +219,20 @@ fn changes_since(
             },
             change,
             away_until: None,
+            read_at: Some(read_at),
+            is_on_base: false,
         })
     };
     Ok(changes.into_iter().filter_map(local).collect())
 }
 
-fn with_pushes(repository: &Repository, changes: Vec<LocalChange>) -> io::Result<Vec<Observed>> {
-    let commits = || {
-        changes
-            .iter()
-            .filter_map(|local| local.change.commit.as_ref())
-    };
-    let has_remote = commits().next().is_some() && repository.line(&["remote"]).is_some();
+/// Finds which of these changes are pushed. A commit is final then, or if there is no remote.
+pub fn with_pushes(
+    repository: &Repository,
+    changes: Vec<LocalChange>,
+) -> io::Result<Vec<Observed>> {
+    let commits = || changes.iter().filter_map(|it| it.change.commit.as_ref());
+    let has_remote = commits().next().is_some() && !repository.run(&["remote"], "")?.is_empty();
     let unpushed = if has_remote {
         repository.not_in("--remotes", commits())?
     } else {
@@ -230,105 +244,21 @@ fn with_pushes(repository: &Repository, changes: Vec<LocalChange>) -> io::Result
         local.change.pushed = is_final && has_remote;
         Observed { local, is_final }
     };
-    Ok(changes.into_iter().map(observed).collect())
-}
-
-/// Whether the newest stash holds this content, so that it may well come back.
-fn is_stashed(repository: &Repository, change: &Change) -> bool {
-    let blob_in = |stash| repository.object_id(&format!("{stash}:{}", change.path));
-    change.blob.is_some()
-        && ["refs/stash", "refs/stash^3"]
-            .into_iter()
-            .any(|stash| blob_in(stash) == change.blob)
-}
-
-/// What has become of earlier changes since they were reported: committed, rebased, pushed or
-/// undone.
-pub fn refresh(earlier: Vec<LocalChange>) -> io::Result<Vec<Observed>> {
-    let mut by_root: BTreeMap<_, Vec<LocalChange>> = BTreeMap::new();
-    for local in earlier {
-        by_root
-            .entry(local.watch.root.clone())
-            .or_default()
-            .push(local);
-    }
-    let mut news = Vec::new();
-    for (root, earlier) in by_root {
-        let undone = |old: &LocalChange| Observed {
-            local: LocalChange {
-                change: Change {
-                    blob: old.change.base.clone(),
-                    ..old.change.clone()
-                },
-                ..old.clone()
-            },
-            is_final: true,
-        };
-        let Some(repository) = Repository::open(&root) else {
-            // Work that was never committed has gone with its checkout.
-            let gone = |old: LocalChange| {
-                if old.change.commit.is_none() {
-                    undone(&old)
-                } else {
-                    Observed {
-                        local: old,
-                        is_final: true,
-                    }
-                }
-            };
-            news.extend(earlier.into_iter().map(gone));
-            continue;
-        };
-        let branch = repository.branch();
-        let rewritten = repository.not_in(
-            "HEAD",
-            earlier.iter().filter_map(|old| old.change.commit.as_ref()),
-        )?;
-        let (open, committed): (Vec<LocalChange>, Vec<LocalChange>) =
-            earlier.into_iter().partition(|old| {
-                old.change
-                    .commit
-                    .as_ref()
-                    .is_none_or(|commit| old.change.branch == branch && rewritten.contains(commit))
-            });
-        let mut now = observe(&open.iter().map(|old| old.watch.clone()).collect::<Vec<_>>())?;
-        for old in &open {
-            let is_same = |new: &Observed| new.local.change.slot() == old.change.slot();
-            match now.iter().position(is_same) {
-                Some(at) if now[at].local.change == old.change && old.away_until.is_none() => {
-                    now.swap_remove(at);
-                }
-                Some(_) => {}
-                None if old.change.commit.is_none() && is_stashed(&repository, &old.change) => {}
-                None if old.change.commit.is_none() => {
-                    let is_committed = now
-                        .iter()
-                        .any(|new| new.local.change.path == old.change.path);
-                    let mut gone = undone(old);
-                    match old.away_until {
-                        _ if is_committed => {}
-                        Some(until) if until > SystemTime::now() => continue,
-                        Some(_) => {}
-                        // It may only be stashed, so it is watched a little longer.
-                        None => {
-                            gone.local.away_until = Some(SystemTime::now() + AWAY);
-                            gone.is_final = false;
-                        }
-                    }
-                    news.push(gone);
-                }
-                None => news.push(Observed {
-                    local: old.clone(),
-                    is_final: true,
-                }),
+    let mut all = Vec::from_iter(changes.into_iter().map(observed));
+    if all.iter().any(|it| it.is_final) {
+        let sources = Sources::read(repository)?;
+        let mut side = Vec::new();
+        for Observed { local, .. } in all.iter_mut().filter(|it| it.is_final) {
+            local.is_on_base = sources.base.as_ref() == Some(&local.change.branch);
+            if local.change.pushed && !local.is_on_base {
+                side.push(&mut local.change);
             }
         }
-        news.extend(now);
-        news.extend(
-            with_pushes(&repository, committed)?
-                .into_iter()
-                .filter(|observed| observed.is_final),
-        );
+        let base = sources.base.as_ref().and_then(|it| sources.remote_of(it));
+        if let Some(tip) = base.and_then(|source| source.tip.as_ref()) {
+            // A delta only helps, and a partial clone may lack what it is made from.
+            let _ = add_deltas(repository, tip, side.into_iter());
+        }
     }
-    Ok(news)
+    Ok(all)
 }

@@ -121,28 +121,31 @@ impl Reflog {
         };
         let mut differences =
             repository.differences(&["diff-tree", &repository.tree(start)?, end], paths, "")?;
-        differences.retain(|difference| is_wanted(&difference.path));
-        let touched = match &self.own {
-            Some(own) if differences.len() > TRACED_MAX => {
-                Some(touched_by(repository, own, start, paths)?)
-            }
-            _ => None,
+        differences.retain(|it| it.before != it.after && is_wanted(&it.path));
+        let last_commit = |path: &str| {
+            let arguments = ["--literal-pathspecs", "rev-list", "-1", end, "--", path];
+            let found = repository.run(&arguments, "")?.trim().to_owned();
+            let is_own = self.own.as_ref().is_none_or(|own| own.contains(&found));
+            io::Result::Ok((is_own && !found.is_empty()).then_some(found))
         };
+        let is_traced = differences.len() <= TRACED_MAX;
+        let mut touched = None;
         let mut changes = Vec::new();
         for difference in differences.into_iter().take(CHANGES_MAX) {
-            let commit = match &touched {
-                Some(touched) if touched.contains(&difference.path) => tip.commit.clone(),
-                Some(_) => None,
-                None => repository
-                    .line(&[
-                        "--literal-pathspecs",
-                        "rev-list",
-                        "-1",
-                        end,
-                        "--",
-                        &difference.path,
-                    ])
-                    .filter(|commit| self.own.as_ref().is_none_or(|own| own.contains(commit))),
+            let path = &difference.path;
+            let commit = match &self.own {
+                None => last_commit(path)?,
+                Some(own) => match is_traced.then(|| last_commit(path)) {
+                    Some(Ok(commit)) => commit,
+                    // A treeless clone cannot trace a file through the commits that it has pulled.
+                    _ => {
+                        let touched = match &touched {
+                            Some(touched) => touched,
+                            None => &*touched.insert(touched_by(repository, own, start, paths)?),
+                        };
+                        touched.contains(path).then(|| end.to_owned())
+                    }
+                },
             };
             if commit.is_some() {
                 changes.push(Change {

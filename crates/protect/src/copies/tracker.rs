@@ -11,12 +11,14 @@ use leasehold_api::outcome::is_default;
 use leasehold_api::protection::{CHANGES, Origin, Request, StaleCopies, StaleRow};
 use leasehold_api::{Outcome, Status};
 use leasehold_client::checkout::OnStale;
+use leasehold_client::identity::Speaker;
 use leasehold_client::{Caller, Client, Control, CopyTracker, Grant, OnReleased, Tracking};
 use leasehold_core::{Mode, Resource, ResourceKind};
 use leasehold_git::Repository;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::advice;
 use super::aside::set_aside;
 use super::judge::Stale;
 use super::ledger::{Ledger, Watch};
@@ -152,7 +154,8 @@ async fn check_grant(reporter: Arc<Reporter>, caller: Caller<'_>, mut grant: Gra
     let mut stale = Vec::new();
     if changes.is_some() {
         let origin = caller.control.origin(grant.checkout);
-        let found = Box::pin(reporter.stale(repository, &origin, &granted, changes)).await;
+        let mode = grant.checkout.policy.branches;
+        let found = Box::pin(reporter.stale(repository, &origin, &granted, changes, mode)).await;
         stale = found.unwrap_or_default();
     }
     let mut new = granted;
@@ -171,7 +174,9 @@ async fn check_grant(reporter: Arc<Reporter>, caller: Caller<'_>, mut grant: Gra
             start_watching(&reporter, caller, &grant, repository, span);
             grant.outcome
         };
-    let listed = cut_aside(stale.len(), stale.iter().map(Stale::row));
+    let (home, speaker) = (caller.client.home(), caller.control.speaker.as_ref());
+    let rows = advice::rows(home, &repository.root, speaker, &stale);
+    let listed = cut_aside(rows.len(), rows.into_iter());
     outcome.and(&StaleCopies {
         stale: listed.rows,
         stale_more: listed.more,
@@ -257,11 +262,9 @@ async fn report_held(
                 .map(|(entry, _)| entry),
         );
     }
-    if reporter.report_changes(&entries).await {
-        own
-    } else {
-        Vec::new()
-    }
+    let done = reporter.report_release(&entries).await;
+    own.retain(|entry| done.contains(entry));
+    own
 }
 
 /// When hook leases are released.
@@ -310,7 +313,7 @@ pub async fn finish_turn(
     let outcome = project.protect(finish).await;
     if outcome.is_ok() {
         end_all(&entries);
-        reporter.sweep().await;
+        reporter.sweep_leases(Vec::new()).await;
     }
     Some(outcome)
 }
@@ -362,7 +365,11 @@ pub async fn note_work(
 }
 
 /// The changes to these paths that the working directory's checkout lacks.
-pub async fn list_stale(client: &Client, paths: &[Resource]) -> Result<Outcome, Outcome> {
+pub async fn list_stale(
+    client: &Client,
+    speaker: Option<&Speaker>,
+    paths: &[Resource],
+) -> Result<Outcome, Outcome> {
     let (checkout, project) = client.here()?;
     let Some(repository) = checkout.tracked() else {
         return Err(Outcome::failure(
@@ -372,8 +379,12 @@ pub async fn list_stale(client: &Client, paths: &[Resource]) -> Result<Outcome, 
     };
     let origin = Control::default().origin(&checkout);
     let reporter = Reporter::new(client.home(), &project);
-    let stale = reporter.stale(repository, &origin, paths, None).await?;
-    let listed = cut(stale.len(), stale.iter().map(Stale::row));
+    let mode = checkout.policy.branches;
+    let stale = reporter
+        .stale(repository, &origin, paths, None, mode)
+        .await?;
+    let rows = advice::rows(client.home(), &repository.root, speaker, &stale);
+    let listed = cut(rows.len(), rows.into_iter());
     Ok(Outcome::of(&StaleListing {
         count: stale.len(),
         stale: listed.rows,

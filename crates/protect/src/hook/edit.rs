@@ -72,7 +72,9 @@ impl Hook {
             let mut outcome = claim(client, control, &paths, wait_secs).await;
             news::collect(&self.settings.home, &self.speaker, &mut outcome);
             if outcome.is_ok() {
-                warnings.extend(stale_rows(&outcome).iter().map(StaleRow::line));
+                let mut stale = stale_rows(&outcome);
+                stale.retain(|row| news::is_unsaid(&self.settings.home, &self.speaker, &row.key()));
+                warnings.extend(stale.iter().map(StaleRow::line));
                 self.warn_of_symbols(client, control, &paths, &outcome)
                     .await;
                 break;
@@ -236,7 +238,7 @@ fn refusal(outcome: &Outcome, reach: Reach) -> String {
          Leasehold's `claim` with `wait_secs` to queue for it. If the holder is you, `claim` it \
          again under that name."
     } else {
-        "Get the change, reread the file, then edit it."
+        "Once your copy has the change, reread the file, then edit it."
     };
     let mut lines = vec![format!("Leasehold stopped this edit: {}.", cause(outcome))];
     lines.extend(text::details(outcome));

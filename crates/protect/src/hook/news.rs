@@ -11,6 +11,7 @@ use leasehold_api::board::{Brief, Inbox};
 use leasehold_api::catalogue::ToolInfo;
 use leasehold_api::leases::News;
 use leasehold_api::mcp::ToolResult;
+use leasehold_api::protection::StaleCopies;
 use leasehold_api::text::counted;
 use leasehold_api::{Outcome, Set, Status};
 use leasehold_client::Control;
@@ -49,6 +50,11 @@ pub fn post(home: &Path, to: &Speaker, key: &str, text: &str) {
 /// Takes back what was posted under `key`, if it has yet to be said.
 pub(crate) fn withdraw(home: &Path, to: &Speaker, key: &str) {
     outbox::change(home, to, |outbox| outbox.mark_said(key));
+}
+
+/// Whether the model has yet to hear what `key` stands for. From now on it counts as heard.
+pub(super) fn is_unsaid(home: &Path, to: &Speaker, key: &str) -> bool {
+    outbox::change(home, to, |outbox| outbox.mark_said(key)).unwrap_or(true)
 }
 
 /// Whether the speaker has had a result from a server, which may therefore have news for it.
@@ -116,6 +122,9 @@ pub fn tool_result(
             let news = outbox::change(home, to, |outbox| {
                 for item in &shown {
                     outbox.mark_said(&item.key);
+                }
+                for row in outcome.part::<StaleCopies>().unwrap_or_default().stale {
+                    outbox.mark_said(&row.key());
                 }
                 take(outbox)
             });

@@ -22,6 +22,7 @@ pub(crate) use self::look::{Moment, begin, look};
 use self::record::Record;
 pub(crate) use self::record::tidy;
 pub use self::status::GitState;
+pub(crate) use self::status::changed_files;
 
 /// A checkout's uncommitted changes, as the last hook there found them.
 #[derive(Clone)]

@@ -15,16 +15,15 @@ use crate::leases::LOOKED_AT;
 const LAPSED_PATHS: usize = 50;
 
 impl Protection {
-    /// Each entry of `watched` has a checkout and a path.
-    pub(super) fn report(
+    /// With `lapsed`, only the paths are known.
+    pub(super) fn record(
         &mut self,
         turn: &Turn<'_>,
         by: &Party,
         changes: Vec<Change>,
-        watched: &[(String, String)],
-    ) -> Result<Reported, Failure> {
+        lapsed: bool,
+    ) -> Result<(), Failure> {
         let files = read_paths(changes.iter().map(|change| &change.path))?;
-        let paths = read_paths(watched.iter().map(|(_, path)| path))?;
         if !changes.iter().all(Change::is_well_formed) {
             let problem = "must name git objects by their whole ids";
             return Err(Invalid::new("changes", problem).into());
@@ -33,10 +32,23 @@ impl Protection {
             let record = Recorded {
                 change,
                 changed_by: turn.name(&by.agent),
-                lapsed: false,
+                lapsed,
             };
             self.changes.put(turn.sql, turn.now, file, &record)?;
         }
+        Ok(())
+    }
+
+    /// Each entry of `watched` has a checkout and a path.
+    pub(super) fn report(
+        &mut self,
+        turn: &Turn<'_>,
+        by: &Party,
+        changes: Vec<Change>,
+        watched: &[(String, String)],
+    ) -> Result<Reported, Failure> {
+        let paths = read_paths(watched.iter().map(|(_, path)| path))?;
+        self.record(turn, by, changes, false)?;
         let mut left_ms = Vec::new();
         for ((checkout, _), path) in watched.iter().zip(paths) {
             let left = turn

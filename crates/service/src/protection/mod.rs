@@ -96,7 +96,12 @@ impl Protection {
                 agent,
                 changes,
                 watched,
-            } => Outcome::of(&self.report(turn, &party(line, &agent)?, changes, &watched)?),
+                unchecked,
+            } => {
+                let by = party(line, &agent)?;
+                self.record(turn, &by, unchecked, true)?;
+                Outcome::of(&self.report(turn, &by, changes, &watched)?)
+            }
             Request::Changes { origin, paths } => {
                 Outcome::of(&self.others_changes(turn, &origin, &read_paths(&paths)?)?)
             }

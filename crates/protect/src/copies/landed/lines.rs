@@ -39,7 +39,7 @@ impl Texts {
     }
 
     /// A file that does not exist reads as empty.
-    fn get(&self, id: &Option<String>) -> Option<&[u8]> {
+    pub fn get(&self, id: &Option<String>) -> Option<&[u8]> {
         match id {
             Some(id) => self.0.get(id).map(Vec::as_slice),
             None => Some(&[]),

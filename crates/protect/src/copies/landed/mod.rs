@@ -1,5 +1,6 @@
 //! Whether a change is in a commit: by merge, rebase or squash, whatever else touched the file.
 
+mod delta;
 mod history;
 mod lines;
 
@@ -9,15 +10,17 @@ use std::io;
 use leasehold_api::protection::Change;
 use leasehold_git::Repository;
 
+pub(super) use self::delta::add_deltas;
 use self::history::Step;
 use self::lines::Texts;
 
 /// A file's newest versions, in which a change's lines are looked for.
 const COMPARED_MAX: usize = 30;
 
-/// Whether `tip` has this change. Only its `path`, `base`, `blob` and `commit` count.
+/// Whether `tip` has this change. Only its `path`, `base`, `blob`, `commit` and `delta` count.
 ///
-/// A change that was mixed with other edits is found only if this repository has both of its blobs.
+/// A change that was mixed with other edits is found by its delta, or else if this repository has
+/// both of its blobs.
 pub fn has_landed(repository: &Repository, change: &Change, tip: &str) -> io::Result<bool> {
     let found = landings(repository, &[change], tip)?;
     Ok(found.iter().any(Option::is_some))
@@ -62,7 +65,11 @@ pub fn landings(
     });
     let texts = Texts::read(repository, blobs.flatten())?;
     for (change, at, steps) in mixed {
-        let step = texts.first_with(repository, change, &steps[..steps.len().min(COMPARED_MAX)])?;
+        let steps = &steps[..steps.len().min(COMPARED_MAX)];
+        let step = match delta::last_of_run(&texts, change, steps) {
+            None => texts.first_with(repository, change, steps)?,
+            found => found,
+        };
         *at = step.map(|step| step.commit.clone());
     }
     Ok(found)

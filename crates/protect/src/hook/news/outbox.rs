@@ -55,11 +55,11 @@ impl Outbox {
         }
     }
 
-    /// The model has heard this by another way.
-    pub fn mark_said(&mut self, key: &str) {
+    /// The model has heard this by another way. Returns whether the key is new.
+    pub fn mark_said(&mut self, key: &str) -> bool {
         let key = digest(key);
-        self.remember(&key);
         self.waiting.retain(|item| item.key != key);
+        self.remember(&key)
     }
 
     /// Takes out as much as may be said at one time, oldest first.

@@ -1,5 +1,9 @@
 //! Stale copies, with real worktrees and clones.
 
+mod advice;
+mod forgetting;
+mod reporting;
+
 use std::path::{Path, PathBuf};
 
 use crate::support::*;
@@ -30,6 +34,20 @@ impl Agent<'_> {
         done
     }
 
+    fn git(&self, line: &str) -> String {
+        git(&self.copy, &Vec::from_iter(line.split(' ')))
+    }
+
+    /// Commits [`lines`] to `f`, under a lease.
+    fn edits(&self, edited: &[usize]) -> String {
+        self.under_lease("f", |copy| commit(copy, "f", &lines(edited)))
+    }
+
+    #[track_caller]
+    fn is_current(&self) {
+        assert_eq!(self.stale("f"), Value::Null, "{}", self.name);
+    }
+
     fn stale(&self, path: &str) -> Value {
         let grant = self.claim(path).ok();
         self.release();
@@ -43,6 +61,29 @@ fn start() -> Sandbox {
     commit(&sandbox.checkout, "f", "one\n");
     commit(&sandbox.checkout, "src/old.rs", "one\n");
     sandbox
+}
+
+/// A file of 50 lines, of which these are edited.
+fn lines(edited: &[usize]) -> String {
+    let line = |at| format!("line {at}{}\n", if edited.contains(&at) { "!" } else { "" });
+    (1..=50).map(line).collect()
+}
+
+/// Like [`start`], with [`lines`] in `f`, and this value of `branches`.
+fn start_with(mode: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    let settings = format!("branches = \"{mode}\"\n");
+    write(&sandbox.checkout, ".leasehold.toml", &settings);
+    commit(&sandbox.checkout, "f", &lines(&[]));
+    sandbox
+}
+
+fn in_main(sandbox: &Sandbox) -> Agent<'_> {
+    Agent {
+        sandbox,
+        name: "lead",
+        copy: sandbox.checkout.clone(),
+    }
 }
 
 fn in_worktree<'a>(sandbox: &'a Sandbox, name: &'a str) -> Agent<'a> {
@@ -67,7 +108,7 @@ fn a_worktree_is_stale_until_it_merges_rebases_or_squashes_whoever_held_the_file
     let [ana, ben, cy, dee] = ["ana", "ben", "cy", "dee"].map(|name| in_worktree(&sandbox, name));
     let changed = ana.under_lease("f", |copy| commit(copy, "f", "two\n"));
     assert!(ana.stale("f").is_null());
-    let expected = json!([{"path": "f", "changed_by": "ana", "branch": "ana", "commit": changed, "command": format!("git merge {}", &changed[..12])}]);
+    let expected = json!([{"path": "f", "changed_by": "ana", "branch": "ana", "commit": changed, "state": "fetched", "command": null}]);
     [&ben, &cy, &ben]
         .into_iter()
         .for_each(|agent| drop(agent.stale("F#Symbol").is(expected.clone())));
@@ -233,7 +274,7 @@ fn a_waiter_and_an_edit_hook_hear_of_the_change() {
         answer["additionalContext"]
             .as_str()
             .unwrap()
-            .contains(&format!("git merge {}", &changed[..12])),
+            .contains(&format!("commit {}. It has not reached", &changed[..12])),
         "{answer}"
     );
     assert!(answer["permissionDecision"].is_null());
