@@ -6,6 +6,7 @@
 mod access;
 mod backup;
 mod board;
+mod branches;
 mod cli;
 mod conversations;
 mod dashboard;

@@ -133,6 +133,8 @@ pub enum Command {
         #[arg(long)]
         dismiss: bool,
     },
+    /// List where branches will conflict, and an order to merge them in; exits with 1 on a conflict
+    Conflicts(crate::conflicts::Options),
     /// List the saved versions of uncommitted files, newest first
     Snapshots(crate::snapshots::Options),
     /// Bring back saved versions of files; what they replace is saved first

@@ -6,6 +6,7 @@ mod arguments;
 mod backup;
 mod board;
 mod call;
+mod conflicts;
 mod demo;
 mod device;
 mod doctor;
@@ -97,6 +98,7 @@ async fn dispatch(
             guard::run(settings, warn, refusal_code, output).await
         }
         Command::Stale { paths, dismiss } => stale::run(settings, &paths, dismiss, output).await,
+        Command::Conflicts(options) => conflicts::run(settings, options, output).await,
         Command::Snapshots(options) => snapshots::run(&settings, options, output),
         Command::Restore(options) => restore::run(settings, options, output).await,
 

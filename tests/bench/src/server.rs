@@ -92,10 +92,14 @@ impl Server {
         })
     }
 
+    pub fn agent_key(&self) -> Result<String> {
+        Ok(self.local.agent_key()?)
+    }
+
     pub async fn socket(&self, project: &str, agent: &str) -> Result<Socket> {
         Socket::open(
             &format!("{}/v1/projects/{project}/socket", self.running.url()),
-            &self.local.agent_key()?,
+            &self.agent_key()?,
             agent,
         )
         .await

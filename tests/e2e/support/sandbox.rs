@@ -18,6 +18,8 @@ pub struct Sandbox {
     pub checkout: PathBuf,
     /// The `leasehold` that commands run: this build, unless a test sets another.
     pub binary: PathBuf,
+    /// The URL and the key of another machine's server, if it uses one.
+    server: Option<(String, String)>,
     _folder: TempDir,
 }
 
@@ -64,10 +66,17 @@ impl Sandbox {
             checkout: base.join("shop"),
             binary: env!("CARGO_BIN_EXE_leasehold").into(),
             base,
+            server: None,
             _folder: folder,
         };
         sandbox.repository("shop");
         sandbox
+    }
+
+    /// Makes this a machine that uses another's server.
+    pub fn using(mut self, url: &str, key: &str) -> Self {
+        self.server = Some((url.to_owned(), key.to_owned()));
+        self
     }
 
     /// A sandbox whose server can be made to fail, with [`Sandbox::arm`].
@@ -110,6 +119,9 @@ impl Sandbox {
                 .any(|prefix| name.starts_with(prefix))
         }) {
             command.env_remove(name);
+        }
+        if let Some((url, key)) = &self.server {
+            command.env("LEASEHOLD_URL", url).env("LEASEHOLD_KEY", key);
         }
         command
             .current_dir(&self.checkout)

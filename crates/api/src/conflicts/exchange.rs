@@ -145,7 +145,7 @@ impl BranchState {
     }
 
     /// Ids and paths end up in git's arguments on other machines.
-    fn check(&self) -> Result<(), Invalid> {
+    pub fn check(&self) -> Result<(), Invalid> {
         if !self.agent.is_empty() {
             names::agent("agent", &self.agent)?;
         }

@@ -24,6 +24,11 @@ pub fn of_checkout(root: &Path, home: &Path) -> String {
     digest(root, &salt(root, home).unwrap_or_default())
 }
 
+/// What the worktrees of one repository share, given its common git folder.
+pub fn of_repository(common: &Path, home: &Path) -> String {
+    digest(common, &salt_in(common, home).unwrap_or_default())
+}
+
 fn digest(folder: &Path, salt: &str) -> String {
     let machine = machine_uid::get().ok().filter(|id| !id.trim().is_empty());
     let digest = Sha256::new_with_prefix(machine.unwrap_or_else(host_name))
@@ -35,7 +40,11 @@ fn digest(folder: &Path, salt: &str) -> String {
 
 /// `None` outside git, and for a checkout that keeps the id that release 0.1 gave it.
 fn salt(root: &Path, home: &Path) -> Option<String> {
-    let file = leasehold_git::own_directory(root)?.join(TOKEN_FILE);
+    salt_in(&leasehold_git::own_directory(root)?, home)
+}
+
+fn salt_in(git_folder: &Path, home: &Path) -> Option<String> {
+    let file = git_folder.join(TOKEN_FILE);
     if !file.exists() {
         create_token(&file, home);
     }

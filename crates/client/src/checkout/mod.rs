@@ -19,7 +19,7 @@ use leasehold_git::{self as git, Repository};
 pub use self::config::{
     OnBranches, OnEdit, OnGuard, OnOffline, OnShell, OnStale, Policy, policy_at,
 };
-pub use self::id::start_ledgers;
+pub use self::id::{of_checkout as id_of, of_repository as id_of_repository, start_ledgers};
 pub use self::path_list::PathList;
 use crate::server::unavailable;
 use crate::settings::Settings;

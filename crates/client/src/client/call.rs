@@ -43,6 +43,13 @@ impl Client {
         {
             return Ok(outcome);
         }
+        if let Some(args) = plan.request.input() {
+            let (checkout, agent) = (&plan.checkout, plan.agent());
+            let listing = (self.tracker).list_conflicts(self, checkout, control, agent, args);
+            if let Some(outcome) = listing.await {
+                return Ok(outcome);
+            }
+        }
         let project = self.prepared_project(&plan, control).await?;
         let caller = Caller {
             client: self,

@@ -214,8 +214,12 @@ impl Client {
     /// The working directory's checkout and project.
     pub fn here(&self) -> Result<(Arc<Checkout>, Arc<Project>), Outcome> {
         let checkout = self.checkouts.select(None)?;
-        let project = self.project(checkout.server.as_deref(), &checkout.project)?;
+        let project = self.project_of(&checkout)?;
         Ok((checkout, project))
+    }
+
+    pub fn project_of(&self, checkout: &Checkout) -> Result<Arc<Project>, Outcome> {
+        self.project(checkout.server.as_deref(), &checkout.project)
     }
 
     fn fleet(&self) -> Result<Arc<Project>, Outcome> {

@@ -4,6 +4,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use leasehold_api::Outcome;
+use leasehold_api::conflicts::ConflictsListArgs;
 use leasehold_core::{Mode, Resource};
 
 use super::{Client, Control, Project};
@@ -43,4 +44,14 @@ pub trait CopyTracker: Send + Sync {
         caller: Caller<'a>,
         resources: Option<&'a [Resource]>,
     ) -> Tracking<'a, OnReleased>;
+
+    /// Answers `conflicts_list` from the checkout's own files. `None` leaves it to the server.
+    fn list_conflicts<'a>(
+        &'a self,
+        client: &'a Client,
+        checkout: &'a Checkout,
+        control: &'a Control,
+        agent: &'a str,
+        args: &'a ConflictsListArgs,
+    ) -> Tracking<'a, Option<Outcome>>;
 }

@@ -6,6 +6,7 @@ mod changes;
 mod diff;
 mod exact;
 mod folders;
+pub mod live;
 mod meeting;
 mod predict;
 mod ranges;

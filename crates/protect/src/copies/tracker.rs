@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
+use leasehold_api::conflicts::ConflictsListArgs;
 use leasehold_api::leases::{Blocked, Granted, NewResources, ReleaseArgs};
 use leasehold_api::lists::{cut, cut_aside};
 use leasehold_api::outcome::is_default;
 use leasehold_api::protection::{CHANGES, Origin, Request, StaleCopies, StaleRow};
 use leasehold_api::{Outcome, Status};
-use leasehold_client::checkout::OnStale;
+use leasehold_client::checkout::{Checkout, OnStale};
 use leasehold_client::identity::Speaker;
 use leasehold_client::{Caller, Client, Control, CopyTracker, Grant, OnReleased, Tracking};
 use leasehold_core::{Mode, Resource, ResourceKind};
@@ -23,6 +24,7 @@ use super::aside::set_aside;
 use super::judge::Stale;
 use super::ledger::{Ledger, Watch};
 use super::reports::Reporter;
+use crate::conflicts::live;
 
 /// How long a file is watched when its edit needed no lease of its own.
 const COVERED_WATCH: Duration = Duration::from_secs(600);
@@ -95,6 +97,17 @@ impl CopyTracker for Tracker {
             let entries = report_held(&reporter, caller, resources).await;
             Box::new(move || end_all(&entries)) as OnReleased
         })
+    }
+
+    fn list_conflicts<'a>(
+        &'a self,
+        client: &'a Client,
+        checkout: &'a Checkout,
+        control: &'a Control,
+        agent: &'a str,
+        args: &'a ConflictsListArgs,
+    ) -> Tracking<'a, Option<Outcome>> {
+        Box::pin(live::list(client, checkout, control, agent, args))
     }
 }
 

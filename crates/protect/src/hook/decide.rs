@@ -1,15 +1,16 @@
 //! What each of an editor's events leads to.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use leasehold_client::checkout;
 use leasehold_client::identity::{self, Speaker, ToolCall};
 use leasehold_client::settings::Settings;
 use leasehold_client::{Client, Control};
 
-use super::watch::{Actions, Watch};
+use super::watch::{Actions, Finished, Watch};
 use super::{Event, Kind, ShellCommand, Verdict, news};
+use crate::conflicts::live::{self, Moment};
 use crate::copies::{self, Occasion};
 use crate::{editors, tracker};
 
@@ -47,10 +48,7 @@ async fn act(hook: &Hook, event: &Event) -> Verdict {
         Kind::TurnEnd => hook.end_turn(event.follows_failure).await,
         Kind::SessionEnd => hook.end_session().await,
         Kind::TurnStart => hook.start_turn().await,
-        Kind::Edited(paths) => {
-            let watch = hook.watch();
-            watch.finish(&watch.edit(paths));
-        }
+        Kind::Edited(paths) => hook.after_edit(paths).await,
         Kind::Shell(command) => return hook.before_command(command).await,
         Kind::Other => {}
     }
@@ -60,6 +58,7 @@ async fn act(hook: &Hook, event: &Event) -> Verdict {
 pub(super) struct Hook {
     pub settings: Settings,
     pub speaker: Speaker,
+    began: Instant,
 }
 
 impl Hook {
@@ -75,7 +74,11 @@ impl Hook {
         };
         let speaker = Speaker::new(event.editor.name, &conversation, event.subagent.as_deref());
         speaker.introduce(&settings.home, settings.agent.as_deref());
-        Self { settings, speaker }
+        Self {
+            settings,
+            speaker,
+            began: Instant::now(),
+        }
     }
 
     fn watch(&self) -> Watch<'_> {
@@ -98,6 +101,16 @@ impl Hook {
         verdict
     }
 
+    async fn after_edit(&self, paths: &[String]) {
+        let watch = self.watch();
+        let actions = watch.edit(paths);
+        watch.finish(&actions);
+        for root in self.own_checkouts().filter(|it| actions.contains_key(it)) {
+            let (client, control) = self.client(&self.speaker, &root);
+            live::follow(&client, &control, Moment::Changed, self.began).await;
+        }
+    }
+
     /// The check reads the record, so the look comes first. A refused command never begins.
     async fn before_command(&self, command: &ShellCommand) -> Verdict {
         let watch = self.watch();
@@ -116,7 +129,7 @@ impl Hook {
     }
 
     async fn after_work(&self, command: &ShellCommand) {
-        let unchanged = self.watch().finish_command(command);
+        let Finished { changed, unchanged } = self.watch().finish_command(command);
         self.speaker.end_command(&self.settings.home, &command.text);
         for root in self.own_checkouts() {
             let (client, control) = self.client(&self.speaker, &root);
@@ -124,6 +137,9 @@ impl Hook {
             let answer = copies::note_work(&client, &control, expects_news, &unchanged).await;
             if let Some(mut outcome) = answer {
                 news::collect(&self.settings.home, &self.speaker, &mut outcome);
+            }
+            if changed.contains(&root) {
+                live::follow(&client, &control, Moment::Changed, self.began).await;
             }
         }
     }
@@ -137,6 +153,7 @@ impl Hook {
         if !self.speaker.visits(home).is_empty() || news::is_expected(home, &self.speaker) {
             self.release_hook_leases(Occasion::TurnStart).await;
         }
+        self.follow_branches(Moment::TurnStart).await;
     }
 
     /// A subagent has only one turn, so its claims end with it.
@@ -149,6 +166,14 @@ impl Hook {
                 let (client, control) = self.client(&self.speaker, &root);
                 copies::release_claims(&client, &control).await;
             }
+        }
+        self.follow_branches(Moment::TurnEnd).await;
+    }
+
+    async fn follow_branches(&self, moment: Moment) {
+        for root in self.own_checkouts() {
+            let (client, control) = self.client(&self.speaker, &root);
+            live::follow(&client, &control, moment, self.began).await;
         }
     }
 

@@ -14,6 +14,13 @@ use crate::work::{self, Action, Moment, Work};
 /// An edit or a command, as an action in each checkout that it reaches.
 pub(super) type Actions = BTreeMap<PathBuf, Action>;
 
+/// The checkouts that an action reached, by whether anything has changed since a command last ended.
+#[derive(Default)]
+pub(super) struct Finished {
+    pub changed: BTreeSet<PathBuf>,
+    pub unchanged: BTreeSet<PathBuf>,
+}
+
 pub(super) struct Watch<'a> {
     pub settings: &'a Settings,
     pub speaker: &'a Speaker,
@@ -63,8 +70,7 @@ impl Watch<'_> {
         }
     }
 
-    /// Returns the checkouts in which nothing has changed since a command last ended.
-    pub fn finish(&self, actions: &Actions) -> BTreeSet<PathBuf> {
+    pub fn finish(&self, actions: &Actions) -> Finished {
         self.note_turn(actions, false);
         let has_moved = |root, action| {
             work::look(
@@ -74,13 +80,17 @@ impl Watch<'_> {
                 Moment::After(action),
             )
         };
-        let still = actions
-            .iter()
-            .filter(|(root, action)| !has_moved(root, action));
-        still.map(|(root, _)| root.clone()).collect()
+        let mut finished = Finished::default();
+        for (root, action) in actions {
+            match has_moved(root, action) {
+                true => finished.changed.insert(root.clone()),
+                false => finished.unchanged.insert(root.clone()),
+            };
+        }
+        finished
     }
 
-    pub fn finish_command(&self, line: &ShellCommand) -> BTreeSet<PathBuf> {
+    pub fn finish_command(&self, line: &ShellCommand) -> Finished {
         let home = &self.settings.home;
         let mut actions = self.command(line);
         // The command may have removed a checkout, or have moved the working directory out of it.

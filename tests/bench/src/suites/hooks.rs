@@ -1,4 +1,6 @@
-//! What the hooks round a shell command cost, when the command changes nothing.
+//! What the hooks round a shell command cost, when the command changes nothing, and those round an edit.
+
+mod checkouts;
 
 use std::fs::{self, File};
 use std::path::Path;
@@ -26,7 +28,7 @@ pub async fn run(options: &Options) -> Result<()> {
     for size in SIZES {
         measure(size, options.released.as_deref()).await?;
     }
-    Ok(())
+    checkouts::run().await
 }
 
 async fn measure(size: usize, released: Option<&Path>) -> Result<()> {
