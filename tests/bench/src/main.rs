@@ -8,7 +8,7 @@ mod server;
 mod suites;
 
 use anyhow::Result;
-use clap::{Parser, ValueEnum};
+use clap::{Parser, Subcommand, ValueEnum};
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 enum Suite {
@@ -24,15 +24,23 @@ enum Suite {
     Hooks,
     /// A claim's brief on a full board
     Board,
-    /// Merge conflicts of six agents, with and without coordination
+    /// Merge conflicts of six agents, on one branch and with pull requests
     Swarm,
     /// Memory and storage under steady load; only run when named
     Soak,
 }
 
+#[derive(Subcommand)]
+enum Task {
+    /// Score the prediction of conflicts on a repository's own merges
+    Replay(suites::replay::Options),
+}
+
 #[derive(Parser)]
-#[command(bin_name = "cargo xtask bench")]
+#[command(bin_name = "cargo xtask bench", args_conflicts_with_subcommands = true)]
 pub struct Options {
+    #[command(subcommand)]
+    task: Option<Task>,
     /// [default: all but the soak]
     suites: Vec<Suite>,
     /// Interleaved rounds, each on fresh state
@@ -61,6 +69,9 @@ pub struct Options {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let options = Options::parse();
+    if let Some(Task::Replay(replay)) = &options.task {
+        return suites::replay::run(replay);
+    }
     let usual = Suite::value_variants()
         .iter()
         .filter(|suite| options.suites.is_empty() && **suite != Suite::Soak);

@@ -92,7 +92,7 @@ impl Server {
         })
     }
 
-    pub fn agent_key(&self) -> Result<String> {
+    fn agent_key(&self) -> Result<String> {
         Ok(self.local.agent_key()?)
     }
 
@@ -120,6 +120,16 @@ impl Server {
     pub fn command(&self, directory: &Path, arguments: &[&str]) -> Result<Command> {
         let binary = build_folder()?.join(format!("leasehold{}", env::consts::EXE_SUFFIX));
         Ok(self.command_of(&binary, directory, arguments))
+    }
+
+    /// Like [`Self::command`], with a home folder for this directory alone, as on another machine.
+    pub fn command_from_afar(&self, directory: &Path, arguments: &[&str]) -> Result<Command> {
+        let mut command = self.command(directory, arguments)?;
+        command
+            .env("LEASEHOLD_HOME", directory.with_extension("home"))
+            .env("LEASEHOLD_URL", self.running.url())
+            .env("LEASEHOLD_KEY", self.agent_key()?);
+        Ok(command)
     }
 
     /// Like [`Self::command`], with another build of `leasehold`.

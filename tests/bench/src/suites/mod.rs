@@ -4,6 +4,7 @@ pub mod board;
 pub mod cost;
 pub mod hooks;
 pub mod peers;
+pub mod replay;
 pub mod scale;
 pub mod shim;
 pub mod soak;

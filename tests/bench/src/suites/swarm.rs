@@ -3,8 +3,10 @@
 //! An agent edits, commits, releases, and a moment later merges upstream and pushes. It pulls before
 //! editing only if a claim says `stale`, as an agent that knows nothing else would.
 
+mod pull_requests;
+
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
@@ -37,45 +39,13 @@ pub fn run() -> Result<()> {
         (Arm::Checked, "Leases and stale-copy checks"),
     ] {
         let server = Server::start()?;
-        let base = server.folder.path();
-        git(base, &["init", "-q", "--bare", "-b", "main", "origin.git"])?;
-        git(base, &["clone", "-q", "origin.git", "first"])?;
-        let first = base.join("first");
-        HOT.iter()
-            .try_for_each(|file| fs::write(first.join(file), "start\n"))?;
-        fs::write(
-            first.join(".leasehold.toml"),
-            if arm == Arm::Checked {
-                ""
-            } else {
-                "stale = \"off\"\n"
-            },
-        )?;
-        for step in [
-            &["add", "-A"][..],
-            &["commit", "-q", "-m", "Start"],
-            &["push", "-q", "origin", "HEAD:main"],
-        ] {
-            git(&first, step)?;
-        }
-        (0..AGENTS).try_for_each(|number| {
-            git(
-                base,
-                &["clone", "-q", "origin.git", &format!("agent{number}")],
-            )
-            .map(drop)
-        })?;
-
-        let (server, started) = (&server, Instant::now());
-        let results: Vec<(usize, Duration)> = thread::scope(|scope| {
-            let agents: Vec<_> = (0..AGENTS)
-                .map(|number| scope.spawn(move || agent(server, arm, number)))
-                .collect();
-            agents
-                .into_iter()
-                .map(|agent| agent.join().ok().context("an agent panicked")?)
-                .collect::<Result<_>>()
-        })?;
+        let settings = match arm {
+            Arm::Checked => "",
+            _ => "stale = \"off\"\n",
+        };
+        let first = set_up(&server, "start\n", settings)?;
+        let started = Instant::now();
+        let results = each_agent(|number| agent(&server, arm, number))?;
         let secs = started.elapsed().as_secs_f64();
         git(&first, &["pull", "-q", "origin", "main"])?;
         let edits = git(&first, &["grep", "-h", "^agent"])?
@@ -90,7 +60,45 @@ pub fn run() -> Result<()> {
             blocked.as_secs_f64()
         );
     }
-    Ok(())
+    pull_requests::run()
+}
+
+/// Makes an origin whose shared files have this text, and a clone for each agent. Returns one more.
+fn set_up(server: &Server, text: &str, settings: &str) -> Result<PathBuf> {
+    let base = server.folder.path();
+    git(base, &["init", "-q", "--bare", "-b", "main", "origin.git"])?;
+    git(base, &["clone", "-q", "origin.git", "first"])?;
+    let first = base.join("first");
+    for file in HOT {
+        fs::write(first.join(file), text)?;
+    }
+    fs::write(first.join(".leasehold.toml"), settings)?;
+    git(&first, &["add", "-A"])?;
+    git(&first, &["commit", "-q", "-m", "Start"])?;
+    git(&first, &["push", "-q", "origin", "HEAD:main"])?;
+    for number in 0..AGENTS {
+        git(
+            base,
+            &["clone", "-q", "origin.git", &format!("agent{number}")],
+        )?;
+    }
+    Ok(first)
+}
+
+/// Runs all the agents at once.
+fn each_agent<T: Send>(work: impl Fn(usize) -> Result<T> + Sync) -> Result<Vec<T>> {
+    let work = &work;
+    thread::scope(|scope| {
+        let agents = Vec::from_iter((0..AGENTS).map(|number| scope.spawn(move || work(number))));
+        let agents = agents.into_iter();
+        agents
+            .map(|agent| agent.join().ok().context("an agent panicked")?)
+            .collect()
+    })
+}
+
+fn hot_file(number: usize, task: usize) -> &'static str {
+    HOT[(number * 7 + task * task + task / 2) % HOT.len()]
 }
 
 /// The agent's merge conflicts, and how long it could not edit.
@@ -110,7 +118,7 @@ fn agent(server: &Server, arm: Arm, number: usize) -> Result<(usize, Duration)> 
     };
     let (mut conflicts, mut blocked) = (0, Duration::ZERO);
     for task in 0..TASKS {
-        let file = HOT[(number * 7 + task * task + task / 2) % HOT.len()];
+        let file = hot_file(number, task);
         if arm != Arm::Alone {
             let asked = Instant::now();
             let mut stale = leasehold(&["claim", file, "--wait"])?["stale"].take();

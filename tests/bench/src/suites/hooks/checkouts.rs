@@ -47,7 +47,7 @@ fn shared_text(checkout: Option<usize>, change: usize) -> String {
 /// The checkouts take turns, so each edit finds that all the others have changed since its last.
 async fn measure(layout: Layout, checkouts: usize) -> Result<f64> {
     let server = Server::start()?;
-    let (folder, key) = (server.folder.path(), server.agent_key()?);
+    let folder = server.folder.path();
     let main = folder.join("main");
     fs::create_dir(&main)?;
     fs::write(main.join(".leasehold.toml"), "branches = \"inform\"\n")?;
@@ -59,12 +59,10 @@ async fn measure(layout: Layout, checkouts: usize) -> Result<f64> {
         let input = json!({"file_path": root.join(SHARED)});
         let call = json!({"session_id": root, "cwd": root, "hook_event_name": event, "tool_name": "Edit", "tool_input": input});
         fs::write(&payload, call.to_string())?;
-        let mut command = server.command(root, &["hook", "claude"])?;
-        if let Layout::Clones = layout {
-            command.env("LEASEHOLD_HOME", root.with_extension("home"));
-            command.env("LEASEHOLD_URL", server.running.url());
-            command.env("LEASEHOLD_KEY", &key);
-        }
+        let mut command = match layout {
+            Layout::Worktrees => server.command(root, &["hook", "claude"])?,
+            Layout::Clones => server.command_from_afar(root, &["hook", "claude"])?,
+        };
         let (time, said) = timed(command.stdin(File::open(payload)?))?;
         ensure!(
             !said.contains("CONFLICT") && !said.contains("deny"),
@@ -97,5 +95,5 @@ async fn measure(layout: Layout, checkouts: usize) -> Result<f64> {
         edit(checkout, 0)?;
     }
     let times = (1..=2 * RUNS).map(|run| edit(run % checkouts, run));
-    Ok(median(times.collect::<Result<_>>()?))
+    Ok(median(times.collect::<Result<Vec<_>>>()?))
 }
