@@ -1,6 +1,5 @@
 //! What agents on different branches hear of each other, and what `leasehold conflicts` lists.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::support::*;
@@ -286,6 +285,18 @@ fn a_merge_of_the_base_branch_is_advised_only_when_the_checkout_is_ones_own() {
 }
 
 #[test]
+fn a_fetch_tells_of_a_conflict_with_what_has_landed() {
+    with_team(Layout::Clones, |tax, sale, trunk| {
+        sale.writes("notes.md", "At work\n");
+        assert_eq!(tax.writes(FILE, &text(&[(2, "tax")])), "");
+        commit(trunk, FILE, &text(&[(2, "main")]));
+        git(trunk, &["push", "-q"]);
+        let said = tax.runs("git fetch -q");
+        assert_one_conflict(&said, &["line 2", "`git merge origin/main`"]);
+    });
+}
+
+#[test]
 fn an_agent_alone_hears_nothing_and_ci_sees_the_base_branch() {
     let sandbox = start();
     let root = &sandbox.checkout;
@@ -319,7 +330,7 @@ fn committed_work_alone_gives_a_listing_and_a_merge_order_with_no_server() {
     tax.conflicts(1).is(json!({
         "conflicts": [{"path": FILE, "branch": "both", "lines": [[2, 2]]}],
         "overlaps": [{"branch": "sale"}],
-        "between_others": [{"path": FILE, "branches": ["both", "sale"]}],
+        "between_others": [{"path": FILE, "side": {"branch": "both"}, "branch": "sale"}],
         "merge_order": [
             {"branch": "sale", "meets": []},
             {"branch": "tax", "meets": []},

@@ -82,7 +82,7 @@ fn a_waiter_concerns_only_its_own_zone() {
     assert_eq!(engine.waiting_for(&party("ana")).len(), 1);
     assert_eq!(engine.waiting_for(&party("ben")).len(), 0);
     release(&mut engine, "ana");
-    assert_eq!(engine.waiters_of("cem").count(), 0);
+    assert_eq!(engine.waiters_of(&"cem".into()).count(), 0);
     assert!(!gets(&mut engine, "ana", "left"));
 }
 

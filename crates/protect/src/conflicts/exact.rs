@@ -97,8 +97,8 @@ fn correct(
             continue;
         }
         let paths = [names(file), names(&meeting.theirs)].concat();
-        let kind = paths.iter().find_map(|path| verdict.kinds.get(path));
-        let stages = paths.iter().find_map(|path| verdict.stages.get(path));
+        let kind = paths.iter().find_map(|path| verdict.kinds.get(*path));
+        let stages = paths.iter().find_map(|path| verdict.stages.get(*path));
         // Between different bases, git also meets what the base branch did. That is no work of
         // the other side's, and is found against the base branch.
         let is_from_base = file.old != meeting.theirs.old && meeting.kind != Kind::Unknown;

@@ -9,7 +9,7 @@ use leasehold_client::settings::Settings;
 use leasehold_client::{Client, Control};
 
 use super::watch::{Actions, Finished, Watch};
-use super::{Event, Kind, ShellCommand, Verdict, news};
+use super::{Event, Kind, ShellCommand, Verdict, news, reach};
 use crate::conflicts::live::{self, Moment};
 use crate::copies::{self, Occasion};
 use crate::{editors, tracker};
@@ -138,7 +138,8 @@ impl Hook {
             if let Some(mut outcome) = answer {
                 news::collect(&self.settings.home, &self.speaker, &mut outcome);
             }
-            if changed.contains(&root) {
+            // A fetch changes no file, but may bring a base branch that conflicts.
+            if changed.contains(&root) || reach::fetches(&self.settings.directory, command) {
                 live::follow(&client, &control, Moment::Changed, self.began).await;
             }
         }

@@ -79,6 +79,12 @@ pub(super) fn of_command(directory: &Path, line: &ShellCommand) -> BTreeMap<Path
     reaches
 }
 
+pub(super) fn fetches(directory: &Path, line: &ShellCommand) -> bool {
+    let script = shell::read(&line.text, directory);
+    let mut calls = script.commands.iter().filter_map(GitCall::of);
+    calls.any(|call| matches!(call.subcommand.as_str(), "fetch" | "pull"))
+}
+
 fn unstashes(call: &GitCall) -> bool {
     let action = call.arguments.first().and_then(|word| word.literal());
     call.subcommand == "stash" && matches!(action, Some("pop" | "apply"))

@@ -56,11 +56,11 @@ impl Base {
             let mut rest = listing.lines().filter_map(|it| it.strip_prefix(reference));
             rest.find_map(|rest| rest.strip_prefix(' ')?.split_once(' '))
         };
-        let tip_of = |prefix, name| Some(find(&format!("{prefix}{name}"))?.0.to_owned());
+        let tip_of = |prefix: &str, name: &str| Some(find(&format!("{prefix}{name}"))?.0.to_owned());
 
         let named = find(&default)
             .and_then(|(tip, target)| Some((target.strip_prefix(REMOTE)?, Some(tip.to_owned()))));
-        let exists = |name: &&str| tip_of(REMOTE, *name).or(tip_of(LOCAL, *name)).is_some();
+        let exists = |name: &&str| tip_of(REMOTE, name).or(tip_of(LOCAL, name)).is_some();
         let usual = || NAMES.into_iter().find(exists);
         let (name, remote) = named.or_else(|| usual().map(|it| (it, tip_of(REMOTE, it))))?;
         let local = match NAMES.contains(&name) {

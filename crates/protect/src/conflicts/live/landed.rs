@@ -80,5 +80,6 @@ fn change(file: &FileChange) -> Change {
         blob: file.new.clone(),
         commit: None,
         pushed: false,
+        delta: None,
     }
 }

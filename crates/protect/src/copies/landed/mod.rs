@@ -17,16 +17,10 @@ use self::lines::Texts;
 /// A file's newest versions, in which a change's lines are looked for.
 const COMPARED_MAX: usize = 30;
 
-/// Whether `tip` has this change. Only its `path`, `base`, `blob`, `commit` and `delta` count.
-///
-/// A change that was mixed with other edits is found by its delta, or else if this repository has
-/// both of its blobs.
-pub fn has_landed(repository: &Repository, change: &Change, tip: &str) -> io::Result<bool> {
-    let found = landings(repository, &[change], tip)?;
-    Ok(found.iter().any(Option::is_some))
-}
-
 /// For each change, the commit that brought it into `tip`. A few runs of git serve for all.
+///
+/// Only a change's `path`, `base`, `blob`, `commit` and `delta` count. One that was mixed with other
+/// edits is found by its delta, or else if this repository has both of its blobs.
 pub fn landings(
     repository: &Repository,
     changes: &[&Change],
