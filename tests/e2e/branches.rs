@@ -314,7 +314,8 @@ fn an_agent_alone_hears_nothing_and_ci_sees_the_base_branch() {
     );
     tax.conflicts(1)
         .is(json!({"conflicts": [{"path": FILE, "branch": "main"}]}));
-    sandbox.cli(&["conflicts", "--base", "tax"]).exits(0);
+    let against = sandbox.cli(&["conflicts", "--base", "tax", "--json"]);
+    against.exits(1).json().is(json!({"base": "tax"}));
     let refusal = sandbox.cli(&["conflicts", "--base", "nowhere"]).exits(2);
     assert!(refusal.stderr.contains("nowhere"), "{}", refusal.stderr);
 }

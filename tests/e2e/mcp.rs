@@ -32,7 +32,14 @@ fn it_lists_tools_without_any_server() {
     let claims = list(&["mcp", "--tools", "claims"]);
     assert_eq!(
         names(&claims),
-        ["claim", "release", "renew", "claims_list", "status"]
+        [
+            "claim",
+            "release",
+            "renew",
+            "claims_list",
+            "status",
+            "conflicts_list"
+        ]
     );
     assert!(claims.to_string().len() < 8_000);
     claims["tools"][1]

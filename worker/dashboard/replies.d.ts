@@ -46,6 +46,7 @@ declare namespace Api {
     send_message: SentMessage;
     read_messages: Messages;
     list_projects: ReachableProjects;
+    conflicts_list: ConflictList;
   }
   type Granted = {
     agent: string;
@@ -167,6 +168,7 @@ declare namespace Api {
     locks?: Array<string>;
     locks_more?: number;
     mode?: LeaseMode;
+    exclusive_in_checkout?: boolean;
     reason: string;
     claimed_at: string;
     expires_at: string;
@@ -225,6 +227,7 @@ declare namespace Api {
     locks?: Array<string>;
     locks_more?: number;
     mode?: LeaseMode;
+    exclusive_in_checkout?: boolean;
     reason: string;
     claimed_at: string;
     expires_at: string;
@@ -737,6 +740,46 @@ declare namespace Api {
     name: string;
     created_at: string;
     active_at: string;
+  };
+  type ConflictList = {
+    conflicts: Array<BranchConflict>;
+    conflicts_more?: number;
+    overlaps: Array<BranchConflict>;
+    overlaps_more?: number;
+    branches?: Array<BranchRow>;
+    hot_files?: Array<HotFile>;
+    truncated?: boolean;
+    note?: string;
+  };
+  type BranchConflict = {
+    path: string;
+    kind: string;
+    agent: string;
+    branch: string;
+    lines: Array<Array<number>>;
+    checkout?: string;
+    side?: BranchSide;
+    diff?: string;
+  };
+  type BranchSide = {
+    checkout: string;
+    agent: string;
+    branch: string;
+  };
+  type BranchRow = {
+    checkout: string;
+    agent: string;
+    key_name?: string;
+    editor?: string;
+    machine?: string;
+    branch?: string;
+    files: number;
+    truncated?: boolean;
+    reported_at: string;
+  };
+  type HotFile = {
+    path: string;
+    pairs: number;
   };
   type TenantList = {
     tenants: Array<TenantRow>;

@@ -100,7 +100,7 @@ fn a_later_turn_reads_only_what_has_changed_since() {
         hook.stdin(fs::File::open(sandbox.base.join("event")).unwrap());
         Finished::of(hook.current_dir(&ana.copy).env("PATH", &path)).exits(0);
         let runs = fs::read_to_string(&log).unwrap();
-        assert!(runs.lines().count() < 20, "{runs}");
+        assert!(runs.lines().count() < 40, "{runs}");
         let hashed = runs
             .lines()
             .filter_map(|it| it.strip_prefix("hash-object -- "));

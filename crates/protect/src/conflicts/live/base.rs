@@ -56,7 +56,8 @@ impl Base {
             let mut rest = listing.lines().filter_map(|it| it.strip_prefix(reference));
             rest.find_map(|rest| rest.strip_prefix(' ')?.split_once(' '))
         };
-        let tip_of = |prefix: &str, name: &str| Some(find(&format!("{prefix}{name}"))?.0.to_owned());
+        let tip_of =
+            |prefix: &str, name: &str| Some(find(&format!("{prefix}{name}"))?.0.to_owned());
 
         let named = find(&default)
             .and_then(|(tip, target)| Some((target.strip_prefix(REMOTE)?, Some(tip.to_owned()))));
