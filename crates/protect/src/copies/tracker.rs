@@ -189,7 +189,7 @@ async fn check_grant(reporter: Arc<Reporter>, caller: Caller<'_>, mut grant: Gra
         };
     let (home, speaker) = (caller.client.home(), caller.control.speaker.as_ref());
     let rows = advice::rows(home, &repository.root, speaker, &stale);
-    let listed = cut_aside(rows.len(), rows.into_iter());
+    let listed = cut_aside(rows.len(), rows);
     outcome.and(&StaleCopies {
         stale: listed.rows,
         stale_more: listed.more,
@@ -397,7 +397,7 @@ pub async fn list_stale(
         .stale(repository, &origin, paths, None, mode)
         .await?;
     let rows = advice::rows(client.home(), &repository.root, speaker, &stale);
-    let listed = cut(rows.len(), rows.into_iter());
+    let listed = cut(rows.len(), rows);
     Ok(Outcome::of(&StaleListing {
         count: stale.len(),
         stale: listed.rows,
