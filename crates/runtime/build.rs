@@ -35,7 +35,9 @@ export function onTrap(listener) {
 ";
 
 fn main() -> Result<()> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR"))
+    // Read as it runs, or a copied target folder would go on building the first checkout's Worker.
+    let manifest = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
+    let root = manifest
         .ancestors()
         .nth(2)
         .context("this crate is not in its workspace")?;
