@@ -93,7 +93,7 @@ export class Project {
   /** @param {Request} request */
   fetch(request) {
     const answer = this.#enter((object) => object.fetch(request)).catch(unavailable);
-    return request.headers.has("upgrade") ? answer : withHeartbeat(answer);
+    return request.headers.has("upgrade") ? answer : withHeartbeat(answer, request);
   }
 
   /** A failed alarm is run again by the runtime. */

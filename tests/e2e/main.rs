@@ -8,6 +8,7 @@ mod backup;
 mod board;
 mod branches;
 mod cli;
+mod connections;
 mod conversations;
 mod dashboard;
 mod device_faults;

@@ -85,6 +85,8 @@ impl Driver {
     async fn flush(&self) {
         let prepared = self.prepare().await;
         let mut batcher = self.batcher.borrow_mut();
+        let silent = (self.lines.borrow_mut()).cut_silent(&self.state, now(), batcher.senders());
+        batcher.cut(silent);
         let committed = match prepared {
             Ok(()) => batcher.commit(self, now()),
             Err(Unreachable(error)) => Err(batcher.abandon(self, now(), &error)),

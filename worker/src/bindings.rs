@@ -39,6 +39,15 @@ extern "C" {
     #[wasm_bindgen(catch, js_namespace = Array, js_name = from)]
     pub fn collect(rows: &JsValue) -> Result<Array, JsValue>;
 
+    pub type ObjectState;
+
+    /// When the runtime last answered a ping on this socket.
+    #[wasm_bindgen(method, catch, js_name = getWebSocketAutoResponseTimestamp)]
+    pub fn pinged_at(
+        this: &ObjectState,
+        socket: &worker::web_sys::WebSocket,
+    ) -> Result<Option<worker::js_sys::Date>, JsValue>;
+
     #[wasm_bindgen(js_namespace = crypto, js_name = randomUUID)]
     pub fn random_uuid() -> String;
 }

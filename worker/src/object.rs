@@ -19,7 +19,7 @@ use worker::{
 };
 
 use crate::batch::Driver;
-use crate::lines::Attachment;
+use crate::lines::{self, Attachment};
 use crate::objects::{self, ERASE_PATH};
 use crate::{bindings, http};
 
@@ -108,16 +108,16 @@ impl DurableObject for ProjectObject {
     async fn websocket_close(
         &self,
         socket: WebSocket,
-        _code: usize,
+        code: usize,
         _reason: String,
         _was_clean: bool,
     ) -> Result<()> {
-        self.close_socket(&socket).await;
+        self.close_socket(&socket, lines::is_cut(code)).await;
         Ok(())
     }
 
     async fn websocket_error(&self, socket: WebSocket, _error: worker::Error) -> Result<()> {
-        self.close_socket(&socket).await;
+        self.close_socket(&socket, true).await;
         Ok(())
     }
 }
@@ -163,6 +163,7 @@ impl ProjectObject {
         let attachment = Attachment {
             line: line.clone(),
             watching: watch_after.is_some(),
+            heard_at: bindings::now(),
         };
         driver.state.accept_web_socket(&server);
         attachment.attach_to(&server)?;
@@ -176,16 +177,21 @@ impl ProjectObject {
         Ok(response)
     }
 
-    async fn close_socket(&self, socket: &WebSocket) {
+    async fn close_socket(&self, socket: &WebSocket, is_cut: bool) {
         if let Some(Attachment { line, .. }) = Attachment::of(socket) {
-            self.close(line).await;
+            self.close(line, is_cut).await;
         }
     }
 
-    async fn close(&self, line: Line) {
+    async fn close(&self, line: Line, is_cut: bool) {
         let was_open = self.driver.lines.borrow_mut().remove(&line.id);
         if Batcher::needs_close(&self.driver, was_open) {
-            self.driver.submit(Input::Close { line }, 0).await;
+            let input = if is_cut {
+                Input::Cut { line }
+            } else {
+                Input::Close { line }
+            };
+            self.driver.submit(input, 0).await;
         }
     }
 
@@ -215,7 +221,7 @@ impl ProjectObject {
                 return frame.ok();
             }
         }
-        self.close(line).await;
+        self.close(line, false).await;
         None
     }
 }

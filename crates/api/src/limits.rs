@@ -23,7 +23,10 @@ pub const ASIDE_ROWS: usize = 20;
 pub const REQUEST_KEY_MS: u64 = 10 * 60 * 1_000;
 /// How long a client without a socket counts as connected after its last frame.
 pub const HTTP_PRESENCE_MS: u64 = 60_000;
-/// How long a client counts as connected after a restart has cut its socket.
+/// How long a client has to come back. It keeps its places for this long after its socket was cut,
+/// and counts as connected for this long after a restart.
 pub const RECONNECT_GRACE_MS: u64 = 5_000;
+/// A session's socket that has pinged before is cut after this much silence. Clients ping every 30 s.
+pub const SILENCE_MS: u64 = 45_000;
 /// Entries that a project's history keeps.
 pub const HISTORY_ENTRIES: u64 = 10_000;

@@ -57,6 +57,7 @@ impl AllFeatures {
         match input {
             Input::Open { line, watch_after } => connections::open(turn, &line, watch_after),
             Input::Close { line } => connections::close(turn, &mut self.list(), &line),
+            Input::Cut { line } => connections::cut(turn, &mut self.list(), &line),
             Input::Alarm => Ok(()),
             Input::Frame { line, frame } => self.take_frame(turn, &line, frame),
         }

@@ -110,6 +110,7 @@ impl State {
         calls::expect(&mut turn, &inputs)?;
         // Waits that end now are recorded before any call that is sent again looks for its outcome.
         if !backups.is_frozen() {
+            connections::set_aside(&mut turn, &mut features.list(), &inputs)?;
             turn.step(Command::Tick)?;
             delivery::settle(&mut turn, &mut features.list())?;
         }

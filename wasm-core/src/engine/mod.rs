@@ -98,6 +98,25 @@ impl Engine {
         self.finish(Reply::Done)
     }
 
+    /// Like [`Engine::recover`], but none of these places is kept past `until`.
+    pub fn interrupt(&mut self, now: Timestamp, gone: &[WaiterId], until: Timestamp) -> Step {
+        self.now = now;
+        for id in gone {
+            self.suspend(*id);
+            if let Some(place) = self.queue.get(*id).filter(|place| place.until > until) {
+                let place = Waiter::clone(place);
+                self.queue.put(Arc::new(Waiter { until, ..place }));
+            }
+        }
+        self.recover(now, &[])
+    }
+
+    /// Whether another client that is connected holds something under this party's name.
+    pub fn has_namesake(&self, party: &Party) -> bool {
+        let mut seats = self.holdings.seats_of(&party.agent);
+        seats.any(|seat| !self.acts_for(party, &seat.holder))
+    }
+
     fn finish(&mut self, reply: Reply) -> Step {
         self.settle();
         while std::mem::take(&mut self.regrouped) {

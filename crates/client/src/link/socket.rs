@@ -18,7 +18,8 @@ use super::{CONNECT_LIMIT, Fault};
 use crate::server::{Address, unavailable};
 
 const BEAT: Duration = Duration::from_secs(2);
-/// Silent beats before a ping, when no call is in flight. The runtime answers it for free.
+/// Beats with nothing heard, or nothing sent, before a ping when no call is in flight. The runtime
+/// answers it for free, and the server cuts a socket that stays silent for much longer.
 const IDLE_BEATS: u32 = 15;
 /// Silent beats after a ping before the socket counts as dead.
 const DEAD_BEATS: u32 = 3;
@@ -31,6 +32,8 @@ pub struct Stream {
     socket: WebSocketStream<MaybeTlsStream<TcpStream>>,
     beat: tokio::time::Interval,
     silent_beats: u32,
+    /// Beats since anything was sent.
+    quiet_beats: u32,
     pinged_at: Option<u32>,
     /// Until then, silence may only mean that a frame is still on its way out.
     sending_until: Instant,
@@ -76,6 +79,7 @@ impl Stream {
             socket,
             beat,
             silent_beats: 0,
+            quiet_beats: 0,
             pinged_at: None,
             sending_until: Instant::now(),
         })
@@ -95,9 +99,10 @@ impl Stream {
                 }
                 _ = self.beat.tick() => {
                     self.silent_beats += 1;
+                    self.quiet_beats += 1;
                     match self.pinged_at {
                         Some(beat) if self.is_ping_overdue(beat) => return None,
-                        None if expecting || self.silent_beats >= IDLE_BEATS => {
+                        None if expecting || self.silent_beats.max(self.quiet_beats) >= IDLE_BEATS => {
                             self.pinged_at = Some(self.silent_beats);
                             self.send(PING.to_owned()).await?;
                         }
@@ -113,6 +118,7 @@ impl Stream {
     }
 
     pub async fn send(&mut self, text: String) -> Option<()> {
+        self.quiet_beats = 0;
         let transit = Duration::from_secs(text.len() as u64 / BYTES_PER_SEC);
         self.sending_until = self.sending_until.max(Instant::now() + transit);
         timeout_at(
@@ -148,12 +154,12 @@ impl Socket {
         session: Option<&str>,
         changes: watch::Sender<()>,
     ) -> Result<Self, Fault> {
-        let stream = Stream::open(
-            address,
-            project,
-            session.map(|session| (SESSION_HEADER, session)),
-        )
-        .await?;
+        let header = session.map(|session| (SESSION_HEADER, session));
+        let mut stream = Stream::open(address, project, header).await?;
+        if session.is_some() {
+            // From its first ping on, the server takes this client's silence for its death.
+            stream.send(PING.to_owned()).await;
+        }
         let (outgoing, queue) = mpsc::unbounded_channel();
         let abandoned = CancellationToken::new();
         tokio::spawn(

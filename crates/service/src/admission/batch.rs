@@ -199,6 +199,20 @@ impl Batcher {
         true
     }
 
+    /// The lines whose frames wait to be committed.
+    pub fn senders(&self) -> impl Iterator<Item = &Line> {
+        self.inputs.iter().filter_map(|input| match input {
+            Input::Frame { line, .. } => Some(line),
+            _ => None,
+        })
+    }
+
+    /// Puts sockets that the host has found silent at the head of the batch that it is about to commit.
+    pub fn cut(&mut self, silent: Vec<Line>) {
+        let cuts = silent.into_iter().map(|line| Input::Cut { line });
+        self.inputs.splice(..0, cuts);
+    }
+
     /// Whether a line that has closed must be pushed as an [`Input::Close`]. If the object itself
     /// hung up because it was erased, that input would bring its tables back.
     pub fn needs_close(runtime: &dyn Runtime, was_open: bool) -> bool {

@@ -96,7 +96,7 @@ impl Feature for BoardFeature {
 
     fn unpark(&mut self, turn: &mut Turn<'_>, ids: &[u64], ending: Ending) -> Result<()> {
         for &id in ids {
-            if ending == Ending::Cut {
+            if matches!(ending, Ending::Cut | Ending::Restarted) {
                 self.waits.cut(id);
             } else if let Some(wait) = self.waits.remove(turn.sql, id)?
                 && ending == Ending::Cancelled

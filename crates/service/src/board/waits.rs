@@ -29,7 +29,7 @@ pub(super) struct Wait {
     pub what: Awaited,
     /// Where the call is from, for a lease that comes with a task.
     origin: String,
-    /// A restart has cut its line. It keeps its place and deadline for the call to be sent again.
+    /// Its line has been cut. It keeps its place and deadline for the call to be sent again.
     #[serde(skip)]
     pub is_cut: bool,
     /// No task was ready when it last looked, so no lease that ends can help it.

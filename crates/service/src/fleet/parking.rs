@@ -92,7 +92,8 @@ impl JobRun<'_, '_> {
         match ending {
             Ending::Cancelled => self.cancel(),
             Ending::Abandoned if self.job.is_waiting() => Ok(Progress::Dropped),
-            Ending::Abandoned | Ending::Cut => Ok(Progress::Unchanged),
+            Ending::Cut if self.job.is_waiting() => Ok(Progress::Detached),
+            Ending::Abandoned | Ending::Cut | Ending::Restarted => Ok(Progress::Unchanged),
         }
     }
 

@@ -27,6 +27,8 @@ pub(super) enum Progress {
     Done(Done),
     /// Its caller is gone, so it ends with no outcome.
     Dropped,
+    /// The same, but its places in the queue stay, for a new job to resume.
+    Detached,
 }
 
 pub(super) struct Done {
@@ -77,6 +79,7 @@ impl Fleet {
             Progress::Changed => run.fleet.jobs.insert_and_store(run.turn.sql, run.job)?,
             Progress::Done(done) => run.finish(done)?,
             Progress::Dropped => run.discard()?,
+            Progress::Detached => Jobs::delete_row(run.turn.sql, id)?,
         }
         Ok(true)
     }

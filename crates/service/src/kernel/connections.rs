@@ -1,13 +1,14 @@
 //! Clients coming and going, and what that does to their sessions and their parked calls.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use leasehold_api::limits::{HTTP_PRESENCE_MS, RECONNECT_GRACE_MS};
 use leasehold_api::wire::ServerFrame;
-use leasehold_core::{Command, Session, Text};
+use leasehold_core::{Command, Session, Text, Waiter, WaiterId};
 
 use super::delivery::{acknowledge, drain};
-use super::{Ending, Features, Line, Mark, Turn, Which, parked};
+use super::{Ending, Features, Input, Line, Mark, Turn, Which, parked};
 use crate::Result;
 use crate::store::history;
 
@@ -19,7 +20,12 @@ const BACKLOG_MAX: u64 = 1_000;
 pub(crate) fn recover(turn: &mut Turn<'_>, features: &mut Features<'_>) -> Result<()> {
     let lines = turn.host.lines();
     let open: BTreeSet<&str> = lines.iter().map(|line| line.id.as_str()).collect();
-    parked::end(turn, features, Which::LinesOtherThan(&open), Ending::Cut)?;
+    parked::end(
+        turn,
+        features,
+        Which::LinesOtherThan(&open),
+        Ending::Restarted,
+    )?;
     for feature in features.iter_mut() {
         feature.on_lines_closed(turn, &|line| !open.contains(line))?;
     }
@@ -71,16 +77,62 @@ pub(crate) fn attend(turn: &mut Turn<'_>, line: &Line) -> Result<()> {
     Ok(())
 }
 
+/// Comes before anything expires, which could grant a wait whose socket this batch finds cut.
+pub(crate) fn set_aside(
+    turn: &mut Turn<'_>,
+    features: &mut Features<'_>,
+    inputs: &[Input],
+) -> Result<()> {
+    let cut = inputs.iter().filter_map(|input| match input {
+        Input::Cut { line } => Some(line.id.as_str()),
+        _ => None,
+    });
+    let cut: BTreeSet<&str> = cut.collect();
+    if cut.is_empty() {
+        return Ok(());
+    }
+    parked::end(turn, features, Which::Lines(&cut), Ending::Cut)
+}
+
 pub(crate) fn close(turn: &mut Turn<'_>, features: &mut Features<'_>, line: &Line) -> Result<()> {
-    parked::end(turn, features, Which::Line(&line.id), Ending::Abandoned)?;
+    if let Some(session) = end_line(turn, features, line, Ending::Abandoned)? {
+        turn.step(Command::Leave { session })?;
+    }
+    Ok(())
+}
+
+/// A client that was killed looks the same as one that is about to reconnect. So its successor may
+/// resume its leases at once, and its places are kept for a few seconds.
+pub(crate) fn cut(turn: &mut Turn<'_>, features: &mut Features<'_>, line: &Line) -> Result<()> {
+    let Some(id) = end_line(turn, features, line, Ending::Cut)? else {
+        return Ok(());
+    };
+    let is_its_place = |place: &&Arc<Waiter>| place.kept && place.party.session == Some(id.clone());
+    let places = turn.engine().waiters().filter(is_its_place);
+    let places: Vec<WaiterId> = places.map(|place| place.id).collect();
+    turn.interrupt_waiters(&places)?;
+    if turn.engine().session(&id).is_some() {
+        // Unlike leaving, running out of time gives up no place.
+        let until = Some(turn.now);
+        turn.step(Command::Attend(Session { id, until }))?;
+        turn.step(Command::Tick)?;
+    }
+    Ok(())
+}
+
+/// Ends the line's parked calls. Returns its session, if that has lost its last socket.
+fn end_line(
+    turn: &mut Turn<'_>,
+    features: &mut Features<'_>,
+    line: &Line,
+    ending: Ending,
+) -> Result<Option<Text>> {
+    parked::end(turn, features, Which::Line(&line.id), ending)?;
     for feature in features {
         feature.on_lines_closed(turn, &|id| id == line.id)?;
     }
-    if !line.socket {
-        return Ok(());
-    }
-    let Some(session) = line.session_id() else {
-        return Ok(());
+    let Some(session) = line.session_id().filter(|_| line.socket) else {
+        return Ok(None);
     };
     // The close of an old socket can arrive after the client's next one has opened.
     let others = lines_of(turn, &session).into_iter();
@@ -90,10 +142,10 @@ pub(crate) fn close(turn: &mut Turn<'_>, features: &mut Features<'_>, line: &Lin
     if let Some(next) = next
         && turn.engine().session(&session).is_some()
     {
-        return attend(turn, &next);
+        attend(turn, &next)?;
+        return Ok(None);
     }
-    turn.step(Command::Leave { session })?;
-    Ok(())
+    Ok(Some(session))
 }
 
 /// A client is exiting. `acks` has the last mark that each of its agents has seen.

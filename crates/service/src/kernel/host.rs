@@ -48,8 +48,12 @@ pub enum Input {
         line: Line,
         frame: ClientFrame,
     },
-    /// A socket closed, or an HTTP request was abandoned.
+    /// A socket was closed on purpose, or an HTTP request was abandoned.
     Close {
+        line: Line,
+    },
+    /// A socket broke or fell silent. Its client may come back.
+    Cut {
         line: Line,
     },
     Alarm,

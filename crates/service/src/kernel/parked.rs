@@ -29,6 +29,7 @@ pub(crate) struct Parked {
 pub(crate) enum Which<'a> {
     Request { agent: &'a Text, id: &'a str },
     Line(&'a str),
+    Lines(&'a BTreeSet<&'a str>),
     LinesOtherThan(&'a BTreeSet<&'a str>),
     Session(&'a Text),
     All,
@@ -39,6 +40,7 @@ impl Which<'_> {
         match self {
             Self::Request { agent, id } => party.agent == *agent && route.request_id() == Some(id),
             Self::Line(line) => route.line == line,
+            Self::Lines(lines) => lines.contains(route.line.as_str()),
             Self::LinesOtherThan(open) => !open.contains(route.line.as_str()),
             Self::Session(session) => party.session.as_ref() == Some(session),
             Self::All => true,
@@ -53,8 +55,10 @@ pub(crate) enum Ending {
     Cancelled,
     /// Its line has closed. It gets no outcome, so a client that comes back can send it again.
     Abandoned,
-    /// A restart has cut its line. It keeps its place and its deadline until it is sent again.
+    /// Its socket has broken. It holds others back for a few seconds more, in case it is sent again.
     Cut,
+    /// A restart has ended its line. It keeps its place and its deadline until it is sent again.
+    Restarted,
 }
 
 pub(crate) fn cancelled() -> Outcome {

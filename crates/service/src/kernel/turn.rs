@@ -150,6 +150,14 @@ impl<'a> Turn<'a> {
         Ok(())
     }
 
+    /// Like [`Self::suspend_waiters`], for only as long as a client needs to connect again.
+    pub fn interrupt_waiters(&mut self, waiters: &[WaiterId]) -> Result<()> {
+        let until = self.now + leasehold_api::limits::RECONNECT_GRACE_MS;
+        let step = self.kernel.engine.interrupt(self.now, waiters, until);
+        self.write(step)?;
+        Ok(())
+    }
+
     /// Takes these waits out of the queue, and gives their calls no outcome.
     pub fn drop_waiters(&mut self, waiters: &[WaiterId]) -> Result<()> {
         // Once they are suspended, none of them can be granted when the one before it leaves.

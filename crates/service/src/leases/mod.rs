@@ -5,6 +5,7 @@ pub(crate) mod conversation;
 mod handover;
 mod lapses;
 mod listings;
+mod namesakes;
 mod news;
 mod release;
 pub(crate) mod rows;
@@ -19,6 +20,7 @@ use leasehold_api::leases::{
 use leasehold_api::{Outcome, Tool};
 use leasehold_core::{Command, Event, Party, Reply, Timestamp, Waiter};
 pub(crate) use listings::{lead, page_of_leases, status};
+use namesakes::Namesakes;
 
 use crate::Result;
 use crate::kernel::{Answer, Call, Ending, Feature, Mark, NewGrant, Parked, Route, Turn, Which};
@@ -30,12 +32,14 @@ pub(crate) const LOOKED_AT: usize = 1_000;
 #[derive(Debug)]
 pub(crate) struct Leases {
     lapses: Lapses,
+    namesakes: Namesakes,
 }
 
 impl Leases {
     pub fn load(sql: &dyn Sql, now: Timestamp) -> Result<Self> {
         let lapses = Lapses::load(sql, now)?;
-        Ok(Self { lapses })
+        let namesakes = Namesakes::Possible;
+        Ok(Self { lapses, namesakes })
     }
 }
 
@@ -89,7 +93,8 @@ impl Feature for Leases {
 
     fn unpark(&mut self, turn: &mut Turn<'_>, ids: &[u64], ending: Ending) -> Result<()> {
         match ending {
-            Ending::Cut => turn.suspend_waiters(ids),
+            Ending::Restarted => turn.suspend_waiters(ids),
+            Ending::Cut => turn.interrupt_waiters(ids),
             Ending::Abandoned => turn.drop_waiters(ids),
             Ending::Cancelled => {
                 // The newest goes first, so that none is granted when the one before it leaves.
@@ -122,6 +127,20 @@ impl Feature for Leases {
             &waiter.claim.origin,
             reply.clone(),
         )
+    }
+
+    fn on_claim_blocked(&mut self, turn: &mut Turn<'_>, waiter: &Waiter) -> Result<()> {
+        self.namesakes.note(turn.engine(), waiter);
+        Ok(())
+    }
+
+    fn end_batch(&mut self, turn: &mut Turn<'_>) -> Result<()> {
+        self.namesakes.review(turn.engine(), turn.now);
+        Ok(())
+    }
+
+    fn wake_at(&self) -> Option<Timestamp> {
+        self.namesakes.wake_at()
     }
 
     fn add_to_grant(

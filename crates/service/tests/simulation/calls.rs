@@ -56,6 +56,7 @@ pub struct Call {
 pub enum Arrival {
     Open(Line),
     Close(Line),
+    Cut(Line),
     Call(Rc<Call>),
     Cancel(Line, Agent, String),
     Here(Line),
@@ -166,6 +167,7 @@ impl Arrival {
                 watch_after: None,
             },
             Self::Close(line) => Input::Close { line: line.clone() },
+            Self::Cut(line) => Input::Cut { line: line.clone() },
             Self::Alarm => Input::Alarm,
             Self::Here(line) => frame(line, ClientFrame::Here {}),
             Self::Bye(line, acks) => frame(line, ClientFrame::Bye { acks: acks.clone() }),

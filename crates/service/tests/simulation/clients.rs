@@ -100,7 +100,12 @@ impl World<'_> {
             self.coverage.count(Case::ClosedSocket);
         }
         self.host.lines.retain(|open| *open != line);
-        self.inbox.push(Arrival::Close(line));
+        let is_cut = line.socket && self.random.percent(60);
+        self.inbox.push(if is_cut {
+            Arrival::Cut(line)
+        } else {
+            Arrival::Close(line)
+        });
     }
 
     pub fn send(&mut self, client: usize, request: Rc<Request>) {

@@ -21,7 +21,7 @@ cases! {
     Grant, SharedGrant, Upgrade, Split, Join, Conflict, RivalUnderOneName, TakenOver, RefusedRelease, Expiry, AgeLimit,
     KeptByWaiting, Transfer, RefusedTransfer, Break, Denied, LostTold, LostRepeated,
     // The queue.
-    GrantAfterWait, HeldBackByQueue, Passed, Deadlock, WaitRanOut, PlaceKept, PlaceResumed, KeptByRestart,
+    GrantAfterWait, HeldBackByQueue, Passed, Deadlock, WaitRanOut, PlaceKept, PlaceResumed, KeptByRestart, KeptByCut,
     CancelledWait, ServedInCalm,
     // Request keys.
     Replay, ReplayOfEndedGrant, ChangedArguments, WaitSentAgain, CancelBeforeCall,

@@ -2,7 +2,7 @@
 
 use leasehold_api::wire::{ClientFrame, ServerFrame};
 use leasehold_service::{Input, Line};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::harness::Server;
 
@@ -105,4 +105,67 @@ fn a_watcher_that_comes_back_gets_what_it_missed() {
         other => panic!("{other:?}"),
     });
     assert_eq!(Vec::from_iter(seen), ["b", "c"]);
+}
+
+fn waiting(agent: &str) -> Value {
+    json!({"agent": agent, "paths": ["a.rs"], "wait_secs": 100, "request_id": "wait"})
+}
+
+/// Behind ann's lease of a minute, bob waits on the socket, and then cy in the call.
+fn two_waiters(server: &mut Server) -> (Line, u64) {
+    server.hold("ann", "a.rs", 60);
+    let socket = server.connect("one");
+    server.send(&socket, "claim", waiting("bob"), None);
+    (socket, server.wait(waiting("cy")))
+}
+
+#[test]
+fn a_waiter_whose_socket_is_cut_keeps_its_place_for_five_seconds() {
+    for (secs, status_of_bob, is_cy_granted) in [(4, Some("ok"), false), (5, None, true)] {
+        let mut server = Server::new();
+        let (socket, cy) = two_waiters(&mut server);
+        server.cut(&socket);
+        server.call("release", json!({"agent": "ann"}));
+        server.project.unload();
+        server.sleep(secs);
+        assert_eq!(server.answer(cy).is_some(), is_cy_granted);
+        let socket = server.connect("one");
+        let bob = server.send(&socket, "claim", waiting("bob"), None);
+        let status = server
+            .answer(bob)
+            .map(|(result, _)| result["status"].clone());
+        assert_eq!(status, status_of_bob.map(Value::from));
+    }
+}
+
+#[test]
+fn a_lease_that_ends_in_the_batch_of_a_cut_does_not_go_to_that_socket() {
+    let mut server = Server::new();
+    let (socket, cy) = two_waiters(&mut server);
+    server.now += 60_000;
+    server.cut(&socket);
+    server.sleep(5);
+    assert_eq!(server.result(cy)["status"], "ok");
+}
+
+#[test]
+fn the_leases_of_a_client_whose_socket_is_cut_can_be_resumed_at_once() {
+    let mut server = Server::new();
+    let socket = holding(&mut server);
+    server.cut(&socket);
+    assert!(namesake_can_claim(&mut server));
+}
+
+#[test]
+fn only_a_wait_behind_a_namesake_wakes_the_object_to_look_for_silence() {
+    for (agent, secs_to_alarm) in [("bob", 100), ("ann", 15)] {
+        let mut server = Server::new();
+        holding(&mut server);
+        let socket = server.connect("two");
+        server.send(&socket, "claim", waiting(agent), None);
+        assert_eq!(server.wake_at, Some(server.now + secs_to_alarm * 1_000));
+        server.project.unload();
+        server.handle(Input::Alarm);
+        assert_eq!(server.wake_at, Some(server.now + secs_to_alarm * 1_000));
+    }
 }

@@ -86,6 +86,26 @@ fn a_waiting_job_passes_to_its_second_copy_and_ends_with_that_ones_line() {
 }
 
 #[test]
+fn a_job_whose_socket_is_cut_leaves_its_place_to_the_next_copy_for_five_seconds() {
+    for (secs, order) in [(4, ["b", "c"]), (5, ["c", "b"])] {
+        let mut site = Site::new();
+        site.occupy("a", "one");
+        let args = |agent| json!({"agent": agent, "device": "one", "wait_secs": 30});
+        let socket = site.server.connect("shim");
+        site.server.send(&socket, "bmahs_occupy", args("b"), None);
+        site.begin("bmahs_occupy", args("c"));
+        site.server.cut(&socket);
+        assert_eq!(site.server.rows_in("jobs"), 1);
+        site.server.sleep(secs);
+        let socket = site.server.connect("shim");
+        site.server.send(&socket, "bmahs_occupy", args("b"), None);
+        let waiters = site.server.project.engine().unwrap().waiters();
+        let names = waiters.map(|waiter| waiter.party.agent.split('@').next().unwrap());
+        assert_eq!(Vec::from_iter(names), order);
+    }
+}
+
+#[test]
 fn releasing_a_lost_device_succeeds_until_the_loss_has_been_told() {
     let mut site = Site::new();
     let fence = site.occupy("a", "one");

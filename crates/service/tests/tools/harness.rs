@@ -134,6 +134,11 @@ impl Server {
         self.handle(Input::Close { line: line.clone() });
     }
 
+    pub fn cut(&mut self, line: &Line) {
+        self.host.lines.retain(|open| open != line);
+        self.handle(Input::Cut { line: line.clone() });
+    }
+
     pub fn frame(&mut self, line: &Line, frame: ClientFrame) {
         self.handle(Input::Frame {
             line: line.clone(),

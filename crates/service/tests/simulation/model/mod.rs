@@ -127,17 +127,20 @@ impl Model {
         self.forget_old_keys();
         if reloaded {
             self.suspend_waits_without(lines);
-        }
-        self.end_overdue_sessions();
-        self.end_overdue_leases();
-        self.end_overdue_waits();
-        if reloaded {
+            self.end_overdue();
             self.square_sessions_with(lines);
         }
+        for arrival in arrivals {
+            if let Arrival::Cut(line) = arrival {
+                self.keep_briefly(|waiter| waiter.call.line.id == line.id);
+            }
+        }
+        self.end_overdue();
         for arrival in arrivals {
             match arrival {
                 Arrival::Open(line) | Arrival::Here(line) => self.attend(line, lines),
                 Arrival::Close(line) => self.close(line, lines),
+                Arrival::Cut(line) => self.cut(line, lines),
                 Arrival::Call(call) => self.call(call, lines),
                 Arrival::Cancel(_, agent, key) => self.cancel(*agent, key),
                 Arrival::Bye(line, _) => self.bye(line),
@@ -145,6 +148,12 @@ impl Model {
             }
             self.settle();
         }
+    }
+
+    fn end_overdue(&mut self) {
+        self.end_overdue_sessions();
+        self.end_overdue_leases();
+        self.end_overdue_waits();
     }
 
     /// The next moment at which something happens with no call.

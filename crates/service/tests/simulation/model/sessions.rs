@@ -4,7 +4,7 @@ use leasehold_api::Status;
 use leasehold_api::limits::{HTTP_PRESENCE_MS, RECONNECT_GRACE_MS};
 use leasehold_service::Line;
 
-use super::{Model, Verdict};
+use super::{Model, Verdict, Waiter};
 use crate::calls::session_of;
 use crate::coverage::Case;
 use crate::universe::Party;
@@ -75,15 +75,45 @@ impl Model {
             self.leave_queue(place);
             self.settle();
         }
-        let Some(session) = session_of(line).filter(|_| line.socket) else {
-            return;
-        };
+        if let Some(session) = self.session_ending_with(line, lines) {
+            self.depart(&session);
+        }
+    }
+
+    /// The client counts as gone at once, but has a few seconds to come back for its places.
+    pub(super) fn cut(&mut self, line: &Line, lines: &[Line]) {
+        self.keep_briefly(|waiter| waiter.call.line.id == line.id);
+        self.settle();
+        if let Some(session) = self.session_ending_with(line, lines) {
+            self.keep_briefly(|waiter| {
+                waiter.kept && waiter.party.session.as_ref() == Some(&session)
+            });
+            self.sessions.retain(|(id, _)| *id != session);
+        }
+    }
+
+    pub(super) fn keep_briefly(&mut self, matches: impl Fn(&Waiter) -> bool) {
+        for place in self.places(&matches) {
+            self.keep(place);
+            self.saw(Case::KeptByCut);
+        }
+        for waiter in self.queue.iter_mut().filter(|waiter| matches(waiter)) {
+            waiter.until = waiter.until.min(self.now + RECONNECT_GRACE_MS);
+        }
+    }
+
+    /// The line's session, unless that goes on with another line.
+    fn session_ending_with(&mut self, line: &Line, lines: &[Line]) -> Option<String> {
+        let session = session_of(line).filter(|_| line.socket)?;
         let others = lines
             .iter()
             .filter(|other| session_of(other).as_ref() == Some(&session));
         match others.max_by_key(|other| other.socket) {
-            Some(other) if self.presence(&session).is_some() => self.attend(other, lines),
-            _ => self.depart(&session),
+            Some(other) if self.presence(&session).is_some() => {
+                self.attend(other, lines);
+                None
+            }
+            _ => Some(session),
         }
     }
 
