@@ -394,3 +394,135 @@ fn work_that_a_person_has_dropped_or_a_branch_that_was_left_is_no_conflict() {
         assert_eq!(sale.writes(FILE, &text(&[(30, "sale")])), "");
     });
 }
+
+#[test]
+fn a_pull_request_counts_after_its_checkout_has_moved_on_until_it_lands_or_closes() {
+    for has_landed in [true, false] {
+        with_team(Layout::Clones, |tax, sale, trunk| {
+            tax.writes(FILE, &text(&[(2, "tax"), (20, "tax"), (40, "tax")]));
+            assert_one_conflict(&sale.writes(FILE, &text(&[(2, "sale")])), &["branch tax"]);
+            tax.runs("git commit -qam Tax && git push -q origin tax");
+            tax.runs("git switch -qc next origin/main");
+            assert_eq!(sale.next_turn(), "");
+            let said = sale.writes(FILE, &text(&[(2, "sale"), (20, "sale")]));
+            assert_one_conflict(&said, &["20", "branch tax"]);
+            let said = tax.writes(FILE, &text(&[(40, "next")]));
+            assert_one_conflict(&said, &["line 40", "branch tax"]);
+            tax.runs("git checkout -q .");
+
+            match has_landed {
+                true => tax.land(trunk, true),
+                false => drop(git(trunk, &["push", "-q", "origin", ":tax"])),
+            }
+            tax.runs("git fetch -qp");
+            tax.next_turn();
+            sale.conflicts(0).is(json!({"conflicts": []}));
+        });
+    }
+}
+
+#[test]
+fn a_conflict_is_not_repeated_for_a_reviewers_copy_or_after_a_rebase() {
+    with_team(Layout::Clones, |tax, sale, trunk| {
+        tax.writes(FILE, &text(&[(30, "tax")]));
+        tax.runs("git commit -qam Tax && git push -q origin tax");
+        assert_one_conflict(&sale.writes(FILE, &text(&[(30, "sale")])), &["line 30"]);
+        let review = tax.machine.conversation(trunk, "review");
+        review.runs_line("git fetch -q && git switch -q tax");
+        assert_eq!(sale.next_turn(), "");
+        sale.conflicts(1).is(json!({
+            "conflicts": [{"branch": "tax"}],
+            "merge_order": [{"branch": "sale"}, {"branch": "tax"}],
+        }));
+
+        git(trunk, &["switch", "-q", "main"]);
+        commit(trunk, FILE, &format!("a\nb\nc\n{}", text(&[])));
+        git(trunk, &["push", "-q"]);
+        let said = sale.runs("git commit -qam Sale && git pull -q --rebase origin main");
+        assert_eq!(said + &sale.next_turn(), "");
+        sale.conflicts(1)
+            .is(json!({"conflicts": [{"lines": [[33, 33]]}]}));
+    });
+}
+
+#[test]
+fn a_conflict_that_ends_before_its_notice_is_read_is_not_told_until_it_is_back() {
+    with_team(Layout::Worktrees, |tax, sale, _| {
+        tax.writes(FILE, &text(&[(2, "tax")]));
+        for is_idle in [false, true] {
+            sale.writes(FILE, &text(&[(2, "sale")]));
+            if is_idle {
+                tax.agent().end_turn();
+            }
+            sale.writes(FILE, &text(&[]));
+            match is_idle {
+                true => assert_eq!(tax.next_turn(), ""),
+                false => assert_eq!(tax.agent().hears(), ""),
+            }
+        }
+        sale.writes(FILE, &text(&[(2, "sale")]));
+        assert_one_conflict(&tax.next_turn(), &["line 2"]);
+    });
+}
+
+#[test]
+fn a_merge_is_advised_once_whether_a_conflict_or_a_stale_copy_comes_first() {
+    for is_conflict_first in [true, false] {
+        with_team(Layout::Worktrees, |tax, sale, trunk| {
+            if is_conflict_first {
+                sale.writes(FILE, &text(&[(2, "sale")]));
+            }
+            tax.writes(FILE, &text(&[(2, "tax")]));
+            tax.runs("git commit -qam Tax");
+            tax.agent().end_turn();
+            tax.land(trunk, true);
+            let said = sale.next_turn() + &sale.writes(FILE, &text(&[(2, "on sale")]));
+            assert_eq!(said.matches("`git merge main`").count(), 1, "{said}");
+            assert_eq!(said.contains("STALE"), !is_conflict_first, "{said}");
+            assert!(said.contains("your base branch main"), "{said}");
+        });
+    }
+}
+
+#[test]
+fn a_listing_with_a_branch_that_has_no_checkout_still_reaches_the_server() {
+    with_team(Layout::Worktrees, |tax, _, trunk| {
+        git(trunk, &["switch", "-qc", "old"]);
+        commit(trunk, FILE, &text(&[(2, "old")]));
+        git(trunk, &["switch", "-q", "main"]);
+        tax.writes(FILE, &text(&[(2, "tax")]));
+        let listed = tax.conflicts(1);
+        assert_eq!(listed["note"], Value::Null);
+        listed.is(json!({"conflicts": [{"branch": "old"}]}));
+    });
+}
+
+#[test]
+fn a_stacked_branch_merges_after_its_parent_and_a_shallow_clone_does_not_pass() {
+    let sandbox = start();
+    let root = &sandbox.checkout;
+    git(root, &["branch", "-m", "develop"]);
+    for branch in ["tax", "sale"] {
+        git(root, &["switch", "-qc", branch]);
+        commit(root, FILE, &text(&[(2, branch)]));
+    }
+    git(root, &["switch", "-q", "develop"]);
+    let listed = sandbox.cli(&["conflicts", "--json"]).exits(0).json();
+    let order = json!([{"branch": "tax"}, {"branch": "sale"}]);
+    listed.is(json!({"base": "develop", "merge_order": order}));
+
+    git(root, &["switch", "-q", "sale"]);
+    let url = format!("file://{}", root.display());
+    let clone = [
+        "clone",
+        "-q",
+        "--depth=1",
+        "--no-single-branch",
+        &url,
+        "job",
+    ];
+    git(&sandbox.base, &clone);
+    let job = sandbox.base.join("job");
+    let refusal = sandbox.cli_in(&job, &["conflicts", "--base", "origin/develop"]);
+    assert!(refusal.exits(2).stderr.contains("--unshallow"));
+}

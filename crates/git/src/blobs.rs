@@ -1,8 +1,24 @@
-//! Reads many of a repository's blobs with one run of git.
+//! Reads many of a repository's blobs with one run of git, and tells text from binary.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
 
 use crate::{Git, Repository};
+
+/// Git takes a file for binary if it has a NUL this near its start.
+const SNIFFED_BYTES: u64 = 8_000;
+
+/// Whether git would take a file for binary, by its contents alone.
+pub fn looks_binary(path: &Path) -> bool {
+    let mut start = Vec::new();
+    // Opening a named pipe would wait for its writer.
+    path.is_file()
+        && File::open(path)
+            .and_then(|file| file.take(SNIFFED_BYTES).read_to_end(&mut start))
+            .is_ok()
+        && start.contains(&0)
+}
 
 impl Repository {
     /// The size of each blob, or `None` for one that the repository lacks.

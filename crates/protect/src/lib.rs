@@ -10,6 +10,7 @@ pub mod hook;
 pub mod setup;
 pub mod shell;
 pub mod snapshots;
+mod sources;
 pub mod work;
 
 pub use copies::tracker;

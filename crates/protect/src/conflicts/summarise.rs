@@ -2,20 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::Path;
 
 use leasehold_api::conflicts::{FileChange, Summary, limits};
-use leasehold_git::Repository;
+use leasehold_git::{Repository, looks_binary};
 use serde::{Deserialize, Serialize};
 
 use super::meeting::names;
 use super::scratch::Scratch;
 use super::{changes, diff, renames};
 use crate::snapshots::{Stamp, obstacle};
-
-/// Git takes a file for binary if it has a zero among this many first bytes.
-const SNIFFED_BYTES: u64 = 8_000;
 
 /// What [`summarise`] keeps for its next call on the same checkout.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -179,13 +176,7 @@ fn add_hunks<'a>(
         .into_iter()
         .filter(|it| it.is_cut && it.hunks.is_empty())
     {
-        file.is_binary = checkout.is_some_and(|root| starts_as_binary(&root.join(&file.path)));
+        file.is_binary = checkout.is_some_and(|root| looks_binary(&root.join(&file.path)));
     }
     Ok(())
-}
-
-fn starts_as_binary(path: &Path) -> bool {
-    let mut start = Vec::new();
-    let read = File::open(path).and_then(|it| it.take(SNIFFED_BYTES).read_to_end(&mut start));
-    read.is_ok() && start.contains(&0)
 }

@@ -1,6 +1,5 @@
 //! What an agent is told to do about a change that its copy lacks.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use leasehold_api::protection::{Recorded, StaleRow, StaleState};
@@ -8,44 +7,25 @@ use leasehold_client::identity::Speaker;
 
 use super::judge::Stale;
 use super::landed::file;
-use super::sources::Source;
-use crate::work::{Authorship, Work, changed_files};
+use crate::sources::{Source, merge_command, shell_word};
+use crate::work::Work;
 
 const ABANDONED: &str = "If it was abandoned, `leasehold stale --dismiss PATH` clears this.";
 
 /// The rows that `speaker` is shown in the checkout at `root`.
 pub fn rows(home: &Path, root: &Path, speaker: Option<&Speaker>, stale: &[Stale]) -> Vec<StaleRow> {
-    let is_shared =
-        stale.iter().any(|it| it.source.is_some()) && has_others_work(home, root, speaker);
+    let is_shared = stale.iter().any(|it| it.source.is_some())
+        && Work::read(home, root).has_others_work(speaker);
     stale.iter().map(|it| row(it, is_shared)).collect()
-}
-
-fn has_others_work(home: &Path, root: &Path, speaker: Option<&Speaker>) -> bool {
-    let is_others = |change: &Authorship| match speaker {
-        // A person's stray file is in no merge's way.
-        Some(_) if change.authors.is_empty() => !change.state.is_untracked,
-        Some(speaker) => change.others(speaker).next().is_some(),
-        None => !change.authors.is_empty(),
-    };
-    let work = Work::read(home, root);
-    let changes = work.changes().iter();
-    let others: BTreeSet<&String> = changes
-        .filter_map(|(path, change)| is_others(change).then_some(path))
-        .collect();
-    // It may have been committed since the last hook.
-    !others.is_empty()
-        && changed_files(root, None).map_or(true, |now| now.keys().any(|it| others.contains(it)))
 }
 
 /// The names are this repository's own. None that another agent chose goes into a command.
 fn command(source: &Source, needs_fetch: bool) -> Option<String> {
-    let word = |name: &str| {
-        let quoted = shlex::try_quote(name).ok()?;
-        (!name.starts_with('-')).then(|| quoted.into_owned())
-    };
-    let merge = format!("git merge {}", word(&source.name())?);
+    let merge = merge_command(&source.name())?;
     match &source.remote {
-        Some(remote) if needs_fetch => Some(format!("git fetch {} && {merge}", word(remote)?)),
+        Some(remote) if needs_fetch => {
+            Some(format!("git fetch {} && {merge}", shell_word(remote)?))
+        }
         _ => Some(merge),
     }
 }

@@ -9,7 +9,7 @@ use leasehold_core::Resource;
 use leasehold_git::Repository;
 
 use super::landed::{file, landings};
-use super::sources::{Source, Sources};
+use crate::sources::{Source, Sources};
 
 /// Changes that are looked for on their branch, which takes a few runs of git each.
 const LOOKED_UP_MAX: usize = 20;

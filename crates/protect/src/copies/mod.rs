@@ -9,7 +9,6 @@ mod observe;
 mod reflog;
 mod refresh;
 mod reports;
-mod sources;
 mod tracker;
 
 pub(crate) use tracker::{Occasion, finish_turn, note_work, release_claims};

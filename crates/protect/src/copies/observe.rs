@@ -14,7 +14,7 @@ use super::CHANGES_MAX;
 use super::landed::add_deltas;
 use super::ledger::{LocalChange, Watch};
 use super::reflog::Reflog;
-use super::sources::Sources;
+use crate::sources::Sources;
 
 /// A change to report.
 pub struct Observed {

@@ -17,6 +17,8 @@ use leasehold_core::fold;
 use super::decide::Hook;
 use super::terms::{self, Edited, Reach, Terms};
 use super::{Verdict, news};
+use crate::conflicts::live::Base;
+use crate::sources::merge_command;
 
 const TTL_SECS: i64 = 300;
 const WAIT_SECS: i64 = 3;
@@ -72,8 +74,7 @@ impl Hook {
             let mut outcome = claim(client, control, &paths, wait_secs).await;
             news::collect(&self.settings.home, &self.speaker, &mut outcome);
             if outcome.is_ok() {
-                let mut stale = stale_rows(&outcome);
-                stale.retain(|row| news::is_unsaid(&self.settings.home, &self.speaker, &row.key()));
+                let stale = self.unheard(client, stale_rows(&outcome));
                 warnings.extend(stale.iter().map(StaleRow::line));
                 self.warn_of_symbols(client, control, &paths, &outcome)
                     .await;
@@ -92,6 +93,22 @@ impl Hook {
             }
         }
         Ok(warnings)
+    }
+
+    /// Leaves out what has been said before, as a stale copy or as a conflict with the base branch.
+    fn unheard(&self, client: &Client, mut stale: Vec<StaleRow>) -> Vec<StaleRow> {
+        let is_unsaid = |key: &str| news::is_unsaid(&self.settings.home, &self.speaker, key);
+        stale.retain(|row| is_unsaid(&row.key()));
+        let base = || Base::usual(client.checkouts.select(None).ok()?.tracked()?);
+        if stale.iter().any(|row| row.command.is_some())
+            && let Some(base) = base()
+            && let Some(merge) = merge_command(&base.name)
+        {
+            stale.retain(|row| {
+                row.command.as_ref() != Some(&merge) || is_unsaid(&base.advice_key(&row.path))
+            });
+        }
+        stale
     }
 
     /// An agent that holds one symbol of a file may edit the file, and nothing checks where. So it

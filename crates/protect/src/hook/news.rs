@@ -52,8 +52,13 @@ pub(crate) fn withdraw(home: &Path, to: &Speaker, key: &str) {
     outbox::change(home, to, |outbox| outbox.mark_said(key));
 }
 
+/// Like [`withdraw`], but it may be posted again. Returns whether it had yet to be said.
+pub(crate) fn retract(home: &Path, to: &Speaker, key: &str) -> bool {
+    outbox::change(home, to, |outbox| outbox.retract(key)).unwrap_or_default()
+}
+
 /// Whether the model has yet to hear what `key` stands for. From now on it counts as heard.
-pub(super) fn is_unsaid(home: &Path, to: &Speaker, key: &str) -> bool {
+pub(crate) fn is_unsaid(home: &Path, to: &Speaker, key: &str) -> bool {
     outbox::change(home, to, |outbox| outbox.mark_said(key)).unwrap_or(true)
 }
 

@@ -1,15 +1,10 @@
 //! On what terms an edit claims each of its files: in which checkouts, and whether a clash stops it.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use leasehold_client::checkout::{self, Checkouts, OnBranches, OnEdit, Policy};
-use leasehold_git::Git;
-
-/// Git takes a file for binary if it has a NUL this near its start.
-const SNIFFED_BYTES: u64 = 8_000;
+use leasehold_git::{Git, looks_binary};
 
 /// In the order of claiming, so that a refusal leaves behind the leases that hinder least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -119,7 +114,7 @@ fn by_merging(policy: &Policy, repository: &Path, files: &[Edited]) -> Vec<Reach
         let is_binary = || match driver {
             "unset" | "binary" | "lfs" => true,
             "unspecified" | "set" | "text" | "union" => {
-                has_nul(&repository.join(&file.in_repository))
+                looks_binary(&repository.join(&file.in_repository))
             }
             // The project has a program of its own that merges the file.
             _ => false,
@@ -148,14 +143,4 @@ fn ask(repository: &Path, question: &[&str], files: &[Edited]) -> Vec<String> {
         .args(&["-z", "--stdin"]);
     let answer = git.run_with(&input).unwrap_or_default();
     answer.split_terminator('\0').map(str::to_owned).collect()
-}
-
-fn has_nul(path: &Path) -> bool {
-    let mut start = Vec::new();
-    // Opening a named pipe would wait for its writer.
-    path.is_file()
-        && File::open(path)
-            .and_then(|file| file.take(SNIFFED_BYTES).read_to_end(&mut start))
-            .is_ok()
-        && start.contains(&0)
 }

@@ -10,7 +10,7 @@ mod status;
 mod tell;
 pub(crate) mod turns;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -73,6 +73,24 @@ impl Work {
         others
             .filter(|other| !is_owner || owners.contains(other))
             .collect()
+    }
+
+    /// Whether a merge by `speaker`, or else by a person, would meet someone else's uncommitted work.
+    pub fn has_others_work(&self, speaker: Option<&Speaker>) -> bool {
+        let is_others = |change: &Authorship| match speaker {
+            // A person's stray file is in no merge's way.
+            Some(_) if change.authors.is_empty() => !change.state.is_untracked,
+            Some(speaker) => change.others(speaker).next().is_some(),
+            None => !change.authors.is_empty(),
+        };
+        let changes = self.changes().iter();
+        let others: BTreeSet<&String> = changes
+            .filter_map(|(path, change)| is_others(change).then_some(path))
+            .collect();
+        // It may have been committed since the last hook.
+        !others.is_empty()
+            && changed_files(&self.root, None)
+                .map_or(true, |now| now.keys().any(|it| others.contains(it)))
     }
 
     /// False for one that is idle, whose editor has gone, or that has long been silent.

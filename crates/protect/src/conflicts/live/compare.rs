@@ -47,23 +47,24 @@ impl Round {
         self.find_base();
         self.forget_landed();
         let mut earlier = std::mem::take(&mut self.notes.compared);
-        let (mut compared, mut newly_met, mut is_cut) = (Vec::new(), Vec::new(), false);
+        let (mut compared, mut is_cut) = (Vec::new(), false);
+        let (mut newly_met, mut parted) = (Vec::new(), Vec::new());
         for peer in self.others() {
             let old = earlier.remove(peer.id()).unwrap_or_default();
             let Some(new) = self.compare_with(peer, &old) else {
                 is_cut = true;
                 continue;
             };
-            if new
-                .conflicts()
-                .any(|it| !old.conflicts().any(|was| was == it))
-            {
+            if (new.conflicts()).any(|it| !old.conflicts().any(|was| was == it)) {
                 newly_met.push(peer.id().to_owned());
+            } else if new.conflicts().count() < old.conflicts().count() {
+                parted.push(peer.id().to_owned());
             }
             compared.push((peer.id().to_owned(), new));
         }
         self.notes.compared.extend(compared);
         self.newly_met.extend(newly_met);
+        self.parted.extend(parted);
         self.is_cut |= is_cut;
     }
 

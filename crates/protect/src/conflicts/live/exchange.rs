@@ -106,7 +106,9 @@ impl Round {
 
     fn findings(&self) -> Findings {
         let own = &self.own.state().summary;
-        let rows = self.meetings().map(|(peer, meeting)| {
+        // The server knows nothing of a branch that no checkout has had.
+        let known = (self.meetings()).filter(|(peer, _)| peer.is_base() || !peer.is_commit);
+        let rows = known.map(|(peer, meeting)| {
             let other = (!peer.is_base()).then_some(&peer.report);
             Finding::new(
                 own,
@@ -125,7 +127,7 @@ impl Round {
     }
 
     /// `None` if there is no server, or it is of release 0.1. It never starts one.
-    fn ask(&self, request: Exchange) -> Option<Exchanged> {
+    pub fn ask(&self, request: Exchange) -> Option<Exchanged> {
         let project = self.site.project.as_ref()?;
         let answer = async {
             if !project.is_up().await {

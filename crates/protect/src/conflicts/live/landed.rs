@@ -36,7 +36,11 @@ impl Round {
         };
         let tip = &self.base.tip;
         let behind = self.sides().filter(|it| it.state().summary.base != *tip);
-        let files = behind.flat_map(Peer::files).filter(is_shared);
+        let files = behind.flat_map(|side| {
+            // Nothing else ends a branch that was left, if it is not deleted.
+            let is_due = side.is_left() && self.moment != Moment::Changed;
+            (side.files().iter()).filter(move |file| is_due || is_shared(file))
+        });
         let mut asked: BTreeMap<String, Change> =
             files.map(|it| (it.stamp(), change(it))).collect();
 

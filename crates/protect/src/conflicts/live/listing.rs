@@ -51,6 +51,7 @@ pub async fn list(
     let work = spawn_blocking(move || {
         let deadline = Instant::now() + LIMIT;
         let mut round = Round::begin(site, Moment::Asked, args.base.as_deref(), deadline)?;
+        round.check_history()?;
         round.run();
         Ok(Outcome::of(&round.listing(args.diff == Some(true))))
     });
@@ -164,20 +165,53 @@ impl Round {
 
     fn merge_order<'a>(&self, conflicts: impl Iterator<Item = &'a Pair<'a>>) -> Vec<Merge> {
         let sides: Vec<&Peer> = self.sides().filter(|it| !it.files().is_empty()).collect();
-        let index = |peer: &Peer| sides.iter().position(|side| side.id() == peer.id());
+        // Checkouts of one branch are merged as one.
+        let branches = sides.iter().map(|side| side.state().branch.as_str());
+        let branches = Vec::from_iter(BTreeSet::from_iter(branches));
+        let index = |peer: &Peer| {
+            let at = branches.iter().position(|it| *it == peer.state().branch);
+            at.filter(|_| !peer.is_base())
+        };
         let pairs: BTreeSet<_> = conflicts
             .filter_map(|it| index(it.0).zip(index(it.1)))
+            .filter(|(first, second)| first != second)
             .collect();
-        let branches = sides.iter().map(|side| side.state().branch.as_str());
-        merge_order(&Vec::from_iter(branches), &pairs)
+        let mut stacks = BTreeSet::new();
+        for (upper, lower) in sides.iter().flat_map(|a| sides.iter().map(move |b| (a, b))) {
+            let earlier = upper.state().summary.commits.get(1..).unwrap_or_default();
+            if (lower.state().summary.commits.first()).is_some_and(|tip| earlier.contains(tip)) {
+                stacks.extend(index(upper).zip(index(lower)).filter(|it| it.0 != it.1));
+            }
+        }
+        merge_order(&branches, &pairs, |upper, lower| {
+            stacks.contains(&(upper, lower))
+        })
     }
 
     fn note(&self) -> Option<String> {
         let offline = "No server answered, so only what is on this machine was compared.";
-        match &self.refused {
+        let shallow = "This clone is shallow, so it may lack branches and their history.";
+        let server = match &self.refused {
             Some(cause) => Some(format!("Others were not told of this checkout: {cause}")),
             None => self.is_offline.then(|| offline.to_owned()),
+        };
+        let shallow = (self.site.repository.is_shallow()).then(|| shallow.to_owned());
+        let notes = Vec::from_iter(server.into_iter().chain(shallow));
+        (!notes.is_empty()).then(|| notes.join(" "))
+    }
+
+    /// A clean answer would be false, and would let a CI job pass.
+    fn check_history(&self) -> Result<(), Outcome> {
+        let (repository, head) = (&self.site.repository, &self.own.state().head);
+        let question = ["merge-base", &self.base.tip, head];
+        if !repository.is_shallow() || head.is_empty() || repository.run(&question, "").is_ok() {
+            return Ok(());
         }
+        let message = format!(
+            "This clone is too shallow to show where it left {}. Run `git fetch --unshallow`.",
+            printable(&self.base.name)
+        );
+        Err(Outcome::failure(Status::Invalid, message))
     }
 }
 

@@ -6,6 +6,7 @@ mod branches;
 mod compare;
 mod exchange;
 mod landed;
+mod left;
 mod listing;
 mod notes;
 mod order;
@@ -21,6 +22,7 @@ use leasehold_client::{Client, Control};
 use tokio::task::spawn_blocking;
 use tokio::time::timeout_at;
 
+pub(crate) use self::base::Base;
 pub use self::listing::{Listing, list};
 use self::round::Round;
 use self::site::Site;

@@ -14,8 +14,13 @@ pub struct Merge {
     pub meets: Vec<String>,
 }
 
-/// `pairs` has the indexes of the branches that conflict. The choice is greedy.
-pub fn merge_order(branches: &[&str], pairs: &BTreeSet<(usize, usize)>) -> Vec<Merge> {
+/// `pairs` has the indexes of the branches that conflict. A branch comes after those that it is
+/// stacked on, and the rest of the choice is greedy.
+pub fn merge_order(
+    branches: &[&str],
+    pairs: &BTreeSet<(usize, usize)>,
+    is_stacked_on: impl Fn(usize, usize) -> bool,
+) -> Vec<Merge> {
     let conflict = |a: usize, b: usize| pairs.contains(&(a, b)) || pairs.contains(&(b, a));
     let met = |a: usize, among: &[usize]| among.iter().filter(|b| conflict(a, **b)).count();
     let mut left = Vec::from_iter(0..branches.len());
@@ -23,7 +28,11 @@ pub fn merge_order(branches: &[&str], pairs: &BTreeSet<(usize, usize)>) -> Vec<M
     while !left.is_empty() {
         let mut clean = left.clone();
         clean.retain(|branch| met(*branch, &merged) == 0);
-        let cost = |&branch: &usize| (met(branch, &merged), met(branch, &clean), branches[branch]);
+        let cost = |&branch: &usize| {
+            let must_wait = left.iter().any(|other| is_stacked_on(branch, *other));
+            let conflicts = (met(branch, &merged), met(branch, &clean));
+            (must_wait, conflicts, branches[branch])
+        };
         let Some(next) = left.iter().copied().min_by_key(cost) else {
             break;
         };
@@ -45,7 +54,7 @@ mod tests {
     #[test]
     fn every_other_branch_of_a_chain_merges_cleanly() {
         let pairs = BTreeSet::from([(0, 1), (1, 2), (2, 3), (3, 4)]);
-        let order = merge_order(&["e", "a", "c", "b", "d"], &pairs);
+        let order = merge_order(&["e", "a", "c", "b", "d"], &pairs, |_, _| false);
         let order = order.iter().map(|it| (it.branch.as_str(), it.meets.len()));
         let expected = [("d", 0), ("c", 0), ("e", 0), ("a", 2), ("b", 2)];
         assert_eq!(Vec::from_iter(order), expected);

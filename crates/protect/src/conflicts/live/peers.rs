@@ -56,6 +56,11 @@ impl Peer {
         self.id().is_empty()
     }
 
+    /// Whether it is a pushed branch that its checkout has left.
+    pub fn is_left(&self) -> bool {
+        !self.is_base() && self.state().repository == self.id()
+    }
+
     pub fn state(&self) -> &BranchState {
         &self.report.state
     }
@@ -73,7 +78,7 @@ impl Peer {
     }
 }
 
-fn age(file: &Path) -> Duration {
+pub fn age(file: &Path) -> Duration {
     let changed = file.metadata().and_then(|meta| meta.modified());
     changed.map_or(Duration::MAX, |at| at.elapsed().unwrap_or_default())
 }
@@ -83,6 +88,12 @@ impl Round {
     pub fn publish(&mut self) {
         let file = self.site.file(self.site.root(), STATE);
         let old = notes::read::<Peer>(&file);
+        if let Some(old) = &old
+            && old.id() == self.own.id()
+            && old.state().branch != self.own.state().branch
+        {
+            self.keep_left_branch(old);
+        }
         match &old {
             Some(old) if old.id() != self.own.id() => {
                 self.notes.gone.insert(old.id().to_owned());
@@ -103,15 +114,18 @@ impl Round {
         }
     }
 
+    /// The states in the home folder's files of one kind.
+    pub fn stored(&self, extension: &str) -> Vec<(PathBuf, Peer)> {
+        let entries = fs::read_dir(&self.site.folder).into_iter().flatten();
+        let files = entries.flatten().map(|entry| entry.path());
+        let files = files.filter(|file| file.extension().is_some_and(|end| end == extension));
+        Vec::from_iter(files.filter_map(|file| notes::read(&file).map(|peer| (file, peer))))
+    }
+
     /// Reads the states in the home folder, and forgets the checkouts that have left the disk.
     pub fn find_local_peers(&mut self) {
-        let entries = fs::read_dir(&self.site.folder).into_iter().flatten();
-        for file in entries.flatten().map(|entry| entry.path()) {
-            if file.extension().is_none_or(|end| end != STATE) {
-                continue;
-            }
-            let peer = notes::read::<Peer>(&file).filter(|peer| peer.id() != self.own.id());
-            let Some((root, peer)) = peer.and_then(|peer| Some((peer.root.clone()?, peer))) else {
+        for (file, peer) in self.stored(STATE) {
+            let Some(root) = peer.root.clone().filter(|_| peer.id() != self.own.id()) else {
                 continue;
             };
             let Some(repository) = Repository::open(&root) else {
@@ -141,6 +155,7 @@ impl Round {
         };
         if fresh.state().branch != state.branch {
             self.notes.gone.insert(peer.id().to_owned());
+            self.keep_left_branch(&peer);
         }
         if has_moved && self.is_reported() {
             self.leave(&fresh);
@@ -155,6 +170,7 @@ impl Round {
             return false;
         }
         let peers = self.newly_met.iter().filter_map(|id| self.peers.get(id));
+        let peers = peers.filter(|peer| !peer.is_left());
         let changed = Vec::from_iter(peers.filter_map(|peer| {
             (self.look_again(peer)).filter(|fresh| fresh.report.version != peer.report.version)
         }));
@@ -224,6 +240,21 @@ impl Round {
                 is_commit: false,
                 speaker: None,
             });
+        }
+    }
+
+    /// A branch counts once, though a reviewer has it too, or someone has taken it up again.
+    pub fn drop_doubles(&mut self) {
+        let mut peers = Vec::from_iter(std::mem::take(&mut self.peers).into_values());
+        peers.sort_by_key(|peer| (peer.is_left(), peer.root.is_none()));
+        for peer in peers {
+            let is_double = |side: &Peer| {
+                side.state().branch == peer.state().branch
+                    && (peer.is_left() || side.files() == peer.files())
+            };
+            if !self.sides().any(is_double) {
+                self.peers.insert(peer.id().to_owned(), peer);
+            }
         }
     }
 

@@ -31,6 +31,8 @@ pub struct Round {
     file: NotesFile,
     /// The peers with which this checkout has conflicts that the last round did not find.
     pub newly_met: BTreeSet<String>,
+    /// Those with which a conflict has ended.
+    pub parted: BTreeSet<String>,
     /// Something was left out, for a limit or for lack of time.
     pub is_cut: bool,
     pub is_offline: bool,
@@ -68,6 +70,7 @@ impl Round {
             notes,
             file,
             newly_met: BTreeSet::new(),
+            parted: BTreeSet::new(),
             is_cut: false,
             is_offline: false,
             refused: None,
@@ -80,22 +83,29 @@ impl Round {
             self.publish();
         }
         self.find_local_peers();
+        self.find_left_branches();
         self.fetch();
+        self.send_left_branches();
         // What cannot be kept up to date may be false by now.
         if !self.is_offline && !self.site.is_visited {
             self.find_remote_peers();
         }
-        // An agent that moves between checkouts is still on its own.
-        let is_another = |peer: &Peer| peer.speaker.is_none() || peer.speaker != self.own.speaker;
+        // An agent that moves between checkouts or branches is still on its own.
+        let is_another = |peer: &Peer| match &peer.speaker {
+            None => !peer.is_left() || peer.root.is_none(),
+            speaker => *speaker != self.own.speaker,
+        };
         self.notes.has_company |= self.peers.values().any(is_another);
         if self.moment == Moment::Asked {
             self.find_silent_worktrees();
             self.find_plain_branches();
         }
+        self.drop_doubles();
         self.compare_with_all();
-        if self.confirm_newly_met() {
+        if self.confirm_newly_met() | self.confirm_left_branches() {
             self.compare_with_all();
         }
+        self.forget_landed_branches();
         self.send_findings();
     }
 

@@ -62,6 +62,17 @@ impl Outbox {
         self.remember(&key)
     }
 
+    /// Undoes a post that is still waiting. Returns whether it was.
+    pub fn retract(&mut self, key: &str) -> bool {
+        let key = digest(key);
+        let was_waiting = self.waiting.iter().any(|item| item.key == key);
+        if was_waiting {
+            self.waiting.retain(|item| item.key != key);
+            self.keys.retain(|known| *known != key);
+        }
+        was_waiting
+    }
+
     /// Takes out as much as may be said at one time, oldest first.
     pub fn take(&mut self) -> Vec<String> {
         let mut lines = Vec::new();

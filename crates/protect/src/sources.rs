@@ -5,8 +5,9 @@ use std::io;
 
 use leasehold_git::{Repository, common_directory, top_folder};
 
-const REMOTE: &str = "origin";
-const USUAL_BASES: [&str; 2] = ["main", "master"];
+pub const REMOTE: &str = "origin";
+/// For a repository whose remote names no default branch.
+const USUAL_BASES: [&str; 4] = ["main", "master", "trunk", "develop"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Source {
@@ -35,7 +36,8 @@ impl Source {
 pub struct Sources {
     /// The upstream comes first, and a remote's branch before the local one.
     pub all: Vec<Source>,
-    /// The branch that work is merged into.
+    /// The branch that work is merged into: the default branch of `origin`, else one with a usual
+    /// name, else the main checkout's.
     pub base: Option<String>,
 }
 
@@ -116,6 +118,17 @@ impl Sources {
         let mut all = self.all.iter();
         all.find(|source| source.remote.is_some() && source.branch == branch)
     }
+}
+
+/// The command that merges one of this repository's own branches.
+pub fn merge_command(name: &str) -> Option<String> {
+    Some(format!("git merge {}", shell_word(name)?))
+}
+
+/// `None` for a name that git would take for an option.
+pub fn shell_word(name: &str) -> Option<String> {
+    let quoted = shlex::try_quote(name).ok()?;
+    (!name.starts_with('-')).then(|| quoted.into_owned())
 }
 
 fn main_checkouts_branch(repository: &Repository) -> Option<String> {
