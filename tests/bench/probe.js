@@ -1,5 +1,8 @@
 // Runs the real Worker, and answers a socket at /probe with what it has cost so far.
-const counts = { rows: 0, constructed: 0 };
+// `/probe?skip=MS` first moves its clock on, which spares a benchmark the wait for pruning.
+const counts = { rows: 0, statements: 0, constructed: 0, skipped_ms: 0 };
+const realNow = Date.now;
+Date.now = () => realNow() + counts.skipped_ms;
 /** @type {WebAssembly.Memory | undefined} */
 let memory;
 
@@ -24,6 +27,7 @@ function metered(state) {
   storage.sql.exec = /** @type {typeof exec} */ (
     (statement, ...params) => {
       const cursor = exec(statement, ...params);
+      counts.statements += 1;
       counts.rows += cursor.rowsWritten;
       return cursor;
     }
@@ -58,7 +62,9 @@ export default {
    * @param {ExecutionContext} context
    */
   fetch(request, env, context) {
-    if (new URL(request.url).pathname !== "/probe") return real.default.fetch(request, env, context);
+    const url = new URL(request.url);
+    if (url.pathname !== "/probe") return real.default.fetch(request, env, context);
+    counts.skipped_ms += Number(url.searchParams.get("skip"));
     const { 0: client, 1: server } = new WebSocketPair();
     server.accept();
     server.send(JSON.stringify({ ...counts, wasm_bytes: memory?.buffer.byteLength }));

@@ -1,6 +1,6 @@
 //! Random ids.
 
-use std::time::UNIX_EPOCH;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 /// This many random bytes, as hex digits.
 pub fn random_hex(bytes: usize) -> String {
@@ -9,11 +9,12 @@ pub fn random_hex(bytes: usize) -> String {
     leasehold_api::key::hex(&random)
 }
 
-/// An id starts with the time, so that the server stores recent outcomes next to each other.
 pub fn request_id() -> String {
-    format!(
-        "{:011x}{}",
-        UNIX_EPOCH.elapsed().unwrap_or_default().as_millis(),
-        random_hex(8)
-    )
+    request_id_at(SystemTime::now())
+}
+
+/// An id starts with the time, by which the server packs many outcomes into one stored row.
+pub fn request_id_at(time: SystemTime) -> String {
+    let since_1970 = time.duration_since(UNIX_EPOCH).unwrap_or_default();
+    format!("{:011x}{}", since_1970.as_millis(), random_hex(8))
 }

@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 use std::{env, fs};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use leasehold_runtime::{Local, Running, workerd};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -92,20 +93,43 @@ impl Server {
         })
     }
 
-    fn agent_key(&self) -> Result<String> {
+    pub fn agent_key(&self) -> Result<String> {
         Ok(self.local.agent_key()?)
     }
 
     pub async fn socket(&self, project: &str, agent: &str) -> Result<Socket> {
-        Socket::open(
-            &format!("{}/v1/projects/{project}/socket", self.running.url()),
-            &self.agent_key()?,
-            agent,
-        )
-        .await
+        self.socket_with(&self.agent_key()?, project, agent).await
     }
 
-    /// `rows` written, objects `constructed`, and `wasm_bytes`.
+    pub async fn socket_with(&self, key: &str, project: &str, agent: &str) -> Result<Socket> {
+        let url = format!("{}/v1/projects/{project}/socket", self.running.url());
+        Socket::open(&url, key, agent).await
+    }
+
+    /// Makes a tenant and returns a key of it. Its rate is counted, but never reached.
+    pub fn tenant_key(&self) -> Result<String> {
+        let admin = |line: &str| {
+            let arguments = Vec::from_iter(line.split(' '));
+            let output = self.command(self.folder.path(), &arguments)?.output()?;
+            ensure!(output.status.success(), "`{line}` failed: {output:?}");
+            Ok(serde_json::from_slice::<Value>(&output.stdout)?)
+        };
+        admin("admin tenant create acme --calls-per-minute 1000000000 --json")?;
+        let made = admin("admin key create --tenant acme --name ci --role agent --json")?;
+        Ok(made["key"].as_str().context("no key was made")?.to_owned())
+    }
+
+    /// Moves the clocks of a probed server and of these clients on.
+    pub async fn skip(&self, time: Duration, clients: &mut [Socket]) -> Result<()> {
+        let url = format!("{}/probe?skip={}", self.running.url(), time.as_millis());
+        Socket::open(&url, "", "").await?.frame().await?;
+        for client in clients {
+            client.clock_ahead += time;
+        }
+        Ok(())
+    }
+
+    /// `rows` written, SQL `statements`, objects `constructed`, and `wasm_bytes`.
     pub async fn probe(&self, field: &str) -> Result<f64> {
         let counts: Value = Socket::open(&format!("{}/probe", self.running.url()), "", "")
             .await?

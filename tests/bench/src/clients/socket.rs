@@ -1,8 +1,10 @@
 //! Leasehold's WebSocket, with a session and a request key on each call, as the shim has.
 
+use std::time::{Duration, SystemTime};
+
 use anyhow::{Context, Result};
 use futures_util::{SinkExt, StreamExt};
-use leasehold_runtime::{random_hex, request_id};
+use leasehold_runtime::{random_hex, request_id_at};
 use serde_json::{Value, json};
 use tokio::net::TcpStream;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
@@ -18,6 +20,8 @@ pub struct Socket {
     stream: WebSocketStream<MaybeTlsStream<TcpStream>>,
     agent: String,
     last_id: u64,
+    /// Keeps the times in its request ids level with a server whose clock has been moved.
+    pub clock_ahead: Duration,
 }
 
 impl Socket {
@@ -36,6 +40,7 @@ impl Socket {
             stream,
             agent: agent.to_owned(),
             last_id: 0,
+            clock_ahead: Duration::ZERO,
         })
     }
 
@@ -44,7 +49,7 @@ impl Socket {
         if args["agent"].is_null() {
             args["agent"] = self.agent.as_str().into();
         }
-        args["request_id"] = request_id().into();
+        args["request_id"] = request_id_at(SystemTime::now() + self.clock_ahead).into();
         let frame = json!({"call": {"id": self.last_id, "tool": tool, "args": args, "ack": 0}});
         Ok(self.stream.send(Message::text(frame.to_string())).await?)
     }

@@ -1,5 +1,7 @@
 //! What is billed, for work and for idleness, and how soon a waiter goes on.
 
+mod billing;
+
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -12,6 +14,8 @@ use crate::peers::Process;
 use crate::server::{self, Server};
 
 pub async fn run() -> Result<()> {
+    billing::cold().await?;
+    billing::busy().await?;
     handover().await?;
     idle().await
 }

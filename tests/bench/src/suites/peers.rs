@@ -12,6 +12,8 @@ use crate::{Options, chart, peers};
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Product {
     Leasehold,
+    /// Leasehold as it is hosted: with a tenant's key, and a rate limit.
+    Tenant,
     Tirith,
     Etcd,
     Floor,
@@ -26,7 +28,12 @@ struct Work {
 }
 
 const SHIMS: &[Product] = &[Product::Leasehold, Product::Tirith];
-const SOCKETS: &[Product] = &[Product::Leasehold, Product::Etcd, Product::Floor];
+const SOCKETS: &[Product] = &[
+    Product::Leasehold,
+    Product::Tenant,
+    Product::Etcd,
+    Product::Floor,
+];
 const WORK: [Work; 5] = [
     Work {
         name: "Stdio shim, 1 agent",
@@ -88,10 +95,10 @@ pub async fn run(options: &Options) -> Result<()> {
                         .map(|(round, _)| percentile(round.calls(), share)),
                 )
             };
-            let name = if *product == Product::Etcd {
-                "etcd".to_owned()
-            } else {
-                format!("{product:?}")
+            let name = match product {
+                Product::Etcd => "etcd".to_owned(),
+                Product::Tenant => "Tenant's key".to_owned(),
+                _ => format!("{product:?}"),
             };
             println!(
                 "| {} | {name} | {:.0} | {:.0}-{:.0} | {:.2} | {:.2} | {:.0} | {:.2} |",
@@ -154,14 +161,20 @@ async fn round(work: &Work, product: Product, secs: u64) -> Result<(Round, f64)>
                 .map(async |name| Stdio::start(server.command(&root, &["mcp"])?, name).await);
             through_shims(try_join_all(shims).await?, server.running.pid).await
         }
-        Product::Leasehold | Product::Floor => {
+        Product::Leasehold | Product::Tenant | Product::Floor => {
             let server = if product == Product::Floor {
                 Server::floor()?
             } else {
                 Server::start()?
             };
-            let mut sockets =
-                try_join_all(names.iter().map(|name| server.socket("bench", name))).await?;
+            let key = match product {
+                Product::Tenant => server.tenant_key()?,
+                _ => server.agent_key()?,
+            };
+            let sockets = names
+                .iter()
+                .map(|name| server.socket_with(&key, "bench", name));
+            let mut sockets = try_join_all(sockets).await?;
             Ok((
                 load::measure(&mut sockets, secs).await?,
                 load::resident(server.running.pid)?,
