@@ -95,12 +95,21 @@ fn a_move_freezes_the_source_and_carries_the_leases_and_a_backup_does_not() {
     shim.claim("c", "dir").has_status("conflict");
 }
 
-/// The fixture is a data folder that workerd wrote, so this also pins the names that address objects.
 #[test]
 fn data_stored_in_format_1_opens_whole() {
+    opens_whole("format-1");
+}
+
+#[test]
+fn data_stored_in_format_2_opens_whole() {
+    opens_whole("format-2");
+}
+
+/// The fixture is a data folder that workerd wrote, so this also pins the names that address objects.
+fn opens_whole(format: &str) {
     let (sandbox, fixture) = (
         Sandbox::new(),
-        repository_root().join("tests/fixtures/format-1"),
+        repository_root().join("tests/fixtures").join(format),
     );
     copy_folder(&fixture.join("data"), &sandbox.home.join("local/data"));
     // The secret of this fixture alone.

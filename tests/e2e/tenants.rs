@@ -66,9 +66,10 @@ fn reading_and_watching_neither_create_a_project_nor_bring_one_back() {
     shim.call("status", json!({})).is(json!({"claims": 0}));
     shim.close();
     assert_eq!(projects(), json!([]));
-    eventually("all three calls are billed", || {
-        sandbox.admin(&["usage", "--tenant", "acme"])["days"][0]["calls"] == 3
-    });
+    eventually(
+        "all three calls are billed, and the shim's look at the devices",
+        || sandbox.admin(&["usage", "--tenant", "acme"])["days"][0]["calls"] == 4,
+    );
 }
 
 /// The wait is over HTTP, so the object stays loaded, and only its alarm follows the revocation.
@@ -208,6 +209,34 @@ fn quotas_refuse_with_a_retry_time_and_spare_other_tenants() {
     eventually("usage is counted", || {
         sandbox.admin(&["usage", "--tenant", "acme"])["days"][0]["refused"] == 2
     });
+}
+
+#[test]
+fn over_the_rate_a_hook_is_still_stopped_at_a_held_file() {
+    let sandbox = Sandbox::new();
+    let mut shim = sandbox.shim();
+    shim.claim("other", "a.rs").ok();
+    sandbox.admin(&["tenant", "set", "--calls-per-minute", "1"]);
+    let mut renew = || shim.call("renew", json!({"agent": "other"}));
+    eventually("even the extra allowance is used up", || {
+        renew()["status"] == "unavailable"
+    });
+    let ana = sandbox.conversation(&sandbox.checkout, "one");
+    assert!(ana.is_stopped("a.rs").contains("other"));
+}
+
+#[test]
+fn a_report_that_fails_fails_no_call_and_is_sent_again() {
+    let sandbox = Sandbox::with_faults();
+    sandbox.arm("usage", 1);
+    let key = sandbox.agent_key();
+    for _ in 0..2 {
+        status(&sandbox, &key, "p").1.ok();
+    }
+    eventually("both are counted", || {
+        sandbox.admin(&["usage"])["days"][0]["calls"] == 2
+    });
+    assert_eq!(sandbox.arm("none", 0)["armed"]["usage"], 0);
 }
 
 #[test]

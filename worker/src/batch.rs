@@ -3,6 +3,7 @@
 //! Other events run during each wait, so no `RefCell` is ever borrowed across an await.
 
 use std::cell::RefCell;
+use std::rc::Rc;
 use std::time::Duration;
 
 use leasehold_api::Outcome;
@@ -47,7 +48,7 @@ impl Driver {
     }
 
     /// Returns why a new line is refused, if it is.
-    pub async fn admit(&self, caller: &Identity) -> Result<Option<Outcome>, Unreachable> {
+    pub async fn admit(self: &Rc<Self>, caller: &Identity) -> Result<Option<Outcome>, Unreachable> {
         let asked = self.consult_tenant(Check::Newcomer(caller)).await?;
         if asked && self.batcher.borrow().has_closed_lines() {
             self.flush().await;
@@ -56,7 +57,7 @@ impl Driver {
     }
 
     /// `bytes` is the size of the text that the input was read from.
-    pub async fn submit(&self, input: Input, bytes: usize) {
+    pub async fn submit(self: &Rc<Self>, input: Input, bytes: usize) {
         if let Some(caller) = Batcher::needs_project_list(&input)
             && let Ok(list) = front::ask_project_list(&self.objects(), caller).await
         {
@@ -82,18 +83,35 @@ impl Driver {
         self.state.storage().delete_all().await
     }
 
-    async fn flush(&self) {
+    async fn flush(self: &Rc<Self>) {
         let prepared = self.prepare().await;
         let mut batcher = self.batcher.borrow_mut();
         let silent = (self.lines.borrow_mut()).cut_silent(&self.state, now(), batcher.senders());
         batcher.cut(silent);
         let committed = match prepared {
-            Ok(()) => batcher.commit(self, now()),
-            Err(Unreachable(error)) => Err(batcher.abandon(self, now(), &error)),
+            Ok(()) => batcher.commit(self.as_ref(), now()),
+            Err(Unreachable(error)) => Err(batcher.abandon(self.as_ref(), now(), &error)),
         };
         if let Err(failure) = committed {
             log::batch_failed(batcher.tenant(), batcher.project_name(), &failure.cause);
         }
+        if batcher.is_report_due(now()) {
+            self.report_usage();
+        }
+    }
+
+    /// The report is a task of its own, because a request's answer waits for its flush.
+    fn report_usage(self: &Rc<Self>) {
+        let driver = Rc::clone(self);
+        self.state.wait_until(async move {
+            match driver.consult_tenant(Check::Usage).await {
+                Ok(true) if driver.batcher.borrow().has_closed_lines() => driver.flush().await,
+                Ok(_) => {}
+                Err(Unreachable(cause)) => {
+                    log::tenant_failed(driver.batcher.borrow().tenant(), &cause);
+                }
+            }
+        });
     }
 
     /// Does all the waiting that must come before a commit.
@@ -123,7 +141,7 @@ impl Driver {
                 Ok(true)
             }
             Err(error) => {
-                batcher.handle_no_verdict(question);
+                batcher.handle_no_verdict(self, now(), question);
                 Err(error)
             }
         }

@@ -189,7 +189,7 @@ impl Lines {
     /// A line that has closed meanwhile gets nothing; its client sends the call again.
     pub fn send(&mut self, id: &str, frame: ServerFrame) {
         if let Some(Socket { socket, .. }) = self.sockets.get(id) {
-            let _ = socket.send(&frame);
+            let _ = frame.to_json().map(|json| socket.send_with_str(json));
         } else if let Some((_, sender)) = self.requests.remove(id) {
             let _ = sender.send(frame);
         }

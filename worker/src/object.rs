@@ -1,6 +1,7 @@
 //! The Durable Object of a project or a fleet. It turns the runtime's events into inputs.
 
 use std::pin::pin;
+use std::rc::Rc;
 
 use futures_util::future::{Either, select};
 use leasehold_api::Outcome;
@@ -25,7 +26,7 @@ use crate::{bindings, http};
 
 #[durable_object]
 pub struct ProjectObject {
-    driver: Driver,
+    driver: Rc<Driver>,
 }
 
 impl DurableObject for ProjectObject {
@@ -34,7 +35,7 @@ impl DurableObject for ProjectObject {
             state.set_websocket_auto_response(&pair);
         }
         Self {
-            driver: Driver::new(state, env),
+            driver: Rc::new(Driver::new(state, env)),
         }
     }
 
@@ -185,7 +186,7 @@ impl ProjectObject {
 
     async fn close(&self, line: Line, is_cut: bool) {
         let was_open = self.driver.lines.borrow_mut().remove(&line.id);
-        if Batcher::needs_close(&self.driver, was_open) {
+        if Batcher::needs_close(&*self.driver, was_open) {
             let input = if is_cut {
                 Input::Cut { line }
             } else {

@@ -260,6 +260,10 @@ impl Request {
 /// 0.1 would else turn such a claim into the hook's lease. Later servers take it off again.
 pub const HOOK_SUFFIX: &str = "/hook";
 
+/// The agent under which a hook lists the leases that a shell command might harm. A listing made
+/// under the conversation's own name would use up its news.
+pub const SHELL_HOOK: &str = "shell-hook";
+
 /// Whether `holder` is `name`, or a hook or subagent that is named after it.
 pub fn is_named_after(holder: &str, name: &str) -> bool {
     holder

@@ -107,6 +107,18 @@ pub enum ServerFrame {
     },
 }
 
+impl ServerFrame {
+    /// The frame as it is sent. A result is joined by hand, since serde would read its JSON again.
+    pub fn to_json(&self) -> serde_json::Result<String> {
+        let Self::Result { id, result, mark } = self else {
+            return serde_json::to_string(self);
+        };
+        let mark = mark.map_or(String::new(), |mark| format!(",\"mark\":{mark}"));
+        let (start, id) = ("{\"result\":{\"id\":", id.to_string());
+        Ok([start, &id, ",\"result\":", result.as_json(), &mark, "}}"].concat())
+    }
+}
+
 /// A table's name, and a row's cells.
 pub type BackupRow = (String, Vec<Value>);
 

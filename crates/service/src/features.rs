@@ -7,7 +7,7 @@ use crate::Result;
 use crate::board::BoardFeature;
 use crate::branches::Branches;
 use crate::fleet::Fleet;
-use crate::kernel::{Feature, Input, Line, Turn, calls, connections, delivery, parked};
+use crate::kernel::{Feature, Input, Line, Turn, calls, connections, delivery, parked, restricted};
 use crate::leases::Leases;
 use crate::protection::Protection;
 use crate::sql::Sql;
@@ -60,12 +60,19 @@ impl AllFeatures {
             Input::Cut { line } => connections::cut(turn, &mut self.list(), &line),
             Input::Alarm => Ok(()),
             Input::Frame { line, frame } => self.take_frame(turn, &line, frame),
+            Input::Restricted {
+                line,
+                frame,
+                refusal,
+            } => restricted::serve(turn, &mut self.list(), &line, frame, refusal),
         }
     }
 
     fn take_frame(&mut self, turn: &mut Turn<'_>, line: &Line, frame: ClientFrame) -> Result<()> {
         match frame {
-            ClientFrame::Call(call) => return calls::serve(turn, &mut self.list(), line, call),
+            ClientFrame::Call(call) => {
+                return calls::serve(turn, &mut self.list(), line, call, None);
+            }
             ClientFrame::Relay(message) => return self.fleet.hear_relay(turn, line, message),
             ClientFrame::Protect { id, request } => {
                 return match *request {

@@ -1,5 +1,7 @@
 //! A project: its state in memory, and the one transaction around each batch of inputs.
 
+use std::cell::RefCell;
+
 use leasehold_api::wire::{ClientFrame, ServerFrame};
 use leasehold_core::{Command, Engine, Timestamp};
 
@@ -7,6 +9,7 @@ use crate::backup::Backups;
 use crate::features::AllFeatures;
 use crate::kernel::{Host, Input, Kernel, Output, Turn, calls, connections, delivery};
 use crate::sql::Sql;
+use crate::store::journal::Journal;
 use crate::store::writes::Writes;
 use crate::{Error, Result, store};
 
@@ -19,6 +22,7 @@ pub struct Project {
 
 #[derive(Debug)]
 struct State {
+    journal: RefCell<Journal>,
     kernel: Kernel,
     features: AllFeatures,
     backups: Backups,
@@ -60,6 +64,22 @@ impl Project {
         Ok(output)
     }
 
+    /// Moves what the journal has into the tables, for whoever reads those without this crate.
+    pub fn checkpoint(&mut self, sql: &dyn Sql, now: Timestamp) -> Result<()> {
+        let state = self.state.take();
+        sql.transaction(&mut || {
+            store::migrate(sql)?;
+            let journal = RefCell::new(Journal::load(sql)?);
+            let writes = Writes::new(sql, &journal, now);
+            writes.checkpoint()?;
+            writes.flush()?;
+            state.iter().for_each(|state| state.journal.swap(&journal));
+            Ok(())
+        })?;
+        self.state = state;
+        Ok(())
+    }
+
     /// Frees the memory. The next batch reloads from storage.
     pub fn unload(&mut self) {
         self.state = None;
@@ -72,7 +92,9 @@ impl Project {
 
     /// An estimate of the bytes that [`Project::unload`] would free.
     pub fn weight(&self) -> usize {
-        let weight = |state: &State| state.kernel.weight() + state.features.weight();
+        let weight = |state: &State| {
+            state.journal.borrow().weight() + state.kernel.weight() + state.features.weight()
+        };
         self.state.as_ref().map_or(0, weight)
     }
 }
@@ -80,9 +102,11 @@ impl Project {
 impl State {
     fn load(sql: &dyn Sql, now: Timestamp) -> Result<Self> {
         store::migrate(sql)?;
-        let kernel = Kernel::load(sql, now)?;
+        let journal = RefCell::new(Journal::load(sql)?);
+        let kernel = Kernel::load(&Writes::new(sql, &journal, now), now)?;
         Ok(Self {
             features: AllFeatures::load(sql, now, kernel.last_seq())?,
+            journal,
             kernel,
             backups: Backups::load(sql)?,
             is_just_loaded: true,
@@ -97,12 +121,13 @@ impl State {
         inputs: Vec<Input>,
     ) -> Result<Output> {
         let Self {
+            journal,
             kernel,
             features,
             backups,
             is_just_loaded,
         } = self;
-        let writes = Writes::new(host.sql());
+        let writes = Writes::new(host.sql(), journal, now);
         let mut turn = Turn::new(name, host, &writes, now, kernel);
         if std::mem::take(is_just_loaded) && !backups.is_frozen() {
             connections::recover(&mut turn, &mut features.list())?;
@@ -127,7 +152,10 @@ impl State {
                     turn.send_result(&line.id, id, result);
                 }
                 (input, None) => features.take(&mut turn, input)?,
-                (Input::Frame { line, frame }, Some(refusal)) => match frame.id() {
+                (
+                    Input::Frame { line, frame } | Input::Restricted { line, frame, .. },
+                    Some(refusal),
+                ) => match frame.id() {
                     Some(id) => turn.send_result(&line.id, id, refusal),
                     None => turn.send(&line.id, ServerFrame::Done {}),
                 },

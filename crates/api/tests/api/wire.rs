@@ -155,3 +155,19 @@ fn an_event_keeps_the_fields_of_a_later_version() {
     let read: ServerFrame = serde_json::from_str(&frame.to_string()).unwrap();
     assert_eq!(serde_json::to_string(&read).unwrap(), frame.to_string());
 }
+
+#[test]
+fn a_result_that_is_joined_by_hand_is_the_frame_that_serde_writes() {
+    for mark in [None, Some(7)] {
+        let result = Outcome::failure(Status::Conflict, "a \"b\"");
+        let frame = ServerFrame::Result {
+            id: 3,
+            result,
+            mark,
+        };
+        assert_eq!(
+            frame.to_json().unwrap(),
+            serde_json::to_string(&frame).unwrap()
+        );
+    }
+}

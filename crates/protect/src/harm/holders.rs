@@ -6,6 +6,7 @@ use leasehold_api::catalogue::CommonArgs;
 use leasehold_api::leases::{ClaimsList, ClaimsListArgs, LeaseDetails, LeasePage};
 use leasehold_api::limits::PAGE_ROWS;
 use leasehold_api::lists::PageArgs;
+use leasehold_api::protection::SHELL_HOOK;
 use leasehold_client::identity::Speaker;
 use leasehold_client::settings::{self, Settings};
 use leasehold_client::{Client, Control};
@@ -15,8 +16,6 @@ use crate::tracker;
 
 /// How many of a project's newest leases are looked at.
 const LEASES: usize = 2_000;
-/// A listing made under the conversation's own name would use up its news.
-const ASKER: &str = "shell-hook";
 
 pub(super) struct Holder {
     pub name: String,
@@ -43,7 +42,7 @@ pub(super) async fn in_checkout(
         agent: None,
         ..settings.clone()
     };
-    let client = Client::brief(settings, ASKER.to_owned(), tracker());
+    let client = Client::brief(settings, SHELL_HOOK.to_owned(), tracker());
     let Ok(checkout) = client.checkouts.select(None) else {
         return Vec::new();
     };

@@ -4,12 +4,14 @@
 //!
 //! 1. reads the stored alarm, if [`Batcher::needs_stored_alarm`];
 //! 2. for each of [`Check::BEFORE_COMMIT`], asks the tenant any [`Batcher::question`];
-//! 3. calls [`Batcher::commit`], or [`Batcher::abandon`] if the tenant could not be reached.
+//! 3. calls [`Batcher::commit`], or [`Batcher::abandon`] if the tenant could not be reached;
+//! 4. if [`Batcher::is_report_due`], asks the question of [`Check::Usage`], which no caller waits for.
 //!
-//! Other inputs may arrive during the first two steps. The third decides and replies without a
+//! Other inputs may arrive during any step but the third. That one decides and replies without a
 //! pause, and the runtime holds its replies back until the commit is durable.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use leasehold_api::board::ListProjects;
@@ -20,7 +22,7 @@ use leasehold_core::Timestamp;
 
 use super::alarm::Alarm;
 use super::budget::Budget;
-use super::gate::Gate;
+use super::gate::{Gate, Ruling};
 use super::verdict::{Report, Verdict};
 use crate::sql::{Blank, Sql};
 use crate::{Error, Host, Input, Line, Output, Project};
@@ -62,10 +64,12 @@ pub enum Next {
 pub enum Check<'a> {
     /// A line is about to open, and its key may not have been checked lately.
     Newcomer(&'a Identity),
-    /// A report may be due, or the verdict on a key in the batch may be stale.
+    /// The verdict on the key of an open line, or of a frame in the batch, may be stale.
     Keys,
     /// The batch may hold the project's first write.
     Room,
+    /// A batch is done, and the calls that have been counted may be due for a report.
+    Usage,
     /// The object is about to be erased, and its last calls are still billed.
     LastReport,
 }
@@ -84,7 +88,7 @@ pub struct Question {
     asked_at: Timestamp,
 }
 
-/// A batch was lost, and every caller has been asked to send its calls again.
+/// A batch was lost, and its callers have been asked to send its calls again.
 #[derive(Debug)]
 pub struct Failure {
     pub cause: String,
@@ -230,6 +234,10 @@ impl Batcher {
         }
     }
 
+    pub fn is_report_due(&self, now: Timestamp) -> bool {
+        self.gate.report_at().is_some_and(|at| at <= now)
+    }
+
     /// What to ask the tenant for this reason, if anything.
     pub fn question(
         &mut self,
@@ -241,6 +249,7 @@ impl Batcher {
             Check::Newcomer(caller) => self.gate.is_stale(now, caller),
             Check::Keys => self.gate.is_due(now) || self.has_stale_key(now),
             Check::Room => self.needs_room(now),
+            Check::Usage => self.is_report_due(now),
             Check::LastReport => true,
         };
         if !must_ask {
@@ -251,11 +260,16 @@ impl Batcher {
         if let Check::Newcomer(caller) = check {
             callers.push(caller);
         }
-        let needs_room = self.needs_room(now);
-        let report = self
+        // What a call waits for is never billed with it, so a failure to bill cannot fail a call.
+        let is_billing = matches!(check, Check::Usage | Check::LastReport);
+        let needs_room = !is_billing && self.needs_room(now);
+        let mut report = self
             .gate
             .report(&self.project_name, needs_room, callers.into_iter());
-        if report.keys.is_empty() && report.calls + report.refused == 0 {
+        if is_billing {
+            self.gate.add_counts(&mut report);
+        }
+        if report.keys.is_empty() && !report.has_counts() {
             return None;
         }
         Some(Question {
@@ -279,12 +293,13 @@ impl Batcher {
         }
     }
 
-    pub fn handle_no_verdict(&mut self, question: Question) {
-        self.gate.take_back(question.asked_at, &question.report);
+    pub fn handle_no_verdict(&mut self, runtime: &dyn Runtime, now: Timestamp, question: Question) {
+        self.gate.take_back(now, &question.report);
+        self.wake_for_report(runtime, now);
     }
 
     /// Whether a closed line waits to be committed. No timer runs for one that the verdict on a
-    /// [`Check::Newcomer`] has closed, so the host must then flush.
+    /// [`Check::Newcomer`] or a [`Check::Usage`] has closed, so the host must then flush.
     pub fn has_closed_lines(&self) -> bool {
         self.inputs
             .iter()
@@ -293,12 +308,10 @@ impl Batcher {
 
     /// Answers what the gate refuses, runs the rest in one transaction, and sends the replies.
     pub fn commit(&mut self, runtime: &dyn Runtime, now: Timestamp) -> Result<(), Failure> {
-        let mut inputs = self.take_inputs();
+        let inputs = self.take_inputs().into_iter();
         let project_lists = std::mem::take(&mut self.project_lists);
-        inputs.retain(|input| self.passes_gate(runtime, now, input));
-        if let Some(at) = self.gate.report_at() {
-            self.wake_by(runtime, now, at);
-        }
+        let inputs = Vec::from_iter(inputs.filter_map(|input| self.screen(runtime, now, input)));
+        self.wake_for_report(runtime, now);
         if inputs.is_empty() {
             return Ok(());
         }
@@ -323,18 +336,28 @@ impl Batcher {
                 if matches!(error, Error::Sql(_)) {
                     self.wake_by(runtime, now, now + RETRY_MS);
                 }
-                Err(ask_to_resend(runtime, error.to_string()))
+                let lines = runtime.lines().into_iter().map(|line| line.id);
+                Err(ask_to_resend(runtime, lines, error.to_string()))
             }
         }
     }
 
-    /// Drops the batch, because the tenant could not be reached.
+    /// Drops the batch, because the tenant could not be asked about its keys. Only the lines that
+    /// had a frame in it must send again, so other calls go on waiting.
     pub fn abandon(&mut self, runtime: &dyn Runtime, now: Timestamp, error: &str) -> Failure {
-        self.take_inputs();
+        let senders = self
+            .take_inputs()
+            .into_iter()
+            .filter_map(|input| match input {
+                Input::Frame { line, .. } => Some(line.id),
+                _ => None,
+            });
+        let senders = BTreeSet::from_iter(senders);
         // The dropped inputs may have closed lines, which a reload makes up for.
         self.unload();
         self.wake_by(runtime, now, now + RETRY_MS);
-        ask_to_resend(runtime, format!("the tenant could not be reached: {error}"))
+        let cause = format!("the tenant could not be reached: {error}");
+        ask_to_resend(runtime, senders, cause)
     }
 
     /// Hangs up on everyone and forgets everything. The host then deletes the storage.
@@ -375,13 +398,21 @@ impl Batcher {
             .any(|(caller, frame)| self.gate.needs_room(now, caller, frame))
     }
 
-    /// Whether an input goes on to the project. One that does not is answered here.
-    fn passes_gate(&mut self, runtime: &dyn Runtime, now: Timestamp, input: &Input) -> bool {
+    /// The input as it goes on to the project. One that does not is answered here.
+    fn screen(&mut self, runtime: &dyn Runtime, now: Timestamp, input: Input) -> Option<Input> {
         let Input::Frame { line, frame } = input else {
-            return true;
+            return Some(input);
         };
-        let Some(refusal) = self.gate.check(now, &line.key, frame) else {
-            return true;
+        let refusal = match self.gate.check(now, &line.key, &frame) {
+            None => return Some(Input::Frame { line, frame }),
+            Some(Ruling::Restricted(refusal)) => {
+                return Some(Input::Restricted {
+                    line,
+                    frame,
+                    refusal,
+                });
+            }
+            Some(Ruling::Refused(refusal)) => refusal,
         };
         let answer = match frame {
             // A socket's client counts its cancels, and expects a `Done` for each.
@@ -389,7 +420,7 @@ impl Batcher {
             _ => result_frame(frame.id().unwrap_or(0), refusal),
         };
         runtime.send(&line.id, answer);
-        false
+        None
     }
 
     fn deliver(&mut self, runtime: &dyn Runtime, now: Timestamp, output: Output) {
@@ -403,6 +434,13 @@ impl Batcher {
         }
         for event in &output.events {
             runtime.send_to_watchers(event);
+        }
+    }
+
+    /// A report that is due now needs no alarm, since the host sends it next.
+    fn wake_for_report(&mut self, runtime: &dyn Runtime, now: Timestamp) {
+        if let Some(at) = self.gate.report_at().filter(|at| *at > now) {
+            self.wake_by(runtime, now, at);
         }
     }
 
@@ -465,10 +503,14 @@ fn turn_away(runtime: &dyn Runtime, line: &Line, refusal: Outcome) {
     }
 }
 
-fn ask_to_resend(runtime: &dyn Runtime, cause: String) -> Failure {
-    for line in runtime.lines() {
+fn ask_to_resend(
+    runtime: &dyn Runtime,
+    lines: impl IntoIterator<Item = String>,
+    cause: String,
+) -> Failure {
+    for line in lines {
         let message = cause.clone();
-        runtime.send(&line.id, ServerFrame::Retry { message });
+        runtime.send(&line, ServerFrame::Retry { message });
     }
     Failure { cause }
 }

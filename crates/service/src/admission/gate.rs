@@ -4,25 +4,23 @@
 //! The gate is consulted before anything is read or sent, so a revoked key's open socket gets
 //! nothing once the last verdict is stale. An idle object asks nothing, and so can hibernate.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use leasehold_api::admin::VERDICT_MS;
 use leasehold_api::catalogue;
 use leasehold_api::key::Identity;
+use leasehold_api::leases::ClaimsList;
 use leasehold_api::request::Request;
 use leasehold_api::wire::{Backup, Call, ClientFrame};
-use leasehold_api::{Effect, Outcome, Status, protection};
+use leasehold_api::{Effect, Outcome, Status, Tool, protection};
 use leasehold_core::Timestamp;
 
-use super::verdict::{KeyDigest, Rate, Report, Standing, Verdict, revoked, try_again_in};
+use super::meter::Meter;
+use super::verdict::{KeyDigest, Report, Standing, Verdict, revoked};
 
-/// Calls are reported this long after the first of them. It must be sooner than the 10 idle
-/// seconds after which an object loses its memory, and the counts with it.
-const REPORT_MS: u64 = 5_000;
 /// After the tenant says that it has no room for this project, it is not asked again for this long.
 const NO_ROOM_MS: u64 = 1_000;
-/// Calls that only free or keep what is held are served up to this multiple of the rate limit.
-const LENIENT_FACTOR: u64 = 2;
 
 #[derive(Debug, Default)]
 pub struct Gate {
@@ -30,14 +28,21 @@ pub struct Gate {
     exists: bool,
     no_room: Option<NoRoom>,
     keys: BTreeMap<KeyDigest, KeyStatus>,
-    rate: Option<Rate>,
+    /// By key id, the last caller and its digest, which spares hashing the key on every call.
+    digests: RefCell<BTreeMap<String, (Identity, KeyDigest)>>,
     /// The key of every open line was checked at this time or later.
     all_checked_at: Timestamp,
-    /// Calls served since the last report.
-    calls: u64,
-    /// Calls refused since the last report.
-    refused: u64,
-    report_at: Option<Timestamp>,
+    meter: Meter,
+}
+
+/// Why the gate does not simply let a frame through.
+#[derive(Debug)]
+pub enum Ruling {
+    /// The project never sees the frame.
+    Refused(Outcome),
+    /// The frame may start nothing. The project still gives a retry its first outcome, blocks a
+    /// hook at a held file, and ends a wait that is cancelled. All else gets this refusal.
+    Restricted(Outcome),
 }
 
 /// The tenant's last refusal to list the project.
@@ -81,12 +86,11 @@ impl Gate {
 
     /// Whether the tenant must be asked about this caller's key before it is served.
     pub fn is_stale(&self, now: Timestamp, caller: &Identity) -> bool {
-        self.keys
-            .get(&KeyDigest::of(caller))
+        self.status(caller)
             .is_none_or(|status| now.abs_diff(status.asked_at) >= VERDICT_MS)
     }
 
-    /// Lets a line stay open, or returns why it may not. A report then falls due when the verdict
+    /// Lets a line stay open, or returns why it may not. A check then falls due when the verdict
     /// on its key goes stale, even if the line only listens.
     pub fn admit(&mut self, now: Timestamp, caller: &Identity) -> Option<Outcome> {
         let Some(status) = self.live_status(now, caller) else {
@@ -96,20 +100,19 @@ impl Gate {
         None
     }
 
-    /// Whether it is time to report the counts and have the keys of all open lines checked again.
+    /// Whether the keys of all open lines must be checked again before anything is sent.
     pub fn is_due(&self, now: Timestamp) -> bool {
         now.abs_diff(self.all_checked_at) >= VERDICT_MS
-            || self.report_at.is_some_and(|at| at <= now)
     }
 
-    /// When the object must wake, so that no call goes unbilled.
+    /// When the calls that have been counted are to be reported.
     pub fn report_at(&self) -> Option<Timestamp> {
-        self.report_at
+        self.meter.report_at()
     }
 
-    /// Starts a report, and moves the counts into it. `callers` must cover every open line.
+    /// Starts a report, which has no counts yet. `callers` must cover every open line.
     pub fn report<'a>(
-        &mut self,
+        &self,
         project: &str,
         needs_room: bool,
         callers: impl Iterator<Item = &'a Identity>,
@@ -124,19 +127,22 @@ impl Gate {
         } else {
             Standing::Blank
         };
-        self.report_at = None;
         Report {
             project: project.to_owned(),
             standing,
             keys,
-            calls: std::mem::take(&mut self.calls),
-            refused: std::mem::take(&mut self.refused),
+            ..Report::default()
         }
+    }
+
+    /// Moves the counts into a report.
+    pub fn add_counts(&mut self, report: &mut Report) {
+        self.meter.fill(report);
     }
 
     /// Takes back the counts of a report that did not arrive, so that the next one carries them.
     pub fn take_back(&mut self, now: Timestamp, report: &Report) {
-        self.count(now, report.calls, report.refused);
+        self.meter.take_back(now, report);
     }
 
     /// Takes in the tenant's verdict on a report that was sent at `asked_at`.
@@ -152,100 +158,107 @@ impl Gate {
             let is_live = verdict.live.binary_search(&digest).is_ok();
             self.keys.insert(digest, KeyStatus { is_live, asked_at });
         }
-        self.rate = verdict.rate;
+        self.digests.get_mut().clear();
+        self.meter.learn(verdict.rate);
         self.all_checked_at = asked_at;
     }
 
-    /// Counts a frame that may be served, or returns why it may not.
+    /// Counts a frame, and returns why it may not be served as usual.
     pub fn check(
         &mut self,
         now: Timestamp,
         caller: &Identity,
         frame: &ClientFrame,
-    ) -> Option<Outcome> {
+    ) -> Option<Ruling> {
         if self.live_status(now, caller).is_none() {
-            return Some(revoked());
+            return Some(Ruling::Refused(revoked()));
         }
         if !self.exists && creates_project(caller, frame) {
-            self.count(now, 0, 1);
-            return Some(match &self.no_room {
+            self.meter.count_refused(now);
+            return Some(Ruling::Refused(match &self.no_room {
                 Some(no_room) => no_room.refusal.clone(),
                 None => Outcome::failure(
                     Status::Unavailable,
                     "The project could not be created. Try again.",
                 ),
-            });
+            }));
         }
-        match frame {
-            ClientFrame::Call(call) => self.charge(now, || is_lenient(call)),
-            // Branches only inform, so they leave the extra allowance to what frees leases.
-            ClientFrame::Protect { request, .. }
-                if matches!(**request, protection::Request::Branch(_)) =>
-            {
-                self.charge(now, || false)
+        let refusal = match frame {
+            _ if is_safety_check(frame) => {
+                self.meter.count_served(now);
+                None
             }
+            ClientFrame::Call(call) => self.meter.charge(now, || is_lenient(call)),
             // Change reports get the same extra allowance as releases, because a release always
-            // sends one first.
-            ClientFrame::Protect { .. } => self.charge(now, || true),
+            // sends one first. Branches only inform, so they leave it to what frees leases.
+            ClientFrame::Protect { request, .. } => {
+                let is_lenient = || !matches!(**request, protection::Request::Branch(_));
+                self.meter.charge(now, is_lenient)
+            }
+            // A cancel is stored, so it is a write like any other.
+            ClientFrame::Cancel { .. } if caller.role.allows(Effect::Write) => {
+                self.meter.charge(now, || true)
+            }
+            ClientFrame::Cancel { .. } => {
+                self.meter.count_refused(now);
+                let message = "This key's role may cancel only a call of its own that waits. Use a \
+                    key with the role `agent`.";
+                Some(Outcome::failure(Status::Denied, message))
+            }
             // Without this refusal, a mistyped project name would give an empty backup.
             ClientFrame::Backup {
                 step: Backup::Export { .. } | Backup::Freeze {},
                 ..
-            } if !self.exists && caller.role.allows(Effect::Admin) => Some(Outcome::failure(
-                Status::NotFound,
-                "This project has no data. `leasehold admin project list` shows those that have.",
-            )),
+            } if !self.exists && caller.role.allows(Effect::Admin) => {
+                let message = "This project has no data. `leasehold admin project list` shows \
+                    those that have.";
+                return Some(Ruling::Refused(Outcome::failure(Status::NotFound, message)));
+            }
             _ => None,
+        };
+        refusal.map(Ruling::Restricted)
+    }
+
+    fn status(&self, caller: &Identity) -> Option<KeyStatus> {
+        let mut digests = self.digests.borrow_mut();
+        if let Some((known, digest)) = digests.get(&caller.id)
+            && known == caller
+        {
+            return self.keys.get(digest).copied();
         }
+        let digest = KeyDigest::of(caller);
+        let status = self.keys.get(&digest).copied()?;
+        digests.insert(caller.id.clone(), (caller.clone(), digest));
+        Some(status)
     }
 
     /// What is known of the caller's key, if it is live and has not expired.
     fn live_status(&self, now: Timestamp, caller: &Identity) -> Option<KeyStatus> {
-        let status = *self.keys.get(&KeyDigest::of(caller))?;
+        let status = self.status(caller)?;
         (status.is_live && !caller.has_expired(now)).then_some(status)
     }
+}
 
-    /// Counts a call, or refuses it for the rate limit. `is_lenient` is only asked past the limit,
-    /// so that an ordinary call does not pay for looking its tool up.
-    fn charge(&mut self, now: Timestamp, is_lenient: impl FnOnce() -> bool) -> Option<Outcome> {
-        if let Some(rate) = self.rate {
-            // Once the minute is over, this object's own count stands in until its next report.
-            let reported = if now < rate.resets_at { rate.used } else { 0 };
-            let used = reported + self.calls;
-            let is_allowed =
-                used < rate.per_minute || (used < rate.per_minute * LENIENT_FACTOR && is_lenient());
-            if !is_allowed {
-                self.count(now, 0, 1);
-                return Some(over_rate(now, rate));
-            }
+/// Whether a commit or a shell command would go ahead unchecked if this frame were refused. Such a
+/// frame only reads, and is served whatever the rate.
+fn is_safety_check(frame: &ClientFrame) -> bool {
+    match frame {
+        ClientFrame::Protect { request, .. } => {
+            matches!(**request, protection::Request::Guard { .. })
         }
-        self.count(now, 1, 0);
-        None
-    }
-
-    fn count(&mut self, now: Timestamp, calls: u64, refused: u64) {
-        self.calls += calls;
-        self.refused += refused;
-        if self.calls + self.refused > 0 {
-            self.report_at.get_or_insert(now + REPORT_MS);
+        ClientFrame::Call(call) => {
+            let is_from_hook = |agent: &serde_json::Value| agent == protection::SHELL_HOOK;
+            call.tool == ClaimsList::NAME && call.args.get("agent").is_some_and(is_from_hook)
         }
+        _ => false,
     }
 }
 
-fn over_rate(now: Timestamp, rate: Rate) -> Outcome {
-    // The gate hears of a new minute no sooner than its next report.
-    let wait_ms = rate.resets_at.saturating_sub(now).max(REPORT_MS);
-    let secs = wait_ms.div_ceil(1_000);
-    let message = format!(
-        "This tenant is over its limit of {} calls a minute. Nothing was changed; try again in \
-         {secs} s.",
-        rate.per_minute
-    );
-    try_again_in(secs, message)
-}
-
+/// An edit goes ahead even if its hook gets no lease, so hooks have the extra allowance too.
 fn is_lenient(call: &Call) -> bool {
-    catalogue::tools().any(|tool| tool.tends_leases && tool.name == call.tool)
+    let is_hooks = |origin: &protection::Origin| origin.hook.is_some();
+    call.origin.as_deref().is_some_and(is_hooks)
+        || catalogue::tools().any(|tool| tool.tends_leases && tool.name == call.tool)
 }
 
 /// Whether an empty project would have to store something to serve this frame.

@@ -10,11 +10,12 @@ mod budget;
 pub mod entrance;
 mod gate;
 pub mod http;
+mod meter;
 mod verdict;
 
 pub use self::batch::{Batcher, Check, Failure, Next, Question, Runtime, object_name};
 pub use self::budget::Budget;
-pub use self::gate::Gate;
+pub use self::gate::{Gate, Ruling};
 pub use self::verdict::{
     KeyDigest, Rate, Report, Standing, Verdict, revoked, try_again_in, unauthorized,
 };

@@ -3,7 +3,7 @@
 //! During a deploy the two can be of different versions, so these types only ever gain fields.
 
 use leasehold_api::key::{self, Identity};
-use leasehold_api::outcome::Cause;
+use leasehold_api::outcome::{Cause, is_default};
 use leasehold_api::{Outcome, Status};
 use leasehold_core::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -54,6 +54,16 @@ pub struct Report {
     pub calls: u64,
     /// Calls refused since the last report.
     pub refused: u64,
+    /// How many of `calls` an earlier report failed to bring. They use none of this minute's rate.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub late: u64,
+}
+
+impl Report {
+    /// Whether there is anything to bill. Without that, the tenant only checks the keys.
+    pub fn has_counts(&self) -> bool {
+        self.calls + self.refused > 0
+    }
 }
 
 /// The default is the verdict of a tenant that does not exist: no key is live.

@@ -9,12 +9,15 @@ use leasehold_api::wire::{Backup, BackupRow, ExportPage, Imported};
 use leasehold_api::{Invalid, Outcome, Status};
 use leasehold_core::Engine;
 
+use crate::Result;
 use crate::features::AllFeatures;
 use crate::kernel::{Ending, Feature, Turn, Which, connections, parked};
 use crate::sql::Sql;
 use crate::store::history::History;
 use crate::store::live;
-use crate::{FORMAT, Result};
+
+/// Backups keep the rows of storage format 1, so they can be moved to a server of any version.
+const FORMAT: u64 = 1;
 
 /// Why a project answers no calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,7 +96,7 @@ impl Backups {
             }
             Backup::Export { live, after } => Ok(Outcome::of(&ExportPage {
                 format: FORMAT,
-                rows: tables::page(turn.sql, live && self.is_frozen(), after.as_ref())?,
+                rows: tables::page(turn.writes, live && self.is_frozen(), after.as_ref())?,
             })),
             Backup::Begin { format } => self.begin_import(turn, features, format),
             Backup::Rows(rows) => import(turn, features, &rows),
@@ -156,8 +159,8 @@ impl Backups {
         turn: &mut Turn<'_>,
         features: &mut AllFeatures,
     ) -> Result<Outcome> {
-        let (_, last_fence) = History::load(turn.sql)?;
-        if let Err(error) = Engine::try_restore(live::load(turn.sql, last_fence)?) {
+        let (_, last_fence) = History::load(turn.writes)?;
+        if let Err(error) = Engine::try_restore(live::load(turn.writes, last_fence)?) {
             let problem = format!("do not make a project ({error}); the file is damaged");
             return Ok(Invalid::new("rows", problem).into());
         }

@@ -12,6 +12,7 @@ use crate::board::BoardFeature;
 use crate::kernel::Turn;
 use crate::leases::Lapse;
 use crate::sql::{Cell, Param, Sql};
+use crate::store::writes::Writes;
 use crate::store::{self, history, requests};
 
 struct Table {
@@ -20,13 +21,21 @@ struct Table {
     live: bool,
     /// `n` for a number and `t` for text, a letter a column.
     columns: &'static str,
-    /// Takes the primary key of the last row sent, as a JSON array.
-    select: &'static str,
+    select: Select,
     insert: &'static str,
     /// The columns of the primary key, which come first.
     key_columns: usize,
     /// Whether the last column can be read back.
     is_sound: fn(&str) -> bool,
+}
+
+/// How the rows after the last one sent are read.
+enum Select {
+    /// Takes that row's primary key, as a JSON array.
+    Statement(&'static str),
+    /// These two keep many records in a row, and a backup has a row for each.
+    History,
+    Requests,
 }
 
 fn parses<T: DeserializeOwned>(body: &str) -> bool {
@@ -41,8 +50,8 @@ const TABLES: &[Table] = &[
         name: "history",
         live: false,
         columns: "nnt",
-        select: "SELECT * FROM history WHERE seq > coalesce(?1 ->> 0, -1) ORDER BY seq LIMIT 200",
-        insert: "INSERT OR REPLACE INTO history VALUES (?, ?, ?)",
+        select: Select::History,
+        insert: "INSERT OR REPLACE INTO history VALUES (?, ?, ?, NULL)",
         key_columns: 1,
         is_sound: parses::<history::Entry>,
     },
@@ -50,7 +59,7 @@ const TABLES: &[Table] = &[
         name: "agents",
         live: false,
         columns: "tttnn",
-        select: "SELECT * FROM agents WHERE (name, key) > (coalesce(?1 ->> 0, ''), coalesce(?1 ->> 1, '')) ORDER BY name, key LIMIT 200",
+        select: Select::Statement("SELECT * FROM agents WHERE (name, key) > (coalesce(?1 ->> 0, ''), coalesce(?1 ->> 1, '')) ORDER BY name, key LIMIT 200"),
         insert: "INSERT OR REPLACE INTO agents VALUES (?, ?, ?, ?, ?)",
         key_columns: 2,
         is_sound: |_| true,
@@ -59,8 +68,8 @@ const TABLES: &[Table] = &[
         name: "changes",
         live: false,
         columns: "ttttnt",
-        select: "SELECT * FROM changes WHERE (key, checkout, branch, state) > (coalesce(?1 ->> 0, ''), ?1 ->> 1, ?1 ->> 2, ?1 ->> 3)
-            ORDER BY key, checkout, branch, state LIMIT 200",
+        select: Select::Statement("SELECT * FROM changes WHERE (key, checkout, branch, state) > (coalesce(?1 ->> 0, ''), ?1 ->> 1, ?1 ->> 2, ?1 ->> 3)
+            ORDER BY key, checkout, branch, state LIMIT 200"),
         insert: "INSERT OR REPLACE INTO changes VALUES (?, ?, ?, ?, ?, ?)",
         key_columns: 4,
         is_sound: parses::<leasehold_api::protection::Recorded>,
@@ -70,7 +79,7 @@ const TABLES: &[Table] = &[
         name: "readers",
         live: false,
         columns: "tnt",
-        select: "SELECT * FROM readers WHERE agent > coalesce(?1 ->> 0, '') ORDER BY agent LIMIT 200",
+        select: Select::Statement("SELECT * FROM readers WHERE agent > coalesce(?1 ->> 0, '') ORDER BY agent LIMIT 200"),
         insert: "INSERT OR REPLACE INTO readers VALUES (?, ?, ?)",
         key_columns: 1,
         is_sound: leasehold_board::is_reader,
@@ -79,10 +88,10 @@ const TABLES: &[Table] = &[
         name: RECORDS,
         live: false,
         columns: "nt",
-        select: "SELECT number, body FROM records WHERE number IN (SELECT number FROM
+        select: Select::Statement("SELECT number, body FROM records WHERE number IN (SELECT number FROM
             (SELECT number, sum(size) OVER (ORDER BY number) - size AS earlier FROM
                 (SELECT number, size FROM records WHERE number > coalesce(?1 ->> 0, -1) ORDER BY number LIMIT 200))
-            WHERE earlier < 500000) ORDER BY number",
+            WHERE earlier < 500000) ORDER BY number"),
         insert: "",
         key_columns: 1,
         is_sound: |_| true,
@@ -91,7 +100,7 @@ const TABLES: &[Table] = &[
         name: "leases",
         live: true,
         columns: "nt",
-        select: "SELECT * FROM leases WHERE id > coalesce(?1 ->> 0, -1) ORDER BY id LIMIT 200",
+        select: Select::Statement("SELECT * FROM leases WHERE id > coalesce(?1 ->> 0, -1) ORDER BY id LIMIT 200"),
         insert: "INSERT OR REPLACE INTO leases VALUES (?, ?)",
         key_columns: 1,
         is_sound: parses::<Lease>,
@@ -100,7 +109,7 @@ const TABLES: &[Table] = &[
         name: "seats",
         live: true,
         columns: "nt",
-        select: "SELECT * FROM seats WHERE id > coalesce(?1 ->> 0, -1) ORDER BY id LIMIT 200",
+        select: Select::Statement("SELECT * FROM seats WHERE id > coalesce(?1 ->> 0, -1) ORDER BY id LIMIT 200"),
         insert: "INSERT OR REPLACE INTO seats VALUES (?, ?)",
         key_columns: 1,
         is_sound: parses::<Seat>,
@@ -109,7 +118,7 @@ const TABLES: &[Table] = &[
         name: "lapses",
         live: true,
         columns: "nnttnnt",
-        select: "SELECT * FROM lapses WHERE mark > coalesce(?1 ->> 0, -1) ORDER BY mark LIMIT 20",
+        select: Select::Statement("SELECT * FROM lapses WHERE mark > coalesce(?1 ->> 0, -1) ORDER BY mark LIMIT 20"),
         insert: "INSERT OR REPLACE INTO lapses VALUES (?, ?, ?, ?, ?, ?, ?)",
         key_columns: 1,
         is_sound: parses::<Lapse>,
@@ -118,16 +127,19 @@ const TABLES: &[Table] = &[
         name: "requests",
         live: true,
         columns: "ntnt",
-        select: "SELECT * FROM requests WHERE (period, key) > (coalesce(?1 ->> 0, -1), coalesce(?1 ->> 1, ''))
-            ORDER BY period, key LIMIT 100",
+        select: Select::Requests,
         insert: "INSERT OR REPLACE INTO requests VALUES (?, ?, ?, ?)",
-        key_columns: 2,
+        key_columns: 3,
         is_sound: parses::<requests::Record>,
     },
 ];
 
 /// The rows that follow `after`, all from one table. No rows mean the end.
-pub(super) fn page(sql: &dyn Sql, live: bool, after: Option<&BackupRow>) -> Result<Vec<BackupRow>> {
+pub(super) fn page(
+    sql: &Writes<'_>,
+    live: bool,
+    after: Option<&BackupRow>,
+) -> Result<Vec<BackupRow>> {
     let tables = TABLES.iter().filter(|table| live || !table.live);
     let is_done = |table: &&Table| after.is_some_and(|(name, _)| name != table.name);
     for table in tables.skip_while(is_done) {
@@ -139,10 +151,16 @@ pub(super) fn page(sql: &dyn Sql, live: bool, after: Option<&BackupRow>) -> Resu
         };
         let mut rows = Vec::new();
         let mut bytes = 0;
-        for row in sql.query(
-            table.select,
-            &[Param::Text(&serde_json::to_string(&last_key)?)],
-        )? {
+        let key = serde_json::to_string(&last_key)?;
+        let selected = match table.select {
+            Select::Statement(statement) => sql.query(statement, &[Param::Text(&key)])?,
+            Select::History => history::rows_after(
+                sql,
+                last_key.first().and_then(|seq| seq.as_u64()).unwrap_or(0),
+            )?,
+            Select::Requests => requests::export(sql, &key)?,
+        };
+        for row in selected {
             let cells: Vec<Value> = row.0.into_iter().map(cell_value).collect();
             bytes += json_bytes(&cells);
             rows.push((table.name.to_owned(), cells));
@@ -166,6 +184,7 @@ pub(super) fn clear(sql: &dyn Sql) -> Result<()> {
         "DELETE FROM seats",
         "DELETE FROM lapses",
         "DELETE FROM requests",
+        "DELETE FROM packed_requests",
     ] {
         sql.execute(statement, &[])?;
     }

@@ -98,7 +98,7 @@ impl Refusals {
         if !std::mem::take(&mut self.is_behind_history) {
             return Ok(());
         }
-        let entries = history::newest(turn.sql, seq, HISTORY_READ, |_| true)?;
+        let entries = history::newest(turn.writes, seq, HISTORY_READ, |_| true)?;
         for entry in entries.iter().rev() {
             match &*entry.event {
                 "refused" | "left" => {

@@ -22,8 +22,8 @@ use crate::store::{agents, requests};
 
 /// Looks up the request keys of a whole batch with one statement.
 pub(crate) fn expect(turn: &mut Turn<'_>, inputs: &[Input]) -> Result<()> {
-    let keys = inputs.iter().filter_map(likely_record).collect();
-    turn.kernel.requests.expect(turn.sql, turn.now, keys)
+    let keys = inputs.iter().filter_map(likely_record);
+    turn.kernel.requests.expect(turn.writes, turn.now, keys)
 }
 
 /// The key under which a call will most likely be recorded. A wrong guess only costs a look-up.
@@ -43,11 +43,13 @@ fn likely_record(input: &Input) -> Option<String> {
     Some(requests::key(&agent, text("request_id")?))
 }
 
+/// With a `restriction`, only a call that has been made before is served.
 pub(crate) fn serve(
     turn: &mut Turn<'_>,
     features: &mut Features<'_>,
     line: &Line,
     call: wire::Call,
+    restriction: Option<Outcome>,
 ) -> Result<()> {
     let origin = call.origin.map(|origin| *origin).unwrap_or_default();
     let request = match admit(turn, line.key.role, &call.tool, call.args, &origin) {
@@ -90,6 +92,14 @@ pub(crate) fn serve(
         route,
         resumes: None,
     };
+    if let Some(refusal) = restriction
+        && !is_retry(turn, features, &caller, &request)?
+    {
+        let mut objections = features.iter();
+        let objection = objections.find_map(|feature| feature.objection(turn, &caller, &request));
+        turn.send_result(&line.id, call.id, objection.unwrap_or(refusal));
+        return Ok(());
+    }
     connections::attend(turn, line)?;
     drain(turn, features)?;
     if let Some(party) = caller.named() {
@@ -132,6 +142,23 @@ fn admit(
     Ok(request)
 }
 
+fn is_retry(
+    turn: &mut Turn<'_>,
+    features: &Features<'_>,
+    caller: &Caller,
+    request: &Request,
+) -> Result<bool> {
+    let Some(key) = &request.key else {
+        return Ok(false);
+    };
+    let agent = &caller.party.agent;
+    let requests = &mut turn.kernel.requests;
+    Ok(requests
+        .find(turn.writes, turn.now, agent, &key.id)?
+        .is_some()
+        || parked::find(turn, features, agent, &key.id)?.is_some())
+}
+
 fn replay_or_run(
     turn: &mut Turn<'_>,
     features: &mut Features<'_>,
@@ -143,7 +170,7 @@ fn replay_or_run(
         let record = turn
             .kernel
             .requests
-            .find(turn.sql, turn.now, agent, &key.id)?;
+            .find(turn.writes, turn.now, agent, &key.id)?;
         let earlier = parked::find(turn, features, agent, &key.id)?;
         let first = match &record {
             Some(record) => record.fingerprint.as_deref(),

@@ -48,7 +48,7 @@ pub(crate) fn recover(turn: &mut Turn<'_>, features: &mut Features<'_>) -> Resul
 pub(crate) fn open(turn: &mut Turn<'_>, line: &Line, watch_after: Option<u64>) -> Result<()> {
     if let Some(after) = watch_after {
         let missed = turn.last_seq().saturating_sub(after).min(BACKLOG_MAX);
-        let entries = history::newest(turn.sql, u64::MAX, missed as usize, |_| true)?;
+        let entries = history::newest(turn.writes, u64::MAX, missed as usize, |_| true)?;
         for entry in entries.iter().rev() {
             let row = Box::new(entry.row(turn.agents()));
             turn.send(&line.id, ServerFrame::Event(row));

@@ -1,9 +1,10 @@
 //! What a feature can do, and what it is told.
 
 use leasehold_api::Outcome;
+use leasehold_api::request::Request;
 use leasehold_core::{Event, Party, Reply, Text, Timestamp, Waiter};
 
-use super::{Answer, Call, Ending, Mark, NewGrant, Parked, Route, Turn, Which};
+use super::{Answer, Call, Caller, Ending, Mark, NewGrant, Parked, Route, Turn, Which};
 use crate::Result;
 
 /// All features of a project. The kernel asks and tells them in this order.
@@ -15,6 +16,11 @@ pub(crate) trait Feature {
     /// Serves the call if its tool is this feature's, and hands it back if not.
     fn serve(&mut self, turn: &mut Turn<'_>, call: Call) -> Result<Option<Call>> {
         Ok(Some(call))
+    }
+
+    /// What stops a call that will not be served anyway, if its caller must still hear of that.
+    fn objection(&self, turn: &Turn<'_>, caller: &Caller, request: &Request) -> Option<Outcome> {
+        None
     }
 
     /// The calls that wait in this feature, oldest first.

@@ -48,6 +48,13 @@ pub enum Input {
         line: Line,
         frame: ClientFrame,
     },
+    /// A frame that may start nothing, such as one over the rate limit. It gets `refusal`, unless
+    /// there is a truer answer that costs no new work.
+    Restricted {
+        line: Line,
+        frame: ClientFrame,
+        refusal: Outcome,
+    },
     /// A socket was closed on purpose, or an HTTP request was abandoned.
     Close {
         line: Line,

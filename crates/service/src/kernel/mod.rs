@@ -14,6 +14,7 @@ pub(crate) mod delivery;
 mod feature;
 mod host;
 pub(crate) mod parked;
+pub(crate) mod restricted;
 mod route;
 mod turn;
 

@@ -14,7 +14,7 @@ use super::delivery::drain;
 use super::{Answer, Features, Line, Route, Turn};
 use crate::Result;
 use crate::store::agents;
-use crate::store::requests::Record;
+use crate::store::requests::{self, Record};
 
 pub(crate) struct Parked {
     /// The feature's own number for it.
@@ -133,15 +133,11 @@ pub(crate) fn cancel(
     if turn
         .kernel
         .requests
-        .find(turn.sql, turn.now, agent, id)?
+        .find(turn.writes, turn.now, agent, id)?
         .is_none()
     {
-        let record = Record {
-            fingerprint: None,
-            outcome: cancelled(),
-            leases: Vec::new(),
-        };
-        turn.insert_record(agent, id, &record)?;
+        let record = Record::json(None, &cancelled(), &[])?;
+        requests::insert(turn.writes, turn.now, agent, id, &record)?;
     }
     Ok(())
 }

@@ -15,7 +15,7 @@ use crate::sql::Sql;
 use crate::store::agents::Agents;
 use crate::store::history::History;
 use crate::store::live;
-use crate::store::requests::{Record, Requests};
+use crate::store::requests::{self, Record, Requests};
 use crate::store::writes::Writes;
 
 /// The kernel's state in memory.
@@ -29,7 +29,7 @@ pub(crate) struct Kernel {
 }
 
 impl Kernel {
-    pub fn load(sql: &dyn Sql, now: Timestamp) -> Result<Self> {
+    pub fn load(sql: &Writes<'_>, now: Timestamp) -> Result<Self> {
         let (history, last_fence) = History::load(sql)?;
         let engine = Engine::restore(live::load(sql, last_fence)?);
         Ok(Self {
@@ -70,8 +70,8 @@ pub(crate) struct Turn<'a> {
     pub host: &'a dyn Host,
     pub sql: &'a dyn Sql,
     pub now: Timestamp,
-    /// The same storage as `sql`, for the tables whose writes are gathered.
-    writes: &'a Writes<'a>,
+    /// The same storage as `sql`, for the modules of the tables that have a journal.
+    pub writes: &'a Writes<'a>,
     pub(super) kernel: &'a mut Kernel,
     pub(super) queue: VecDeque<Queued>,
     output: Output,
@@ -124,7 +124,7 @@ impl<'a> Turn<'a> {
 
     /// Reads the kernel's state again, after its tables have been replaced.
     pub fn reload(&mut self) -> Result<()> {
-        *self.kernel = Kernel::load(self.sql, self.now)?;
+        *self.kernel = Kernel::load(self.writes, self.now)?;
         Ok(())
     }
 
@@ -211,17 +211,8 @@ impl<'a> Turn<'a> {
         let Some((id, fingerprint)) = &route.request_key else {
             return Ok(());
         };
-        let record = Record {
-            fingerprint: Some(fingerprint.clone()),
-            outcome: outcome.clone(),
-            leases: leases.to_vec(),
-        };
-        self.insert_record(agent, id, &record)
-    }
-
-    pub(super) fn insert_record(&mut self, agent: &str, id: &str, record: &Record) -> Result<()> {
-        let requests = &mut self.kernel.requests;
-        requests.insert(self.writes, self.now, agent, id, record)
+        let record = Record::json(Some(fingerprint), outcome, leases)?;
+        requests::insert(self.writes, self.now, agent, id, &record)
     }
 
     /// Queues a call's result for delivery.

@@ -64,6 +64,22 @@ pub(super) fn claim(turn: &mut Turn<'_>, (caller, input): (Caller, ClaimInput)) 
     }
 }
 
+/// The conflict that a hook's claim would meet, found with no write. A hook lets an edit go ahead
+/// after any other refusal.
+pub(super) fn block_hook(turn: &Turn<'_>, caller: &Caller, input: &ClaimInput) -> Option<Outcome> {
+    caller.origin.hook.as_ref()?;
+    let refusal = Refusal {
+        conflicts: conversation::in_the_way(turn, &caller.party, &caller.origin, &input.claim),
+        ..Refusal::default()
+    };
+    (!refusal.conflicts.is_empty()).then(|| conflict(turn, &caller.party, &refusal))
+}
+
+fn conflict(turn: &Turn<'_>, party: &Party, refusal: &Refusal) -> Outcome {
+    Outcome::failure(Status::Conflict, advice(turn, party, refusal))
+        .and(&rows::blocked(turn, refusal))
+}
+
 /// Answers a claim with the engine's last word on it, and keeps that answer for a retry.
 pub(crate) fn conclude(
     turn: &mut Turn<'_>,
@@ -100,8 +116,7 @@ pub(crate) fn claim_answer(
 ) -> Answer {
     let outcome = match &reply {
         Reply::Granted(grant) => Outcome::of(&granted(turn, party, grant)),
-        Reply::Refused(refusal) => Outcome::failure(Status::Conflict, advice(turn, party, refusal))
-            .and(&rows::blocked(turn, refusal)),
+        Reply::Refused(refusal) => conflict(turn, party, refusal),
         Reply::Rejected(rejection) => rejected(*rejection),
         _ => cancelled(),
     };

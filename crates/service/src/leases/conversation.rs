@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 
 use leasehold_api::protection::{Origin, is_named_after};
 use leasehold_core::{
-    Claim, Command, Held, LeaseId, Mode, Party, Reply, Resource, ResourceKind, Selection, Text,
-    limits,
+    Claim, Command, Conflict, Held, LeaseId, Mode, Party, Reply, Resource, ResourceKind, Selection,
+    Text, limits,
 };
 
 use super::LOOKED_AT;
@@ -144,6 +144,34 @@ pub(super) fn narrow_to_unheld(
         turn.step(Command::Touch { by })?;
     }
     Ok(())
+}
+
+/// For each file of a hook's claim, a lease of another speaker that forbids the edit.
+pub(super) fn in_the_way(
+    turn: &Turn<'_>,
+    by: &Party,
+    origin: &Origin,
+    claim: &Claim,
+) -> Vec<Conflict> {
+    let zone = zone_of(turn, origin, claim);
+    let conflict = |file: &Resource| {
+        let mut found = found_on(turn, by, origin, &zone, file);
+        let is_ours = |lease: &Found| lease.kin != Kin::Other && lease.is_exclusive;
+        if found.iter().any(is_ours) {
+            found = found_on(turn, by, origin, &zone, &edit_lock(file)?);
+        }
+        let other = found.into_iter().find(|lease| lease.kin == Kin::Other)?;
+        let held = turn.engine().lease(other.id)?;
+        Some(Conflict {
+            requested: file.clone(),
+            held: other.name,
+            lease: held.lease.clone(),
+            holder: other.holder,
+            expires_at: held.expires_at,
+            last_seen: held.last_seen,
+        })
+    };
+    claim.resources.iter().filter_map(conflict).collect()
 }
 
 /// Hands the caller what its conversation's hook holds of a claim, with no gap for a waiter.

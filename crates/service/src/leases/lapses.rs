@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::sql::{Param, Sql};
+use crate::store::writes::Writes;
 use crate::store::{NO_BOUND, history};
 
 /// How long the next holder is warned of a lapse.
@@ -129,6 +130,12 @@ impl Lapses {
                     (SELECT mark FROM lapses WHERE at >= ? ORDER BY mark LIMIT 1))",
                 &[KEPT_ROWS.into(), now.saturating_sub(KEPT_MS).into()],
             )?;
+            // Once its holder has been told, a lapse is only needed while it is recent.
+            sql.execute(
+                "DELETE FROM lapses WHERE told = 1 AND mark IN
+                    (SELECT mark FROM lapses WHERE at < ? ORDER BY mark DESC LIMIT 1000)",
+                &[now.saturating_sub(RECENT_MS).into()],
+            )?;
         }
         Ok(())
     }
@@ -166,7 +173,7 @@ impl Lapses {
 
     pub fn untold(
         &mut self,
-        sql: &dyn Sql,
+        sql: &Writes<'_>,
         now: Timestamp,
         engine: &Engine,
         party: &Party,
@@ -252,7 +259,7 @@ impl Lapses {
 
 /// Counts a hook's expired lease as told if no other agent has had any of it since. The next edit
 /// takes it again, so an agent that works alone has nothing to hear.
-fn pass_over_harmless(sql: &dyn Sql, agent: &str) -> Result<()> {
+fn pass_over_harmless(sql: &Writes<'_>, agent: &str) -> Result<()> {
     let rows = sql.query(
         "SELECT mark, body FROM lapses WHERE told = 0 AND agent = ? AND body ->> 'is_hook_expiry'
             ORDER BY mark LIMIT ?",

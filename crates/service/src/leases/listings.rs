@@ -116,7 +116,7 @@ pub(super) fn log(turn: &mut Turn<'_>, _: &Caller, input: LogInput) -> Result<Lo
             && owner.as_deref().is_none_or(|owner| names.contains(&owner))
             && path.as_ref().is_none_or(is_on)
     };
-    let found = history::newest(turn.sql, before_seq, page.limit + 1, matches)?;
+    let found = history::newest(turn.writes, before_seq, page.limit + 1, matches)?;
     let entries = found
         .iter()
         .take(page.limit)

@@ -17,13 +17,16 @@ use leasehold_api::leases::{
     Claim, ClaimBreak, ClaimCheck, ClaimFiles, ClaimTransfer, ClaimsList, ClaimsLog, Release,
     ReleaseFiles, Renew,
 };
+use leasehold_api::request::Request;
 use leasehold_api::{Outcome, Tool};
 use leasehold_core::{Command, Event, Party, Reply, Timestamp, Waiter};
 pub(crate) use listings::{lead, page_of_leases, status};
 use namesakes::Namesakes;
 
 use crate::Result;
-use crate::kernel::{Answer, Call, Ending, Feature, Mark, NewGrant, Parked, Route, Turn, Which};
+use crate::kernel::{
+    Answer, Call, Caller, Ending, Feature, Mark, NewGrant, Parked, Route, Turn, Which,
+};
 use crate::sql::Sql;
 
 /// How many leases on one path are looked at, to see whose they are.
@@ -45,7 +48,7 @@ impl Leases {
 
 /// The oldest few losses that the party has not been told of. They are read from storage.
 pub(crate) fn untold_lapses(turn: &Turn<'_>, party: &Party) -> Result<Vec<Lapse>> {
-    let untold = Lapses::default().untold(turn.sql, turn.now, turn.engine(), party)?;
+    let untold = Lapses::default().untold(turn.writes, turn.now, turn.engine(), party)?;
     Ok(untold.lapses)
 }
 
@@ -65,6 +68,10 @@ impl Feature for Leases {
             _ => return Ok(Some(call)),
         }
         Ok(None)
+    }
+
+    fn objection(&self, turn: &Turn<'_>, caller: &Caller, request: &Request) -> Option<Outcome> {
+        claim::block_hook(turn, caller, request.input()?)
     }
 
     fn parked(&self, turn: &Turn<'_>, which: Which<'_>) -> Result<Vec<Parked>> {
@@ -156,7 +163,7 @@ impl Feature for Leases {
     fn add_news(&mut self, turn: &mut Turn<'_>, party: &Party, answer: &mut Answer) -> Result<()> {
         let untold = self
             .lapses
-            .untold(turn.sql, turn.now, turn.engine(), party)?;
+            .untold(turn.writes, turn.now, turn.engine(), party)?;
         answer
             .outcome
             .add(&news::news(turn, party, &untold, &answer.ended));

@@ -1,5 +1,7 @@
-//! The bounded history of who held what. Its last row also carries the fence counter, which
+//! The bounded history of who held what. Its last entry also carries the fence counter, which
 //! saves a write on every grant.
+//!
+//! A row is one entry, with those before it packed in `earlier`.
 
 use leasehold_api::leases::{LogEntry, Resources, Who};
 use leasehold_api::limits::HISTORY_ENTRIES;
@@ -10,18 +12,15 @@ use serde::{Deserialize, Serialize};
 
 use super::NO_BOUND;
 use super::agents::Agents;
-use super::writes::{Table, Writes};
+use super::journal::{Journal, Kind};
+use super::packed;
+use super::writes::Writes;
 use crate::Result;
-use crate::sql::{Row, Sql};
+use crate::sql::{Cell, Param, Row, Sql};
 
 /// Bytes of names that an entry keeps, beyond its first.
 const NAME_BYTES: usize = 8 * 1024;
-const PRUNE_EVERY: u64 = 100;
-const TABLE: Table = Table {
-    name: "history",
-    put: "INSERT INTO history SELECT CAST(key AS INTEGER), ?2, value FROM json_each(?1)",
-    delete: "",
-};
+const PAGE_BYTES: usize = 32 * 1024;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Entry {
@@ -128,22 +127,22 @@ pub(crate) struct History {
 
 impl History {
     /// Also returns the fence counter.
-    pub fn load(sql: &dyn Sql) -> Result<(Self, u64)> {
-        match sql
-            .query(
-                "SELECT seq, body ->> 'last_fence' FROM history ORDER BY seq DESC LIMIT 1",
-                &[],
-            )?
-            .first()
-        {
-            Some(row) => Ok((
-                Self {
-                    last_seq: row.number(0)?,
-                },
-                row.number(1)?,
-            )),
-            None => Ok((Self::default(), 0)),
-        }
+    pub fn load(sql: &Writes<'_>) -> Result<(Self, u64)> {
+        let (last_seq, last_fence) = match sql.journal().records(Kind::History)?.last() {
+            Some(last) => (
+                last.number()?,
+                serde_json::from_str::<Entry>(last.body)?.last_fence,
+            ),
+            None => {
+                let statement =
+                    "SELECT seq, body ->> 'last_fence' FROM history ORDER BY seq DESC LIMIT 1";
+                match sql.tables.query(statement, &[])?.first() {
+                    Some(row) => (row.number(0)?, row.number(1)?),
+                    None => (0, 0),
+                }
+            }
+        };
+        Ok((Self { last_seq }, last_fence))
     }
 
     pub fn append(
@@ -155,42 +154,119 @@ impl History {
     ) -> Result<Entry> {
         self.last_seq += 1;
         let entry = Entry::new(self.last_seq, event, who, last_fence);
-        sql.put(&TABLE, &entry.seq.to_string(), &[entry.at], &entry)?;
-        if entry.seq.is_multiple_of(PRUNE_EVERY) && entry.seq > HISTORY_ENTRIES {
-            sql.execute(
-                "DELETE FROM history WHERE seq <= ?",
-                &[(entry.seq - HISTORY_ENTRIES).into()],
-            )?;
-        }
+        sql.add(
+            Kind::History,
+            entry.seq,
+            entry.at,
+            &serde_json::to_string(&entry)?,
+        )?;
         Ok(entry)
     }
 }
 
+pub(super) fn checkpoint(sql: &dyn Sql, journal: &Journal) -> Result<()> {
+    let entries = journal.records(Kind::History)?;
+    let Some(newest) = entries.last() else {
+        return Ok(());
+    };
+    let mut rest = entries.as_slice();
+    while let Some((last, earlier)) = packed::take_page(&mut rest, PAGE_BYTES).split_last() {
+        let earlier = packed::join(earlier);
+        sql.execute(
+            "INSERT INTO history VALUES (?, ?, ?, ?)",
+            &[
+                last.number()?.into(),
+                last.at.into(),
+                last.body.into(),
+                Param::Text(&earlier),
+            ],
+        )?;
+    }
+    sql.execute(
+        "DELETE FROM history WHERE seq <= ?",
+        &[newest.number()?.saturating_sub(HISTORY_ENTRIES).into()],
+    )
+}
+
+/// Each entry of these stored rows as a row of its own: its number, its time and its body.
+fn unpack(pages: Vec<Row>) -> Result<Vec<Row>> {
+    let mut rows = Vec::new();
+    for Row(mut cells) in pages {
+        if let Some(Cell::Text(earlier)) = cells.pop() {
+            for entry in packed::read_all(&earlier) {
+                rows.push(as_row(&entry?)?);
+            }
+        }
+        rows.push(Row(cells));
+    }
+    Ok(rows)
+}
+
+fn as_row(entry: &packed::Packed<'_>) -> Result<Row> {
+    let (seq, body) = (
+        Cell::Number(entry.number()?),
+        Cell::Text(entry.body.to_owned()),
+    );
+    Ok(Row(vec![seq, Cell::Number(entry.at), body]))
+}
+
+fn journalled(sql: &Writes<'_>) -> Result<Vec<Row>> {
+    let journal = sql.journal();
+    journal.records(Kind::History)?.iter().map(as_row).collect()
+}
+
+/// The next hundred or so entries after number `seq`, a row each. No rows mean the end.
+pub(crate) fn rows_after(sql: &Writes<'_>, seq: u64) -> Result<Vec<Row>> {
+    let statement = "SELECT seq, at, body, earlier FROM history
+        WHERE seq > ?1 AND seq <= (SELECT min(seq) FROM history WHERE seq > ?1) + 100 ORDER BY seq";
+    let mut rows = unpack(sql.tables.query(statement, &[seq.min(NO_BOUND).into()])?)?;
+    if rows.is_empty() {
+        rows = journalled(sql)?;
+    }
+    rows.retain(|row| row.number(0).is_ok_and(|number| number > seq));
+    Ok(rows)
+}
+
 /// The entries that follow number `seq`, oldest first.
-pub(crate) fn after(sql: &dyn Sql, seq: u64, limit: u64) -> Result<Vec<Entry>> {
-    let statement = "SELECT seq, at, body FROM history WHERE seq > ? ORDER BY seq LIMIT ?";
-    let rows = sql.query(statement, &[seq.into(), limit.into()])?;
-    rows.iter().map(Entry::read).collect()
+pub(crate) fn after(sql: &Writes<'_>, mut seq: u64, limit: u64) -> Result<Vec<Entry>> {
+    let mut found = Vec::new();
+    while found.len() < limit as usize {
+        let rows = rows_after(sql, seq)?;
+        let Some(last) = rows.last() else { break };
+        seq = last.number(0)?;
+        for row in rows.iter().take(limit as usize - found.len()) {
+            found.push(Entry::read(row)?);
+        }
+    }
+    Ok(found)
 }
 
 /// The newest entries below `before` that `matches` takes.
 pub(crate) fn newest(
-    sql: &dyn Sql,
-    mut before: u64,
+    sql: &Writes<'_>,
+    before: u64,
     limit: usize,
     matches: impl Fn(&Entry) -> bool,
 ) -> Result<Vec<Entry>> {
-    let mut found = Vec::new();
+    let statement = "SELECT seq + 1 FROM history WHERE seq >= ? ORDER BY seq LIMIT 1";
+    let holder = sql
+        .tables
+        .query(statement, &[before.min(NO_BOUND).into()])?;
+    let mut pages_before = holder.first().map_or(Ok(NO_BOUND), |row| row.number(0))?;
+    let (mut found, mut rows) = (Vec::new(), journalled(sql)?);
     while found.len() < limit {
-        let statement =
-            "SELECT seq, at, body FROM history WHERE seq < ? ORDER BY seq DESC LIMIT 100";
-        let rows = sql.query(statement, &[before.min(NO_BOUND).into()])?;
-        let Some(last) = rows.last() else { break };
-        before = last.number(0)?;
-        for row in &rows {
-            found.extend(Some(Entry::read(row)?).filter(&matches));
+        if let Some(row) = rows.pop() {
+            if row.number(0)? < before {
+                found.extend(Some(Entry::read(&row)?).filter(&matches));
+            }
+            continue;
         }
+        let statement = "SELECT seq, at, body, earlier FROM history
+            WHERE seq < ?1 AND seq >= (SELECT max(seq) FROM history WHERE seq < ?1) - 100 ORDER BY seq";
+        let pages = sql.tables.query(statement, &[pages_before.into()])?;
+        let Some(oldest) = pages.first() else { break };
+        pages_before = oldest.number(0)?;
+        rows = unpack(pages)?;
     }
-    found.truncate(limit);
     Ok(found)
 }

@@ -4,23 +4,34 @@ use leasehold_core::{Change, Snapshot};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::writes::{Table, Writes};
+use super::journal::{Journal, Kind};
+use super::writes::Writes;
 use crate::Result;
 use crate::sql::{Param, Sql};
 
+/// A table of JSON bodies by number, which is written through the journal.
+struct Table {
+    kind: Kind,
+    /// Takes an object of bodies by number.
+    put: &'static str,
+    /// Takes a list of numbers.
+    delete: &'static str,
+}
+
 const LEASES: Table = Table {
-    name: "leases",
+    kind: Kind::Lease,
     put: "INSERT OR REPLACE INTO leases SELECT CAST(key AS INTEGER), value FROM json_each(?)",
     delete: "DELETE FROM leases WHERE id IN (SELECT CAST(value AS INTEGER) FROM json_each(?))",
 };
 const SEATS: Table = Table {
-    name: "seats",
+    kind: Kind::Seat,
     put: "INSERT OR REPLACE INTO seats SELECT CAST(key AS INTEGER), value FROM json_each(?)",
     delete: "DELETE FROM seats WHERE id IN (SELECT CAST(value AS INTEGER) FROM json_each(?))",
 };
 
-pub(crate) fn load(sql: &dyn Sql, last_fence: u64) -> Result<Snapshot> {
-    Ok(Snapshot {
+pub(crate) fn load(writes: &Writes<'_>, last_fence: u64) -> Result<Snapshot> {
+    let (sql, journal) = (writes.tables, writes.journal());
+    let mut snapshot = Snapshot {
         last_fence,
         leases: paged(
             sql,
@@ -39,7 +50,32 @@ pub(crate) fn load(sql: &dyn Sql, last_fence: u64) -> Result<Snapshot> {
             .iter()
             .map(|row| row.json(0))
             .collect::<Result<_>>()?,
-    })
+    };
+    overlay(&mut snapshot.leases, &journal, Kind::Lease, |lease| {
+        lease.id
+    })?;
+    overlay(&mut snapshot.seats, &journal, Kind::Seat, |seat| seat.id)?;
+    Ok(snapshot)
+}
+
+/// Brings a table's records up to date with the journal.
+fn overlay<T: DeserializeOwned>(
+    records: &mut Vec<T>,
+    journal: &Journal,
+    kind: Kind,
+    id_of: fn(&T) -> u64,
+) -> Result<()> {
+    let changes = journal.records(kind)?;
+    let changed: Vec<u64> = changes
+        .iter()
+        .map(|it| it.number())
+        .collect::<Result<_>>()?;
+    records.retain(|record| changed.binary_search(&id_of(record)).is_err());
+    for change in changes.iter().filter(|change| !change.body.is_empty()) {
+        records.push(serde_json::from_str(change.body)?);
+    }
+    records.sort_by_key(id_of);
+    Ok(())
 }
 
 /// Wasm memory never shrinks, so the text of a whole table is never held at once.
@@ -59,8 +95,10 @@ fn paged<T: DeserializeOwned>(sql: &dyn Sql, statement: &'static str) -> Result<
 
 pub(crate) fn write(sql: &Writes<'_>, change: &Change) -> Result<()> {
     match change {
-        Change::PutLease(lease) => sql.put(&LEASES, &lease.id.to_string(), &[], lease),
-        Change::PutSeat(seat) => sql.put(&SEATS, &seat.id.to_string(), &[], seat),
+        Change::PutLease(lease) => {
+            sql.add(Kind::Lease, lease.id, 0, &serde_json::to_string(lease)?)
+        }
+        Change::PutSeat(seat) => sql.add(Kind::Seat, seat.id, 0, &serde_json::to_string(seat)?),
         Change::PutWaiter(waiter) => put(
             sql,
             "INSERT OR REPLACE INTO waiters VALUES (?, ?)",
@@ -73,8 +111,8 @@ pub(crate) fn write(sql: &Writes<'_>, change: &Change) -> Result<()> {
             Param::Text(&session.id),
             session,
         ),
-        Change::DeleteLease(id) => sql.delete(&LEASES, &id.to_string()),
-        Change::DeleteSeat(id) => sql.delete(&SEATS, &id.to_string()),
+        Change::DeleteLease(id) => sql.add(Kind::Lease, id, 0, ""),
+        Change::DeleteSeat(id) => sql.add(Kind::Seat, id, 0, ""),
         Change::DeleteWaiter(id) => {
             sql.execute("DELETE FROM waiters WHERE id = ?", &[(*id).into()])
         }
@@ -82,6 +120,27 @@ pub(crate) fn write(sql: &Writes<'_>, change: &Change) -> Result<()> {
             sql.execute("DELETE FROM sessions WHERE id = ?", &[Param::Text(id)])
         }
     }
+}
+
+pub(super) fn checkpoint(sql: &dyn Sql, journal: &Journal) -> Result<()> {
+    for table in [LEASES, SEATS] {
+        let (mut puts, mut deletes) = (String::new(), String::new());
+        for change in journal.records(table.kind)? {
+            if change.body.is_empty() {
+                deletes.extend([if deletes.is_empty() { "[" } else { "," }, change.key]);
+            } else {
+                let start = if puts.is_empty() { "{\"" } else { ",\"" };
+                puts.extend([start, change.key, "\":", change.body]);
+            }
+        }
+        if !deletes.is_empty() {
+            sql.execute(table.delete, &[Param::Text(&(deletes + "]"))])?;
+        }
+        if !puts.is_empty() {
+            sql.execute(table.put, &[Param::Text(&(puts + "}"))])?;
+        }
+    }
+    Ok(())
 }
 
 fn put(

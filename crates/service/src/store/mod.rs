@@ -1,10 +1,13 @@
 //! The project's schema and its migrations, and a module for each table that the kernel owns.
 //!
-//! Cloudflare bills each row and index entry written, so the busy tables have no second index.
+//! Cloudflare bills each row and index entry written, so the busy tables have no second index, are
+//! written through a journal, and keep many records in a row.
 
 pub(crate) mod agents;
 pub(crate) mod history;
+pub(crate) mod journal;
 pub(crate) mod live;
+mod packed;
 pub(crate) mod requests;
 pub(crate) mod writes;
 
@@ -12,7 +15,7 @@ use crate::sql::Sql;
 use crate::{Error, Result};
 
 /// Entry `n` turns format `n` into `n + 1`. A released entry never changes.
-const MIGRATIONS: &[&[&[&str]]] = &[&[TABLES, leasehold_board::SCHEMA]];
+const MIGRATIONS: &[&[&[&str]]] = &[&[TABLES, leasehold_board::SCHEMA], &[JOURNAL]];
 
 const TABLES: &[&str] = &[
     "CREATE TABLE leases (id INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT",
@@ -38,6 +41,13 @@ const TABLES: &[&str] = &[
     "CREATE TABLE job_ids (id INTEGER PRIMARY KEY CHECK (id = 1), ceiling INTEGER NOT NULL) STRICT",
     "CREATE TABLE jobs (id INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT",
     "CREATE TABLE board_waits (id INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT",
+];
+
+/// Every row of format 1 is a row of format 2 as it is, so this takes no time.
+const JOURNAL: &[&str] = &[
+    "CREATE TABLE journal (slot INTEGER PRIMARY KEY, lap INTEGER NOT NULL, body TEXT NOT NULL) STRICT",
+    "CREATE TABLE packed_requests (until INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT",
+    "ALTER TABLE history ADD COLUMN earlier TEXT",
 ];
 
 /// The storage format that this version writes.

@@ -1,7 +1,7 @@
 //! What a tenant's object does: keys, quotas, usage and the list of projects. The default
 //! tenant's object also lists the other tenants.
 //!
-//! Only a key's first call in a project waits for it. After that, objects report every few seconds.
+//! A call waits for it only to have its key checked. Objects report their calls afterwards.
 
 mod keys;
 mod message;
@@ -192,7 +192,7 @@ impl Transaction<'_> {
             verdict.refusal = self.keep_listed(report)?;
         }
         self.record_usage(report)?;
-        verdict.rate = self.rate_after(report.calls);
+        verdict.rate = self.rate_after(report.calls.saturating_sub(report.late));
         Ok(verdict)
     }
 }

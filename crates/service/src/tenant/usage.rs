@@ -18,7 +18,7 @@ pub(super) struct CallsInMinute {
 
 impl Transaction<'_> {
     pub(super) fn record_usage(&self, report: &Report) -> Result<()> {
-        if report.calls + report.refused == 0 {
+        if !report.has_counts() {
             return Ok(());
         }
         let today = self.now / DAY_MS;

@@ -69,7 +69,8 @@ fn a_read_stores_nothing_and_the_first_write_asks_for_room() {
     for name in ["x", "y"] {
         assert_eq!(object.call(&ada, "claim", path(name))["status"], "ok");
     }
-    let standings = object.reports.iter().map(|report| report.standing);
+    let checks = object.reports.iter().filter(|report| !report.has_counts());
+    let standings = checks.map(|report| report.standing);
     assert_eq!(
         Vec::from_iter(standings),
         [Standing::Blank, Standing::NeedsRoom]
@@ -83,7 +84,7 @@ fn the_alarm_is_written_only_to_move_it_earlier() {
     object.call(&ada, "claim", json!({"paths": ["x"], "ttl_secs": 60}));
     object.now += 1_000;
     object.call(&ada, "status", json!({}));
-    assert_eq!(*object.runtime.alarms.borrow(), [START + 5_000]);
+    assert_eq!(*object.runtime.alarms.borrow(), [START + 60_000]);
 
     // After hibernation the stored alarm is read, and is early enough already.
     object.batcher = Batcher::new("default/shop", &object.runtime, Budget::default());
@@ -91,9 +92,9 @@ fn the_alarm_is_written_only_to_move_it_earlier() {
     assert_eq!(object.runtime.alarms.borrow().len(), 1);
 
     // An alarm that is past may never fire, so it is set again.
-    object.now = START + 5_001;
+    object.now = START + 60_001;
     object.call(&ada, "status", json!({}));
-    assert_eq!(object.runtime.alarms.borrow()[1..], [START + 6_000]);
+    assert_eq!(object.runtime.alarms.borrow()[1..], [START + 61_000]);
 }
 
 #[test]
@@ -117,15 +118,18 @@ fn a_failed_write_asks_everyone_to_resend_and_grants_nothing() {
 }
 
 #[test]
-fn a_tenant_that_is_down_drops_the_batch_and_loses_no_count() {
+fn keys_that_cannot_be_checked_drop_the_batch_and_end_no_other_wait() {
     let mut object = Object::new();
     let ada = object.connect("ada");
+    let bob = object.connect("bob");
     object.call(&ada, "claim", path("first"));
-    object.now += 6_000;
+    object.call(&bob, "claim", json!({"paths": ["first"], "wait_secs": 60}));
+    object.now += 20_000;
     object.is_tenant_down = true;
     assert_eq!(object.push(&ada, "claim", path("x")), Next::YieldThenFlush);
     assert!(object.flush().is_err());
     assert!(object.last_frame(&ada)["retry"].is_object());
+    assert!(object.last_frame(&bob)["queued"].is_object());
     assert_eq!(
         object.runtime.alarms.borrow().last(),
         Some(&(object.now + 5_000))
@@ -134,8 +138,8 @@ fn a_tenant_that_is_down_drops_the_batch_and_loses_no_count() {
     object.is_tenant_down = false;
     object.now += 5_000;
     object.fire_alarm();
-    assert_eq!(object.reports.last().unwrap().calls, 1);
-    assert_eq!(object.call(&ada, "status", json!({}))["paths"], 1);
+    assert_eq!(object.call(&ada, "release", json!({}))["count"], 1);
+    assert_eq!(object.last_frame(&bob)["result"]["result"]["status"], "ok");
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod admin;
 mod batch;
 mod entrance;
 mod mcp;
+mod metering;
 mod object;
 mod routing;
 mod server;

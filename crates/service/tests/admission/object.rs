@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use leasehold_api::key::{Identity, Role};
 use leasehold_api::wire::ServerFrame;
 use leasehold_service::admission::{
-    Batcher, Budget, Check, Failure, Next, Report, Runtime, Verdict,
+    Batcher, Budget, Check, Failure, Next, Rate, Report, Runtime, Verdict,
 };
 use leasehold_service::sql::{Param, Row, Sql};
 use leasehold_service::{Error, Input, Line, Result};
@@ -79,6 +79,9 @@ pub struct Object {
     pub reports: Vec<Report>,
     pub revoked: Option<&'static str>,
     pub is_tenant_down: bool,
+    /// The tenant checks keys, but fails every report that has counts.
+    pub is_billing_down: bool,
+    pub rate: Option<Rate>,
 }
 
 impl Object {
@@ -102,14 +105,20 @@ impl Object {
             reports: Vec::new(),
             revoked: None,
             is_tenant_down: false,
+            is_billing_down: false,
+            rate: None,
         }
     }
 
     /// Opens a socket. The line, its key and its agent are all called `name`.
     pub fn connect(&mut self, name: &str) -> Line {
+        self.connect_as(name, Role::Agent)
+    }
+
+    pub fn connect_as(&mut self, name: &str, role: Role) -> Line {
         let line = Line {
             id: name.to_owned(),
-            key: Identity::named(name, Role::Agent),
+            key: Identity::named(name, role),
             session: None,
             socket: true,
         };
@@ -121,10 +130,13 @@ impl Object {
 
     pub fn push(&mut self, line: &Line, tool: &str, mut args: Value) -> Next {
         args["agent"] = json!(line.id);
-        let text = call_frame(tool, &args);
+        self.push_frame(line, &call_frame(tool, &args))
+    }
+
+    pub fn push_frame(&mut self, line: &Line, text: &str) -> Next {
         let input = Input::Frame {
             line: line.clone(),
-            frame: serde_json::from_str(&text).unwrap(),
+            frame: serde_json::from_str(text).unwrap(),
         };
         self.batcher.push(input, text.len())
     }
@@ -139,7 +151,9 @@ impl Object {
                 return Err(self.batcher.abandon(&self.runtime, self.now, "it is down"));
             }
         }
-        self.batcher.commit(&self.runtime, self.now)
+        let committed = self.batcher.commit(&self.runtime, self.now);
+        self.consult_tenant(Check::Usage);
+        committed
     }
 
     pub fn fire_alarm(&mut self) {
@@ -154,6 +168,30 @@ impl Object {
         self.last_frame(line)["result"]["result"].take()
     }
 
+    /// Sends a frame in a batch of its own, and returns what its line is sent.
+    pub fn exchange(&mut self, line: &Line, frame: Value) -> Value {
+        let before = self.runtime.sent.borrow().len();
+        assert_eq!(
+            self.push_frame(line, &frame.to_string()),
+            Next::YieldThenFlush
+        );
+        self.flush().unwrap();
+        let sent = self.runtime.sent.borrow();
+        let own = sent[before..].iter().filter(|(to, _)| *to == line.id);
+        own.map(|(_, frame)| json!(frame)).collect()
+    }
+
+    /// Rows that SQL has changed, and alarms that were set.
+    pub fn billed_rows(&self) -> u64 {
+        self.runtime.sqlite.0.total_changes() + self.runtime.alarms.borrow().len() as u64
+    }
+
+    /// The calls that the tenant has been told of: served, and refused.
+    pub fn usage(&self) -> (u64, u64) {
+        let sum = |count: fn(&Report) -> u64| self.reports.iter().map(count).sum();
+        (sum(|report| report.calls), sum(|report| report.refused))
+    }
+
     pub fn last_frame(&self, line: &Line) -> Value {
         let sent = self.runtime.sent.borrow();
         let last = sent.iter().rfind(|(to, _)| *to == line.id);
@@ -165,8 +203,9 @@ impl Object {
         let Some(question) = self.batcher.question(&self.runtime, self.now, check) else {
             return true;
         };
-        if self.is_tenant_down {
-            self.batcher.handle_no_verdict(question);
+        if self.is_tenant_down || (self.is_billing_down && question.report.has_counts()) {
+            self.batcher
+                .handle_no_verdict(&self.runtime, self.now, question);
             return false;
         }
         let mut live = question.report.keys.clone();
@@ -174,6 +213,7 @@ impl Object {
         self.reports.push(question.report.clone());
         let verdict = Verdict {
             live,
+            rate: self.rate,
             ..Verdict::default()
         };
         self.batcher

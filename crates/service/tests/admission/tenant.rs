@@ -4,7 +4,7 @@ use leasehold_api::admin::Operation;
 use leasehold_api::catalogue;
 use leasehold_api::key::{DEFAULT_TENANT, Identity, Role};
 use leasehold_api::wire::ClientFrame;
-use leasehold_service::admission::Gate;
+use leasehold_service::admission::{Gate, Report, Ruling};
 use leasehold_service::sql::{Blank, Sql};
 use leasehold_service::tenant::{AdminRequest, Context, Message, Tenant};
 use leasehold_service::{Host, Input, Line, Project};
@@ -64,6 +64,10 @@ impl TestTenant {
 
     fn report(&mut self, gate: &mut Gate, needs_room: bool, key: &Identity) {
         let report = gate.report(self.project, needs_room, [key].into_iter());
+        self.deliver(gate, report);
+    }
+
+    fn deliver(&mut self, gate: &mut Gate, report: Report) {
         let verdict =
             serde_json::from_value(self.ask(Message::Report(report.clone()))["verdict"].clone())
                 .unwrap();
@@ -90,7 +94,13 @@ impl TestTenant {
         if needs_room || gate.is_stale(self.now, key) || gate.is_due(self.now) {
             self.report(gate, needs_room, key);
         }
-        gate.check(self.now, key, &frame).map(Value::from)
+        let ruling = gate.check(self.now, key, &frame);
+        if gate.report_at().is_some_and(|at| at <= self.now) {
+            let mut report = gate.report(self.project, false, [key].into_iter());
+            gate.add_counts(&mut report);
+            self.deliver(gate, report);
+        }
+        ruling.map(|(Ruling::Refused(refusal) | Ruling::Restricted(refusal))| refusal.into())
     }
 
     fn projects(&mut self) -> Value {
@@ -358,9 +368,13 @@ fn the_rate_limit_spans_objects_and_lifts_when_it_says() {
     assert_eq!(tenant.call(&mut gates[1], &key, "release"), None);
     tenant.now += 55_000;
     assert_eq!(served(&mut tenant, &mut gates[0]), 10);
+    tenant.now += 5_000;
+    for gate in &mut gates {
+        tenant.call(gate, &key, "release");
+    }
     assert_eq!(
         tenant.admin(Operation::Usage, "", json!({}))["days"],
-        json!([{"day": "2027-01-15", "calls": 10, "refused": 21}])
+        json!([{"day": "2027-01-15", "calls": 23, "refused": 71}])
     );
 }
 

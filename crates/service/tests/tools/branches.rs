@@ -10,7 +10,7 @@ use leasehold_api::key::Role;
 use leasehold_api::protection::Request;
 use leasehold_api::wire::{Backup, Call, ClientFrame, FLEET, ServerFrame};
 use leasehold_service::sql::{self, Param, Row, Sql};
-use leasehold_service::{FORMAT, Host, Input, Line, Output, Result};
+use leasehold_service::{Host, Input, Line, Output, Result};
 use leasehold_sql::Sqlite;
 use serde_json::{Value, json};
 
@@ -412,7 +412,7 @@ fn checkouts_stay_out_of_a_backup_and_an_import_clears_them() {
     let (live, after) = (true, None);
     let page = backup(Backup::Export { live, after });
     assert_has(&page, json!({"format": 1, "rows": []}));
-    backup(Backup::Begin { format: FORMAT });
+    backup(Backup::Begin { format: 1 });
     assert_eq!(backup(Backup::Finish {})["status"], "ok");
     assert!(!exchange(&mut server, "team", read("ana")).has_state);
 }

@@ -163,6 +163,7 @@ fn no_device_is_granted_twice_no_command_runs_twice_and_every_call_ends() {
                 .iter()
                 .map(|call| site.server.result(*call)["status"].to_string()),
         );
+        site.server.checkpoint();
         assert_eq!(
             ["jobs", "holds", "leases", "waiters"].map(|table| site.server.rows_in(table)),
             [0; 4],

@@ -213,6 +213,13 @@ impl Server {
         self.host.sqlite.0.total_changes()
     }
 
+    /// Call it before reading or changing a table that has a journal.
+    pub fn checkpoint(&mut self) {
+        self.project
+            .checkpoint(&self.host.sqlite, self.now)
+            .unwrap();
+    }
+
     pub fn rows_in(&self, table: &str) -> u64 {
         self.host
             .sqlite

@@ -9,6 +9,7 @@ mod fleet_jobs;
 mod fleet_swarm;
 mod handover;
 mod harness;
+mod journal;
 mod listings;
 mod losses;
 mod protection;

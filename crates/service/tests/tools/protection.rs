@@ -119,6 +119,7 @@ fn a_hooks_expired_lease_is_news_only_if_another_agent_has_had_the_path_since() 
     }
     edit(&mut server, "src/taken.rs");
     server.hold("ana", ["claimed.rs"], 300);
+    server.checkpoint();
     assert_eq!(server.rows_in("leases"), 32);
     server.sleep(301);
     server.restart();
@@ -132,6 +133,7 @@ fn a_hooks_expired_lease_is_news_only_if_another_agent_has_had_the_path_since() 
     assert!(told["lost_more"].is_null());
 
     edit(&mut server, "alone.rs");
+    server.checkpoint();
     assert_eq!(server.rows_in("leases"), 1);
     server.sleep(301);
     assert_eq!(news(&mut server), json!({"status": "ok"}));

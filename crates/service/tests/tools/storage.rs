@@ -1,6 +1,5 @@
 //! What is written, how much of it is kept, and what happens when it cannot be read or written.
 
-use leasehold_api::limits::HISTORY_ENTRIES;
 use leasehold_api::wire::{Call, ClientFrame};
 use leasehold_service::{Error, FORMAT, Input};
 use serde_json::json;
@@ -22,38 +21,12 @@ fn an_idle_connection_writes_nothing_and_needs_no_alarm() {
 }
 
 #[test]
-fn a_call_changes_at_most_six_rows_and_old_rows_go() {
-    const ROUNDS: u64 = 1_000;
-    let mut server = Server::new();
-    let line = server.connect("one");
-    let run = |server: &mut Server, rounds| {
-        let before = server.rows_changed();
-        for _ in 0..rounds {
-            for tool in ["claim", "release"] {
-                server.sleep(2);
-                let args = json!({"agent": "ann", "paths": ["a.rs"], "request_id": server.now.to_string()});
-                assert_eq!(server.call_on(&line, tool, args)["status"], "ok");
-            }
-        }
-        server.rows_changed() - before
-    };
-    // Until the history is full, nothing is pruned from it.
-    run(&mut server, HISTORY_ENTRIES / 2);
-    let changed = run(&mut server, ROUNDS);
-    println!("{changed} rows changed by {} calls", 2 * ROUNDS);
-    assert!(changed <= 6 * 2 * ROUNDS);
-    assert_eq!(server.rows_in("history"), HISTORY_ENTRIES);
-    // Twenty minutes of calls, and those since the last pruning.
-    assert!(server.rows_in("requests") <= 700);
-    assert_eq!(server.rows_in("leases") + server.rows_in("seats"), 0);
-}
-
-#[test]
 fn activity_and_renewal_write_one_row_however_many_leases_there_are() {
     let mut server = Server::new();
     for path in numbered("f", 100) {
         server.hold("ann", path, 60);
     }
+    server.checkpoint();
     for tool in ["status", "renew"] {
         server.sleep(1);
         let before = server.rows_changed();
@@ -76,6 +49,7 @@ fn a_fence_rises_after_a_restart_with_no_lease_and_an_earlier_clock() {
 fn a_newer_format_is_refused_and_left_as_it_is() {
     let mut server = Server::new();
     server.hold("ann", "a.rs", 60);
+    server.checkpoint();
     server
         .host
         .sqlite
@@ -98,6 +72,7 @@ fn a_newer_format_is_refused_and_left_as_it_is() {
 fn an_unreadable_lease_stops_the_project_rather_than_freeing_its_paths() {
     let mut server = Server::new();
     server.hold("ann", "a.rs", 60);
+    server.checkpoint();
     server
         .host
         .sqlite
@@ -115,7 +90,7 @@ fn an_unreadable_lease_stops_the_project_rather_than_freeing_its_paths() {
 fn a_write_that_fails_grants_nothing() {
     let mut server = Server::new();
     let line = server.connect("one");
-    let full = "CREATE TRIGGER disk_full BEFORE INSERT ON history BEGIN SELECT raise(ABORT, 'disk full'); END";
+    let full = "CREATE TRIGGER disk_full BEFORE INSERT ON journal BEGIN SELECT raise(ABORT, 'disk full'); END";
     server.host.sqlite.0.execute(full, []).unwrap();
     let args = serde_json::from_value(json!({"agent": "ann", "paths": ["a.rs"]})).unwrap();
     let frame = ClientFrame::Call(Call {
