@@ -7,7 +7,7 @@ export const gemini = {
 
   configure(world) {
     Object.assign(world.env, { GOOGLE_GEMINI_BASE_URL: world.model.url, GEMINI_API_KEY: "dummy", GEMINI_CLI_NO_RELAUNCH: "true" });
-    world.write(`${world.home}/.gemini/trustedFolders.json`, { [world.repo]: "TRUST_FOLDER" });
+    world.write(`${world.home}/.gemini/trustedFolders.json`, { [world.root]: "TRUST_FOLDER" });
     world.write(`${world.home}/.gemini/settings.json`, {
       security: { auth: { selectedType: "gemini-api-key" } },
       privacy: { usageStatisticsEnabled: false },

@@ -39,3 +39,20 @@ export const news = {
     await agent.finishes();
   },
 };
+
+/**
+ * Agents in two worktrees edit the same lines. Neither is stopped, and each hears of it once.
+ * @type {Scenario}
+ */
+export const branches = {
+  async play(world) {
+    const first = await world.start("a");
+    const second = await world.start("b", { cwd: world.addWorktree() });
+    assert.doesNotMatch(await first.edits("src/a.txt"), /CONFLICT/);
+    assert.match(await second.edits("src/a.txt"), /CONFLICT in src\/a\.txt line 5.* on branch main[^]*edit \d+ by a/);
+    assert.match(await first.edits("src/b.txt"), /CONFLICT in src\/a\.txt line 5.* on branch other/);
+    assert.doesNotMatch(await second.edits("src/c.txt"), /CONFLICT/);
+    await first.finishes();
+    await second.finishes();
+  },
+};
