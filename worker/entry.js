@@ -78,8 +78,6 @@ export class Project {
   #current;
   /** @type {WeakMap<WebSocket, string>} */
   #lines = new WeakMap();
-  /** Those inside the wasm. */
-  #events = 0;
 
   /**
    * @param {DurableObjectState} state
@@ -106,17 +104,25 @@ export class Project {
    * @param {string | ArrayBuffer} message
    */
   webSocketMessage(socket, message) {
-    if (this.#events > 0 && this.#joins(socket, message)) return;
-    return this.#enter((object) => object.webSocketMessage(socket, message)).catch(() => {});
+    const hasOpened = this.#join(socket, message);
+    if (hasOpened === false) return;
+    return this.#enter((object) => (hasOpened ? this.#flush() : object.webSocketMessage(socket, message))).catch(() => {});
+  }
+
+  /** The timer lets the messages that have arrived meanwhile join the batch. */
+  async #flush() {
+    await new Promise((resolve) => setTimeout(resolve, 0));
+    await this.#current().flush();
   }
 
   /**
-   * Under load most messages only join the batch that an earlier event holds open.
+   * Most messages go into a batch by a plain call, which costs far less than an event in the wasm.
    * @param {WebSocket} socket
    * @param {string | ArrayBuffer} message
+   * @returns {boolean | undefined} Whether it opened the batch. Nothing, if it must be an event.
    */
-  #joins(socket, message) {
-    if (typeof message !== "string" || message.length > JOINED_MAX) return false;
+  #join(socket, message) {
+    if (typeof message !== "string" || message.length > JOINED_MAX) return undefined;
     try {
       const line = this.#lines.get(socket) ?? this.#current().lineOf(socket);
       this.#lines.set(socket, line);
@@ -124,7 +130,7 @@ export class Project {
     } catch {
       // A trap has lost this message, and the batch with it.
       this.#askToResend();
-      return true;
+      return false;
     }
   }
 
@@ -153,14 +159,11 @@ export class Project {
    */
   async #enter(event) {
     const entered = generation;
-    this.#events += 1;
     try {
       return await guarded(() => event(this.#current()));
     } catch (error) {
       if (generation !== entered) this.#askToResend();
       throw error;
-    } finally {
-      this.#events -= 1;
     }
   }
 

@@ -7,7 +7,8 @@ export class ProjectObject {
   fetch(request: Request): Promise<Response>;
   alarm(): Promise<unknown>;
   lineOf(socket: WebSocket): string;
-  join(line: string, message: string): boolean;
+  join(line: string, message: string): boolean | undefined;
+  flush(): Promise<unknown> | undefined;
   webSocketMessage(socket: WebSocket, message: string | ArrayBuffer): Promise<unknown>;
   webSocketClose(socket: WebSocket, code: number, reason: string, wasClean: boolean): Promise<unknown>;
   webSocketError(socket: WebSocket, error: unknown): Promise<unknown>;

@@ -83,19 +83,33 @@ impl Driver {
         self.state.storage().delete_all().await
     }
 
-    async fn flush(self: &Rc<Self>) {
+    pub async fn flush(self: &Rc<Self>) {
         let prepared = self.prepare().await;
+        self.finish(prepared, now());
+    }
+
+    /// Flushes, unless there is something to wait for first.
+    pub fn try_flush(self: &Rc<Self>) -> bool {
+        let now = now();
+        let is_ready = self.batcher.borrow().is_ready(now);
+        if is_ready {
+            self.finish(Ok(()), now);
+        }
+        is_ready
+    }
+
+    fn finish(self: &Rc<Self>, prepared: Result<(), Unreachable>, now: u64) {
         let mut batcher = self.batcher.borrow_mut();
-        let silent = (self.lines.borrow_mut()).cut_silent(&self.state, now(), batcher.senders());
+        let silent = (self.lines.borrow_mut()).cut_silent(&self.state, now, batcher.senders());
         batcher.cut(silent);
         let committed = match prepared {
-            Ok(()) => batcher.commit(self.as_ref(), now()),
-            Err(Unreachable(error)) => Err(batcher.abandon(self.as_ref(), now(), &error)),
+            Ok(()) => batcher.commit(self.as_ref(), now),
+            Err(Unreachable(error)) => Err(batcher.abandon(self.as_ref(), now, &error)),
         };
         if let Err(failure) = committed {
             log::batch_failed(batcher.tenant(), batcher.project_name(), &failure.cause);
         }
-        if batcher.is_report_due(now()) {
+        if batcher.is_report_due(now) {
             self.report_usage();
         }
     }

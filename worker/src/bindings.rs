@@ -73,5 +73,5 @@ pub fn variable(env: &worker::Env, name: &str) -> String {
 
 /// The time in milliseconds since 1970.
 pub fn now() -> u64 {
-    worker::Date::now().as_millis()
+    worker::js_sys::Date::now() as u64
 }

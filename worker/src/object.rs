@@ -1,18 +1,20 @@
 //! The Durable Object of a project or a fleet. It turns the runtime's events into inputs.
 
+use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::rc::Rc;
 
 use futures_util::future::{Either, select};
 use leasehold_api::Outcome;
 use leasehold_api::wire::{ClientFrame, PING, PONG, ServerFrame};
-use leasehold_service::admission::Batcher;
 use leasehold_service::admission::entrance::{self, Purpose, SocketRequest};
 use leasehold_service::admission::http::Response as Reply;
+use leasehold_service::admission::{Batcher, Next};
 use leasehold_service::{Input, Line};
+use wasm_bindgen::JsValue;
 use wasm_bindgen::prelude::wasm_bindgen;
 use worker::js_sys::Promise;
-use worker::wasm_bindgen_futures::JsFuture;
+use worker::wasm_bindgen_futures::{JsFuture, future_to_promise};
 use worker::worker_sys::WebSocketRequestResponsePair;
 use worker::{
     DurableObject, Env, Request, Response, Result, State, WebSocket, WebSocketIncomingMessage,
@@ -133,13 +135,25 @@ impl ProjectObject {
             .unwrap_or_default()
     }
 
-    /// Takes a message into the open batch, with none of the promises that an event costs. After
-    /// `false`, the message must be handed over as an event.
-    pub fn join(&self, line_id: &str, message: &str) -> bool {
-        let Some(line) = self.driver.lines.borrow().of_socket(line_id) else {
-            return false;
-        };
-        self.driver.batcher.borrow_mut().try_join(line, message)
+    /// Takes a message into a batch, with none of the promises that an event costs. `true` says
+    /// that it opened the batch, which the caller must flush after a timer. Without an answer, the
+    /// message must be handed over as an event.
+    pub fn join(&self, line_id: &str, message: &str) -> Option<bool> {
+        let line = self.driver.lines.borrow().of_socket(line_id)?;
+        let next = self.driver.batcher.borrow_mut().try_push(line, message)?;
+        Some(next != Next::Nothing)
+    }
+
+    /// Commits the batch. There is a promise only if something must be waited for first.
+    pub fn flush(&self) -> Option<Promise> {
+        if self.driver.try_flush() {
+            return None;
+        }
+        let driver = Rc::clone(&self.driver);
+        Some(future_to_promise(AssertUnwindSafe(async move {
+            driver.flush().await;
+            Ok(JsValue::UNDEFINED)
+        })))
     }
 }
 

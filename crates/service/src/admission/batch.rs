@@ -183,24 +183,22 @@ impl Batcher {
         }
     }
 
-    /// Adds a socket's message to the open batch, if that leaves the host nothing to wait for.
-    /// After `false`, the message must be read and pushed in the ordinary way.
-    pub fn try_join(&mut self, line: Line, message: &str) -> bool {
+    /// Adds a socket's message, if that leaves the host nothing to wait for but the timer of a new
+    /// batch. After `None`, the message must be read and pushed in the ordinary way.
+    pub fn try_push(&mut self, line: Line, message: &str) -> Option<Next> {
         let would_fill =
             self.inputs.len() + 1 >= INPUTS_MAX || self.bytes + message.len() >= BYTES_MAX;
-        if self.inputs.is_empty() || would_fill {
-            return false;
+        if would_fill {
+            return None;
         }
         let Ok(frame) = serde_json::from_str(message) else {
-            return false;
+            return None;
         };
         let input = Input::Frame { line, frame };
         if Self::needs_project_list(&input).is_some() {
-            return false;
+            return None;
         }
-        self.inputs.push(input);
-        self.bytes += message.len();
-        true
+        Some(self.push(input, message.len()))
     }
 
     /// The lines whose frames wait to be committed.
@@ -238,6 +236,22 @@ impl Batcher {
         self.gate.report_at().is_some_and(|at| at <= now)
     }
 
+    /// Whether the host can commit at once, with nothing to read or to ask first.
+    pub fn is_ready(&self, now: Timestamp) -> bool {
+        let must_ask = |check| self.must_ask(now, check);
+        !self.needs_stored_alarm() && !Check::BEFORE_COMMIT.into_iter().any(must_ask)
+    }
+
+    fn must_ask(&self, now: Timestamp, check: Check<'_>) -> bool {
+        match check {
+            Check::Newcomer(caller) => self.gate.is_stale(now, caller),
+            Check::Keys => self.gate.is_due(now) || self.has_stale_key(now),
+            Check::Room => self.needs_room(now),
+            Check::Usage => self.is_report_due(now),
+            Check::LastReport => true,
+        }
+    }
+
     /// What to ask the tenant for this reason, if anything.
     pub fn question(
         &mut self,
@@ -245,14 +259,7 @@ impl Batcher {
         now: Timestamp,
         check: Check<'_>,
     ) -> Option<Question> {
-        let must_ask = match check {
-            Check::Newcomer(caller) => self.gate.is_stale(now, caller),
-            Check::Keys => self.gate.is_due(now) || self.has_stale_key(now),
-            Check::Room => self.needs_room(now),
-            Check::Usage => self.is_report_due(now),
-            Check::LastReport => true,
-        };
-        if !must_ask {
+        if !self.must_ask(now, check) {
             return None;
         }
         let lines = runtime.lines();

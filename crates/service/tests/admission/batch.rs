@@ -52,12 +52,15 @@ fn a_message_joins_only_if_it_leaves_nothing_to_wait_for() {
     let ada = object.connect("ada");
     let batcher = &mut object.batcher;
     let status = call_frame("status", &json!({}));
-    assert!(!batcher.try_join(ada.clone(), &status));
-    assert_eq!(batcher.push(Input::Alarm, 0), Next::YieldThenFlush);
-    assert!(!batcher.try_join(ada.clone(), "not a frame"));
-    assert!(!batcher.try_join(ada.clone(), &call_frame("list_projects", &json!({}))));
-    let joined = (0..300).filter(|_| batcher.try_join(ada.clone(), &status));
-    assert_eq!(joined.count(), 254);
+    let mut push = |message: &str| batcher.try_push(ada.clone(), message);
+    assert_eq!(push(&status), Some(Next::YieldThenFlush));
+    assert_eq!(push("not a frame"), None);
+    assert_eq!(push(&call_frame("list_projects", &json!({}))), None);
+    let joined = Vec::from_iter((0..300).filter_map(|_| push(&status)));
+    assert_eq!(joined, [Next::Nothing; 254]);
+    assert!(!batcher.is_ready(START));
+    object.flush().unwrap();
+    assert!(object.batcher.is_ready(START) && !object.batcher.is_ready(START + 20_000));
 }
 
 #[test]
