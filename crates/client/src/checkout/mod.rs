@@ -9,6 +9,7 @@ mod workspace;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
@@ -59,6 +60,8 @@ pub struct Checkouts {
     paths_from_directory: bool,
     project: Option<String>,
     known: Mutex<HashMap<PathBuf, Arc<Checkout>>>,
+    /// Set once `directory` has been found in a checkout, which spares each call a walk up the disk.
+    is_in_checkout: AtomicBool,
 }
 
 impl Checkouts {
@@ -69,6 +72,7 @@ impl Checkouts {
             paths_from_directory: settings.paths_from_directory,
             project: settings.project.clone(),
             known: Mutex::default(),
+            is_in_checkout: AtomicBool::new(false),
         }
     }
 
@@ -144,7 +148,7 @@ impl Checkouts {
         let root = root_of(directory);
         let repository = git::common_directory(root);
         let settings_folder = settings_folder(root);
-        let files = [
+        let mut files = vec![
             root.join(config::FILE),
             settings_folder.join(config::FILE),
             repository
@@ -152,6 +156,7 @@ impl Checkouts {
                 .unwrap_or_else(|| root.join(".git"))
                 .join("config"),
         ];
+        files.dedup();
         let sources = files
             .into_iter()
             .map(|path| (path.clone(), changed_at(&path)))

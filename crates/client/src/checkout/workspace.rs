@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use leasehold_api::{Invalid, Outcome};
 
@@ -10,13 +11,19 @@ use super::{Checkout, Checkouts, is_set_up, root_of};
 impl Checkouts {
     /// Whether the client was started in a checkout, or was told its project.
     pub fn has_workspace(&self) -> bool {
-        self.project.is_some() || is_checkout(&self.directory)
+        self.project.is_some() || self.starts_in_checkout()
+    }
+
+    fn starts_in_checkout(&self) -> bool {
+        let is_in = self.is_in_checkout.load(Relaxed) || is_checkout(&self.directory);
+        self.is_in_checkout.store(is_in, Relaxed);
+        is_in
     }
 
     /// The working directory's checkout. Some editors start their servers in `/` or the home
     /// folder, where a claim would meet none of the agents that share its files.
     pub fn workspace(&self) -> Result<Arc<Checkout>, Outcome> {
-        if self.project.is_none() && is_nowhere(&self.directory) {
+        if !self.has_workspace() && is_nowhere(&self.directory) {
             let problem = format!(
                 "is needed, because Leasehold was started in {} and the editor has named no \
                  workspace; give the absolute path of the checkout",
@@ -30,7 +37,7 @@ impl Checkouts {
     /// The checkout of a caller that now works in `directory`. It is followed to another worktree
     /// or clone, but a `cd` out of the project does not take its calls along.
     pub fn following(&self, directory: &Path) -> Result<Arc<Checkout>, Outcome> {
-        if !directory.is_dir() || is_nowhere(directory) {
+        if directory == self.directory || !directory.is_dir() || is_nowhere(directory) {
             return self.workspace();
         }
         let there = self.containing(directory);
