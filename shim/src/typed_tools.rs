@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use leasehold_api::catalogue::ToolInfo;
+use leasehold_api::devices::DevicesArgs;
 use leasehold_api::devices::tools::{self, TypedTool};
-use leasehold_api::devices::{BmahsDevices, DevicesArgs};
 use leasehold_api::{Invalid, Object};
 use leasehold_client::Client;
 use tokio::sync::watch;
@@ -18,19 +18,20 @@ pub type TypedTools = watch::Sender<Vec<TypedTool>>;
 
 /// Follows the fleet for ever. It never starts a local server, and `tools/list` never waits for it.
 pub async fn follow(client: Arc<Client>, tools: TypedTools) {
-    let Some(mut changes) = client.watch_fleet() else {
+    let Some(mut fleet) = client.watch_fleet().await else {
         return;
     };
     let args = DevicesArgs {
         typed_tools: Some(true),
         ..DevicesArgs::default()
     };
-    while changes.changed().await.is_ok() {
-        let listing = client.call_anonymously::<BmahsDevices>(&args).await;
+    loop {
+        let listing = fleet.list(&args).await;
         if let Ok(tools::TypedTools { tools: listed, .. }) = listing.reply() {
             tools.send_if_modified(|known| std::mem::replace(known, listed) != *known);
         }
         sleep(SETTLE).await;
+        fleet.changed().await;
     }
 }
 

@@ -72,3 +72,57 @@ fn an_http_waiter_that_has_gone_leaves_the_queue_where_no_signal_says_so() {
         sandbox.await_waiters(0);
     }
 }
+
+#[test]
+fn a_shim_asks_an_empty_fleet_once_and_connects_to_one_that_has_devices() {
+    let (server, laptop) = (Sandbox::new(), Sandbox::new());
+    let proxy = Proxy::to(&server);
+    let to_fleet = || {
+        let mut requests = proxy.state.requests.lock().unwrap().clone();
+        requests.retain(|request| request.contains("/v1/fleet/"));
+        requests
+    };
+    let mut shim = proxy.shim(&laptop, "auto");
+    eventually("it has asked", || !to_fleet().is_empty());
+    shim.claim("a", "x").ok();
+    shim.close();
+    assert_eq!(to_fleet(), ["post /v1/fleet/frames http/1.1"]);
+
+    let light = server.device("light", "lamp", &[]);
+    let _relay = server.relay(&[&light], &[]);
+    let mut shim = proxy.shim(&laptop, "auto");
+    eventually("the device's tools are listed", || {
+        let listing = shim.request("tools/list", json!({}));
+        listing.to_string().contains("lamp__on")
+    });
+    assert!(to_fleet().iter().any(|request| request.contains("/socket")));
+}
+
+#[test]
+fn a_hook_gives_a_silent_server_one_try_in_all() {
+    let server = Sandbox::new();
+    let proxy = Proxy::to(&server);
+    let laptop = Sandbox::new().using(&proxy.url, &server.agent_key());
+    write(
+        &laptop.checkout,
+        ".leasehold.toml",
+        "branches = \"inform\"\n",
+    );
+    let ana = laptop.conversation(&laptop.checkout, "ana");
+    ana.may_edit("a.rs");
+    write(&laptop.checkout, "a.rs", "changed\n");
+    git(&laptop.checkout, &["add", "a.rs"]);
+
+    proxy.state.silent.store(true, SeqCst);
+    let tries = || std::mem::take(&mut *proxy.state.requests.lock().unwrap()).len();
+    tries();
+    assert!(ana.edit("b.rs").to_string().contains("without a lease"));
+    assert_eq!(tries(), 1);
+    for event in ["Stop", "SessionEnd"] {
+        ana.send(event, "", Value::Null);
+        assert_eq!(tries(), 1, "{event}");
+    }
+    let guard = laptop.cli(&["guard"]).exits(0);
+    assert!(guard.stderr.contains("did not answer"), "{}", guard.stderr);
+    assert_eq!(tries(), 1);
+}

@@ -245,3 +245,31 @@ fn a_signal_stops_the_command_and_releases() {
             .is(json!({"total": 0}));
     }
 }
+
+#[test]
+fn after_a_long_sleep_the_command_is_killed_with_no_grace_and_the_next_run_goes_on() {
+    let sandbox = Sandbox::new();
+    let script =
+        "trap 'touch asked' TERM; echo $$ > pid.new; mv pid.new pid; while :; do sleep 0.1; done";
+    let run = |more: &[&str]| {
+        let arguments = [&["run", "--lock", "db", "--ttl", "15", "--"], more].concat();
+        sandbox.command(&arguments).spawn().unwrap()
+    };
+    let mut holder = run(&["sh", "-c", script]);
+    eventually("the command runs", || sandbox.checkout.join("pid").exists());
+    let mut next = run(&["touch", "ran"]);
+    sandbox.await_waiters(1);
+
+    let server = sandbox.local().last_pid().unwrap();
+    let sleepers = [holder.id(), next.id(), server];
+    sleepers.iter().for_each(|pid| signal(*pid, Signal::STOP));
+    // Longer than the lease, and than a round of waiting with all its patience.
+    std::thread::sleep(std::time::Duration::from_secs(21));
+    signal(holder.id(), Signal::CONT);
+    signal(next.id(), Signal::CONT);
+    assert_eq!(holder.wait().unwrap().code(), Some(124));
+    assert!(!sandbox.checkout.join("asked").exists());
+    signal(server, Signal::CONT);
+    assert!(next.wait().unwrap().success());
+    assert!(sandbox.checkout.join("ran").exists());
+}

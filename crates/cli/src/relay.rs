@@ -107,6 +107,7 @@ pub async fn run(settings: Settings, options: Options, output: Output) -> Result
         .with_target(false)
         .init();
     raise_file_limit();
+    leasehold_client::announce_relay(&settings.home);
     let relay = Relay::start(options.into_config(&settings)?)
         .await
         .map_err(|error| {

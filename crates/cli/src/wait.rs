@@ -8,12 +8,16 @@ use leasehold_api::devices::{BmahsOccupy, OccupyArgs};
 use leasehold_api::leases::{Blocked, Claim, ClaimArgs, News};
 use leasehold_api::{Outcome, Status, limits, text};
 use leasehold_client::Client;
+use leasehold_runtime::request_id;
 use tokio_util::sync::CancellationToken;
 
 use crate::call::control;
 
 /// How often the position is brought up to date.
 const ROUND: Duration = Duration::from_secs(10);
+
+/// Each lasts 10 s or more against a server that is out of reach.
+const TRIES: u32 = 6;
 
 pub struct Wait {
     started: Instant,
@@ -35,6 +39,10 @@ impl Wait {
         self.limit.saturating_sub(self.started.elapsed())
     }
 
+    pub fn has_time_left(&self) -> bool {
+        !self.time_left().is_zero()
+    }
+
     /// Keeps its place from one call to the next, and reports each new position on stderr.
     pub async fn claim(
         &self,
@@ -53,8 +61,14 @@ impl Wait {
             };
             args.wait_secs = Some(whole_seconds(round));
             args.keep_place = Some(left > round);
-            let control = control(self.cancel.clone());
-            let outcome = client.call_as::<Claim>(&args, common, &control).await;
+            let outcome = match shown {
+                Some(_) => self.resume(client, &args, common).await,
+                None => {
+                    client
+                        .call_as::<Claim>(&args, common, &control(self.cancel.clone()))
+                        .await
+                }
+            };
             let Some(position) = blocked(&outcome).and_then(|blocked| blocked.position) else {
                 return outcome;
             };
@@ -66,6 +80,26 @@ impl Wait {
             }
             shown = Some(position);
         }
+    }
+
+    /// A further round of a wait. It outlasts an outage, as when the network is slow to come back
+    /// after a sleep.
+    async fn resume(&self, client: &Client, args: &ClaimArgs, common: &CommonArgs) -> Outcome {
+        // Under one key, a grant whose answer was lost is given again.
+        let common = CommonArgs {
+            request_id: Some(request_id()),
+            ..common.clone()
+        };
+        let control = control(self.cancel.clone());
+        for _ in 1..TRIES {
+            let outcome = client.call_as::<Claim>(args, &common, &control).await;
+            if outcome.status() != Status::Unavailable || !self.has_time_left() {
+                return outcome;
+            }
+            eprintln!("Still waiting. {}", text::printable(&outcome.message()));
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+        client.call_as::<Claim>(args, &common, &control).await
     }
 
     /// A device's queue keeps no place between calls, so each call waits as long as one may.

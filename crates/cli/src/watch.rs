@@ -60,7 +60,7 @@ pub async fn run(settings: Settings, output: Output) -> Result<i32, Outcome> {
             }
             Err(Fault::Passing(_)) => {}
         }
-        sleep(Duration::from_secs(1)).await;
+        sleep(leasehold_client::link::jittered(Duration::from_secs(1))).await;
     }
 }
 

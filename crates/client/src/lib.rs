@@ -13,5 +13,6 @@ mod sandbox;
 pub mod server;
 pub mod settings;
 
+pub use client::fleet::{FleetWatch, announce_relay};
 pub use client::tracking::{Caller, CopyTracker, Grant, OnReleased, Tracking};
 pub use client::{AgentName, Client, Control, Project};

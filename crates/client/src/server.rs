@@ -92,6 +92,14 @@ impl Server {
         }))
     }
 
+    /// Tells it from other servers.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Local { .. } => "local",
+            Self::Remote(address) => &address.url,
+        }
+    }
+
     /// The local server with its root secret. Any other keeps the key that it has.
     pub fn into_admin(self) -> Result<Self, Outcome> {
         match self {

@@ -2,10 +2,11 @@
 
 use std::env;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use leasehold_api::{Invalid, Outcome, Status};
 use leasehold_runtime::Local;
+
+use crate::link::Patience;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Transport {
@@ -32,8 +33,7 @@ pub struct Settings {
     pub is_agent_explicit: bool,
     pub transport: Transport,
     pub allow_http: bool,
-    /// How long a call tries to reach the server.
-    pub patience: Duration,
+    pub patience: Patience,
 }
 
 impl Settings {
@@ -82,7 +82,7 @@ impl Settings {
             agent: variable("LEASEHOLD_AGENT")
                 .or_else(|| variable("BRIDGE_AGENT").map(|name| name.to_lowercase())),
             transport,
-            patience: crate::link::PATIENCE,
+            patience: Patience::default(),
             allow_http: variable("LEASEHOLD_ALLOW_HTTP").is_some_and(|value| {
                 matches!(value.to_ascii_lowercase().as_str(), "1" | "true" | "yes")
             }),
@@ -101,10 +101,10 @@ impl Settings {
         }
     }
 
-    /// For a hook, which an edit or a commit waits for.
+    /// For a hook, which an edit or a commit waits for. Clones of the result share their patience.
     pub fn impatient(self) -> Self {
         Self {
-            patience: Duration::from_secs(3),
+            patience: self.patience.clone().shared(),
             ..self.for_one_call()
         }
     }

@@ -18,3 +18,9 @@ pub fn request_id_at(time: SystemTime) -> String {
     let since_1970 = time.duration_since(UNIX_EPOCH).unwrap_or_default();
     format!("{:011x}{}", since_1970.as_millis(), random_hex(8))
 }
+
+/// From 0 to 1.
+pub fn random_fraction() -> f64 {
+    let random = getrandom::u32().expect("the operating system gives random bytes");
+    f64::from(random) / f64::from(u32::MAX)
+}

@@ -12,7 +12,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use files::{create_private_dir, keep_or_create, write_private};
-pub use ids::{random_hex, request_id, request_id_at};
+pub use ids::{random_fraction, random_hex, request_id, request_id_at};
 pub use local::{Local, Running};
 
 #[derive(Debug, thiserror::Error)]

@@ -21,6 +21,8 @@ pub struct State {
     pub refuse_sockets: AtomicBool,
     /// Pass nothing on, and close nothing.
     pub silent: AtomicBool,
+    /// The first line of each request that clients have sent, in lower case.
+    pub requests: Mutex<Vec<String>>,
     target: Mutex<String>,
     open: Mutex<Vec<TcpStream>>,
     stopped: AtomicBool,
@@ -86,6 +88,10 @@ impl State {
         let mut buffer = [0; 16 * 1024];
         while let Ok(length @ 1..) = from.read(&mut buffer) {
             let text = String::from_utf8_lossy(&buffer[..length]).to_lowercase();
+            if text.starts_with("get /") || text.starts_with("post /") {
+                let first = text.lines().next().map(str::to_owned);
+                self.requests.lock().unwrap().extend(first);
+            }
             if self.refuse_sockets.load(SeqCst) && text.contains("upgrade: websocket") {
                 let _ = from.write_all(b"HTTP/1.1 403 Forbidden\r\ncontent-length: 0\r\n\r\n");
                 break;

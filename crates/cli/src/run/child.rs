@@ -5,7 +5,9 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use tokio::process::Command;
-use tokio::time::timeout;
+
+#[cfg(unix)]
+use super::lease::Sent;
 
 pub struct Child {
     process: tokio::process::Child,
@@ -66,14 +68,22 @@ impl Child {
                 .map(|(id, _)| id)
                 .collect()
         };
-        signal(outside(family(leader, group, spared)), Signal::TERM);
+        let asked = Sent::now();
+        if !grace.is_zero() {
+            signal(outside(family(leader, group, spared)), Signal::TERM);
+        }
         let all_gone = async {
             let _ = self.process.wait().await;
             while !family(None, group, spared).is_empty() {
                 tokio::time::sleep(Duration::from_millis(50)).await;
             }
         };
-        if timeout(grace, all_gone).await.is_err() {
+        let is_overdue = tokio::select! {
+            biased;
+            () = asked.until(grace) => true,
+            () = all_gone => false,
+        };
+        if is_overdue {
             signal(
                 outside(family(self.process.id(), group, spared)),
                 Signal::KILL,
@@ -95,8 +105,8 @@ impl Child {
 
     pub async fn stop(&mut self, grace: Duration, _spared: Option<u32>) -> i32 {
         if let Some(pid) = self.process.id() {
-            let _ = timeout(
-                grace,
+            let _ = tokio::time::timeout(
+                grace.max(Duration::from_secs(1)),
                 Command::new("taskkill")
                     .args(["/F", "/T", "/PID", &pid.to_string()])
                     .output(),

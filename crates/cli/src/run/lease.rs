@@ -10,7 +10,7 @@ use leasehold_client::settings::{self, Settings};
 use leasehold_client::{AgentName, Client};
 use leasehold_protect::tracker;
 use leasehold_runtime::Local;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::borrow::{self, Outer};
@@ -19,6 +19,9 @@ use crate::wait::Wait;
 
 /// How long a run that has ended waits for its devices to be freed.
 const RELEASE_LIMIT: Duration = Duration::from_secs(10);
+
+/// How soon the end of a sleep is noticed.
+const LOOK_EVERY: Duration = Duration::from_millis(100);
 
 pub enum Wanted {
     Claim(ClaimArgs),
@@ -66,6 +69,31 @@ impl Holder {
     }
 
     pub async fn acquire(&mut self, wait: &Wait) -> Result<Lease<'_>, Outcome> {
+        loop {
+            let (fence, variables) = self.take(wait).await?;
+            // The claim may have been sent long ago, so a renewal starts the count.
+            let first_renewal = Sent::now();
+            match self.renew(fence).await {
+                // It was granted while this process slept, and has run out since.
+                Err(ended)
+                    if ended.status() == Status::NotFound
+                        && self.borrowed.is_empty()
+                        && wait.has_time_left() => {}
+                ttl => {
+                    return Ok(Lease {
+                        holder: self,
+                        fence,
+                        ttl: ttl?,
+                        first_renewal,
+                        variables,
+                    });
+                }
+            }
+        }
+    }
+
+    /// Returns the fence that the command works under, and all its variables.
+    async fn take(&mut self, wait: &Wait) -> Result<(u64, Vec<(&'static str, String)>), Outcome> {
         let (fence, mut variables) = match &self.wanted {
             Wanted::Claim(args) => self.claim(args.clone(), wait).await?,
             Wanted::Devices(args) => {
@@ -77,16 +105,7 @@ impl Holder {
             }
         };
         variables.push(("LEASEHOLD_FENCE", fence.to_string()));
-        // The claim may have been sent long ago, so a renewal starts the count.
-        let first_renewal = Sent::now();
-        let ttl = self.renew(fence).await?;
-        Ok(Lease {
-            holder: self,
-            fence,
-            ttl,
-            first_renewal,
-            variables,
-        })
+        Ok((fence, variables))
     }
 
     /// Returns the fence that the command works under, and its other variables.
@@ -233,5 +252,12 @@ impl Sent {
     /// One clock stands still while the machine sleeps, and the other can be set back.
     pub fn elapsed(self) -> Duration {
         self.0.elapsed().max(self.1.elapsed().unwrap_or_default()) + self.2
+    }
+
+    /// Returns once `span` has elapsed, also if the machine sleeps meanwhile.
+    pub async fn until(self, span: Duration) {
+        while self.elapsed() < span {
+            sleep(span.saturating_sub(self.elapsed()).min(LOOK_EVERY)).await;
+        }
     }
 }

@@ -28,7 +28,8 @@ pub async fn supervise(
     let ttl = lease.ttl;
     let grace = (ttl / 5).min(GRACE_MAX);
     // The command is gone a tenth of the length, or a second, before the lease can be.
-    let safe_for = ttl - grace - (ttl / 10).min(Duration::from_secs(1));
+    let gone_by = ttl - (ttl / 10).min(Duration::from_secs(1));
+    let safe_for = gone_by - grace;
     if lease.first_renewal.elapsed() >= safe_for {
         eprintln!(
             "leasehold: the server answers too slowly for a lease of this length; raise --ttl"
@@ -56,12 +57,7 @@ pub async fn supervise(
     let confirmed = Cell::new(lease.first_renewal);
     let unconfirmed = async {
         while confirmed.get().elapsed() < safe_for {
-            sleep(
-                safe_for
-                    .saturating_sub(confirmed.get().elapsed())
-                    .min(Duration::from_millis(250)),
-            )
-            .await;
+            confirmed.get().until(safe_for).await;
         }
     };
     let work = async {
@@ -85,7 +81,9 @@ pub async fn supervise(
         }
     };
     eprintln!("leasehold: stopping the command: {why}");
-    child.stop(grace, lease.server_pid()).await;
+    // After a sleep, some or all of the time for being gentle has gone.
+    let left = gone_by.saturating_sub(confirmed.get().elapsed());
+    child.stop(grace.min(left), lease.server_pid()).await;
     LOST
 }
 

@@ -4,12 +4,13 @@
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use leasehold_api::arguments::Arguments;
 use leasehold_api::board::TaskPull;
 use leasehold_api::catalogue::ToolInfo;
-use leasehold_api::devices::{self, Failure, WorkInput};
-use leasehold_api::leases::{ClaimInput, ClaimTransfer};
+use leasehold_api::devices::{self, BmahsDevices, BmahsRefresh, Failure, WorkInput};
+use leasehold_api::leases::{ClaimInput, ClaimTransfer, Expiry};
 use leasehold_api::outcome::Note;
 use leasehold_api::request::Request;
 use leasehold_api::wire::{Call, ClientFrame, FLEET};
@@ -72,7 +73,11 @@ impl Client {
             if !plan.is_for_devices() {
                 self.record_claimer(&plan, &project, control);
             }
-            project.link.stay_connected();
+            project.link.note_lease(plan.agent(), None);
+        }
+        project.link.note_call(plan.agent(), plan.wait());
+        if plan.is_for_devices() {
+            self.uses_devices.cancel();
         }
         if !plan.wait().is_zero() {
             control.may_wait.cancel();
@@ -81,10 +86,14 @@ impl Client {
         let on_released = self.track_release(caller, &plan.request).await;
         let mut outcome = send(caller, &plan, call).await;
         if outcome.is_ok() {
+            note_holding(&project, &plan, &outcome);
             if let Some(on_released) = on_released {
                 on_released();
             }
             outcome = self.track_grant(caller, &plan, outcome).await;
+        }
+        if tool.is::<BmahsDevices>() || tool.is::<BmahsRefresh>() {
+            project.link.suspect_changes().await;
         }
         if plan.is_for_devices() {
             Ok(self.finish_device_call(&plan, outcome))
@@ -179,6 +188,20 @@ impl Client {
             checkout.project
         );
         outcome.replace(&Note { note: Some(note) })
+    }
+}
+
+/// Tells the link for how long a call that has succeeded needs it to stay connected.
+fn note_holding(project: &Project, plan: &Plan, outcome: &Outcome) {
+    if !project.is_bound {
+        return;
+    }
+    if plan.takes_lease() {
+        let expiry = outcome.part::<Expiry>();
+        let length = expiry.map(|expiry| Duration::from_secs(expiry.expires_in_secs));
+        project.link.note_lease(plan.agent(), length);
+    } else if matches!(plan.request.input(), Some(Selection::All)) {
+        project.link.note_release_of_all(plan.agent());
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod call;
 mod direct;
+pub mod fleet;
 mod plan;
 mod project;
 mod tasks;
@@ -18,7 +19,6 @@ use leasehold_api::catalogue::{self, CommonArgs};
 use leasehold_api::devices::results;
 use leasehold_api::leases::ReleaseArgs;
 use leasehold_api::protection::{self, Names, Origin};
-use leasehold_api::wire::{Call, FLEET};
 use leasehold_api::{Object, Outcome, Set, Tool};
 use leasehold_runtime::random_hex;
 use tokio::sync::watch;
@@ -32,7 +32,7 @@ use crate::checkout::{Checkout, Checkouts};
 use crate::digest;
 use crate::identity::Speaker;
 use crate::link::Link;
-use crate::server::{Server, unavailable};
+use crate::server::Server;
 use crate::settings::Settings;
 
 /// How long an exit waits for the server.
@@ -91,6 +91,8 @@ pub struct Client {
     /// `None` for a client that makes one call and exits.
     session: Option<String>,
     direct: Direct,
+    /// Fires at the first call of a device tool.
+    uses_devices: CancellationToken,
     tracker: Box<dyn CopyTracker>,
     install_limit: Duration,
     projects: Mutex<HashMap<ProjectId, Arc<Project>>>,
@@ -118,6 +120,7 @@ impl Client {
             name,
             session: Some(random_hex(12)),
             direct: Direct::new(),
+            uses_devices: CancellationToken::new(),
             tracker,
             install_limit: Duration::MAX,
             projects: Mutex::default(),
@@ -181,34 +184,12 @@ impl Client {
         }
     }
 
-    /// Reads from the fleet as no agent, so it counts as nobody's activity and takes nobody's
-    /// reports. It never starts a local server.
-    pub async fn call_anonymously<T: Tool>(&self, args: &T::Args) -> Outcome {
-        let call = Call {
-            tool: T::NAME.to_owned(),
-            args: to_object(args),
-            ..Call::default()
-        };
-        match self.fleet() {
-            Ok(fleet) if fleet.is_up().await => fleet.call_unattended(call).await,
-            _ => unavailable("the server is not running"),
-        }
-    }
-
     /// Sends a protection request about the working directory's project.
     pub async fn protect(&self, request: protection::Request) -> Outcome {
         match self.here() {
             Ok((_, project)) => project.protect(request).await,
             Err(failure) => failure,
         }
-    }
-
-    /// Stays connected to the fleet, and fires whenever its devices may have changed.
-    pub fn watch_fleet(&self) -> Option<watch::Receiver<()>> {
-        let link = &self.fleet().ok()?.link;
-        let changes = link.changes();
-        link.stay_connected();
-        Some(changes)
     }
 
     /// The working directory's checkout and project.
@@ -220,10 +201,6 @@ impl Client {
 
     pub fn project_of(&self, checkout: &Checkout) -> Result<Arc<Project>, Outcome> {
         self.project(checkout.server.as_deref(), &checkout.project)
-    }
-
-    fn fleet(&self) -> Result<Arc<Project>, Outcome> {
-        self.project(self.checkouts.select(None)?.server.as_deref(), FLEET)
     }
 
     /// The connection to a project, on the server that its checkout names.

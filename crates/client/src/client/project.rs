@@ -21,7 +21,7 @@ pub struct Project {
     pub(super) link: Arc<Link>,
     digest: String,
     /// Whether the link has a session, to which its leases are bound.
-    is_bound: bool,
+    pub(super) is_bound: bool,
     /// For each agent, the mark of the reports that it has been shown but has not acknowledged.
     marks: Mutex<HashMap<String, u64>>,
     /// The agents that have claimed, and whose leases a clean exit releases.

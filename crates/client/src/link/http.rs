@@ -1,14 +1,16 @@
 //! Frames over plain HTTP, a request each.
 
 use std::error::Error;
+use std::time::Duration;
 
 use leasehold_api::Outcome;
 use leasehold_api::admin::TENANT_HEADER;
 use leasehold_api::wire::{Endpoint, SESSION_HEADER, ServerFrame};
 use reqwest::{Client, RequestBuilder, redirect};
 use serde_json::Value;
+use tokio::time::timeout;
 
-use super::{CONNECT_LIMIT, Fault, PATIENCE};
+use super::{CONNECT_LIMIT, Fault, NO_ANSWER, PATIENCE};
 use crate::server::Address;
 
 pub struct Http {
@@ -87,16 +89,21 @@ impl Http {
     }
 
     pub async fn check_health(&self) -> Result<(), Fault> {
-        body_of(
-            self.client
-                .get(format!("{}/healthz", self.address.url))
-                .timeout(CONNECT_LIMIT),
-        )
-        .await?;
+        let request = self.client.get(format!("{}/healthz", self.address.url));
+        body_of(request.timeout(CONNECT_LIMIT), CONNECT_LIMIT).await?;
         Ok(())
     }
 
     pub async fn post(&self, frame: &str) -> Result<ServerFrame, Fault> {
+        self.post_within(frame, PATIENCE).await
+    }
+
+    /// Fails if the server has shown no sign of life after `silence`.
+    pub(super) async fn post_within(
+        &self,
+        frame: &str,
+        silence: Duration,
+    ) -> Result<ServerFrame, Fault> {
         let mut request = self
             .client
             .post(&self.frames_url)
@@ -105,20 +112,33 @@ impl Http {
         if let Some(session) = &self.session {
             request = request.header(SESSION_HEADER, session);
         }
-        let body = body_of(request.body(frame.to_owned())).await?;
+        let body = body_of(request.body(frame.to_owned()), silence).await?;
         serde_json::from_slice(&body)
             .map_err(|_| Fault::Passing("its answer was not Leasehold's".to_owned()))
     }
 }
 
-async fn body_of(request: RequestBuilder) -> Result<Vec<u8>, Fault> {
-    let response = request.send().await.map_err(failed)?;
+async fn body_of(request: RequestBuilder, silence: Duration) -> Result<Vec<u8>, Fault> {
+    let mut response = within(silence, request.send()).await?;
     let code = response.status().as_u16();
-    let body = response.bytes().await.map_err(failed)?;
+    let mut body = Vec::new();
+    while let Some(chunk) = within(silence.max(CONNECT_LIMIT), response.chunk()).await? {
+        body.extend_from_slice(&chunk);
+    }
     if code == 200 {
-        Ok(body.into())
+        Ok(body)
     } else {
         Err(Fault::of_response(code, &body))
+    }
+}
+
+async fn within<T>(
+    limit: Duration,
+    read: impl Future<Output = reqwest::Result<T>>,
+) -> Result<T, Fault> {
+    match timeout(limit, read).await {
+        Ok(read) => read.map_err(failed),
+        Err(_) => Err(Fault::Passing(NO_ANSWER.to_owned())),
     }
 }
 

@@ -1,6 +1,8 @@
 //! A connection to one project on one server, that reconnects and resends.
 
 mod http;
+mod patience;
+mod presence;
 pub mod socket;
 
 use std::sync::Arc;
@@ -11,19 +13,20 @@ use leasehold_api::outcome::Cause;
 use leasehold_api::wire::{Call, ClientFrame, ServerFrame};
 use leasehold_api::{Outcome, Status, arguments, limits, protection};
 use tokio::sync::{Mutex, OnceCell, watch};
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 pub use self::http::Http;
+use self::patience::Stopwatch;
+pub use self::patience::{PATIENCE, Patience, jittered};
+use self::presence::Holders;
 use self::socket::Socket;
 use crate::sandbox;
 use crate::server::{Server, unavailable};
 use crate::settings::{Settings, Transport};
 
-/// How long a call tries to reach the server, and how long an answer may take beyond its wait.
-pub const PATIENCE: Duration = Duration::from_secs(10);
 const CONNECT_LIMIT: Duration = Duration::from_secs(3);
-const PAUSE_MAX: Duration = Duration::from_secs(30);
+const NO_ANSWER: &str = "it did not answer";
 /// After a fallback to HTTP, a socket is tried again this much later.
 const FALLBACK_SPAN: Duration = Duration::from_secs(300);
 
@@ -84,11 +87,12 @@ pub struct Link {
     project: String,
     session: Option<String>,
     transport: Transport,
-    patience: Duration,
+    patience: Patience,
     connection: Mutex<Option<Connection>>,
     prepared: OnceCell<()>,
     last_id: AtomicU64,
     stays_connected: AtomicBool,
+    holders: watch::Sender<Holders>,
     closed: CancellationToken,
     /// Fires when a fleet's devices may have changed.
     changes: watch::Sender<()>,
@@ -106,11 +110,12 @@ impl Link {
             project,
             session,
             transport: settings.transport,
-            patience: settings.patience,
+            patience: settings.patience.clone(),
             connection: Mutex::default(),
             prepared: OnceCell::new(),
             last_id: AtomicU64::new(0),
             stays_connected: AtomicBool::new(false),
+            holders: watch::Sender::default(),
             closed: CancellationToken::new(),
             changes: watch::Sender::new(()),
         }
@@ -161,32 +166,40 @@ impl Link {
         if frame.len() > limits::FRAME_BYTES {
             return (arguments::too_large().into(), None);
         }
-        let answer_by = Instant::now() + wait + PATIENCE;
-        let mut reach_by = Instant::now() + self.patience;
+        let attempt = self.patience.begin(self.server.name());
+        let is_hasty = self.patience.is_shared();
+        let mut watch = Stopwatch::start();
+        let mut answer_by = wait + PATIENCE;
+        let mut reach_by = attempt.left;
         let mut pause = Duration::from_millis(20);
         let mut sent = false;
-        let mut cause = "it did not answer".to_owned();
-        while let Ok(connected) = timeout_at(reach_by, self.connect()).await {
+        let mut cause = NO_ANSWER.to_owned();
+        while let Some(connected) = watch.until(reach_by, self.connect()).await {
             let fault = match connected {
                 Err(fault) => fault,
                 Ok(connection) => {
-                    let started = Instant::now();
+                    let started = watch.elapsed();
+                    // Over HTTP a slow answer shows signs of life, and silence has its own limit.
+                    if is_hasty && matches!(connection, Connection::Socket(_)) {
+                        answer_by = answer_by.min(started + wait + attempt.left);
+                    }
                     sent = true;
-                    let Ok(answer) =
-                        timeout_at(answer_by, connection.exchange(id, &frame, is_new, position))
-                            .await
-                    else {
-                        // Closing it takes the call out of the queue.
+                    let exchange = connection.exchange(id, &frame, is_new, position, attempt.left);
+                    let Some(answer) = watch.until(answer_by, exchange).await else {
+                        // Cutting it takes the call out of the queue.
                         connection.abandon();
-                        cause = "it did not answer".to_owned();
+                        cause = NO_ANSWER.to_owned();
                         break;
                     };
-                    if started.elapsed() > CONNECT_LIMIT {
+                    if !is_hasty && watch.elapsed() > started + CONNECT_LIMIT {
                         // The call was waiting in the queue, so the server was there until now.
-                        reach_by = answer_by.min(Instant::now() + PATIENCE);
+                        reach_by = answer_by.min(watch.elapsed() + PATIENCE);
                     }
                     match answer {
-                        Ok(ServerFrame::Result { result, mark, .. }) => return (result, mark),
+                        Ok(ServerFrame::Result { result, mark, .. }) => {
+                            attempt.answered();
+                            return (result, mark);
+                        }
                         Ok(ServerFrame::Retry { message }) => Fault::Passing(message),
                         Ok(ServerFrame::Error { message }) => Fault::Final(unavailable(message)),
                         Ok(_) => Fault::Passing("its answer was not a result".to_owned()),
@@ -204,10 +217,11 @@ impl Link {
                 Fault::Final(outcome) => return (outcome, None),
                 Fault::Passing(passing) => cause = passing,
             }
-            if Instant::now() + pause >= reach_by {
+            let rest = jittered(pause);
+            if watch.elapsed() + rest >= reach_by {
                 break;
             }
-            sleep(pause).await;
+            sleep(rest).await;
             pause = (pause * 2).min(Duration::from_secs(1));
         }
         let next = if sent {
@@ -237,51 +251,36 @@ impl Link {
                 }
             }
         };
-        let _ = timeout(CONNECT_LIMIT, send).await;
+        self.briefly(send).await;
     }
 
-    /// From now on, keeps this client connected between calls, so that its leases stay its own.
-    pub fn stay_connected(self: &Arc<Self>) {
-        if self.session.is_none() || self.stays_connected.swap(true, Ordering::Relaxed) {
-            return;
-        }
-        let link = self.clone();
-        tokio::spawn(self.closed.clone().run_until_cancelled_owned(async move {
-            let shortest = Duration::from_millis(limits::RECONNECT_GRACE_MS / 5);
-            let mut pause = shortest;
-            loop {
-                let connection = link.connect_if_running().await;
-                // Looking for a local server costs nothing, so only a remote one is tried less and
-                // less often.
-                pause = if connection.is_none() && matches!(link.server, Server::Remote(_)) {
-                    (pause * 5 / 4).min(PAUSE_MAX)
-                } else {
-                    shortest
-                };
-                if let Some(connection) = connection {
-                    link.changes.send_replace(());
-                    match connection {
-                        Connection::Socket(socket) => socket.closed().await,
-                        Connection::Http(..) => {
-                            sleep(Duration::from_millis(limits::HTTP_PRESENCE_MS / 3)).await;
-                            link.notify(&ClientFrame::Here {}).await;
-                        }
-                    }
-                }
-                sleep(pause).await;
-            }
-        }));
+    /// Gives up on `work` as on a connection. Its time counts against the patience.
+    async fn briefly<T>(&self, work: impl Future<Output = Option<T>>) -> Option<T> {
+        let attempt = self.patience.begin(self.server.name());
+        let limit = attempt.left.min(CONNECT_LIMIT);
+        Stopwatch::start().until(limit, work).await?
     }
 
     pub fn changes(&self) -> watch::Receiver<()> {
         self.changes.subscribe()
     }
 
+    /// Whether a socket is open, on which the server announces changes.
+    pub async fn has_socket(&self) -> bool {
+        let current = self.connection.lock().await;
+        matches!(&*current, Some(Connection::Socket(socket)) if socket.is_open())
+    }
+
+    /// Lets [`Self::changes`] fire, unless the server sees to that itself.
+    pub async fn suspect_changes(&self) {
+        if !self.has_socket().await {
+            self.changes.send_replace(());
+        }
+    }
+
     /// Whether the server can be reached without starting it.
     pub async fn is_up(&self) -> bool {
-        timeout(CONNECT_LIMIT, self.connect_if_running())
-            .await
-            .is_ok_and(|connection| connection.is_some())
+        self.briefly(self.connect_if_running()).await.is_some()
     }
 
     pub async fn close(&self, acks: Vec<(String, u64)>) {
@@ -383,10 +382,11 @@ impl Connection {
         frame: &str,
         is_new: bool,
         position: &watch::Sender<Option<usize>>,
+        silence: Duration,
     ) -> Result<ServerFrame, Fault> {
         match self {
             Self::Socket(socket) => socket.exchange(id, frame, is_new, position).await,
-            Self::Http(http, _) => Box::pin(http.post(frame)).await,
+            Self::Http(http, _) => Box::pin(http.post_within(frame, silence)).await,
         }
     }
 
