@@ -22,6 +22,7 @@ mod identity;
 mod inform;
 mod init;
 mod local_server;
+mod local_storage;
 mod mcp;
 mod news;
 mod paths;

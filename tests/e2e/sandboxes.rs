@@ -9,13 +9,13 @@ use crate::support::*;
 const READ_ONLY_HOME: &str = r#"mount --bind -o ro "$LEASEHOLD_HOME" "$LEASEHOLD_HOME""#;
 
 /// Runs a script in new namespaces. `$L` is the binary.
-fn unshared(sandbox: &Sandbox, flags: &str, script: &str) -> Finished {
+pub fn unshared(sandbox: &Sandbox, flags: &str, script: &str) -> Finished {
     let mut unshare = sandbox.program("unshare");
     unshare.args([flags, "sh", "-ec", script]);
     Finished::of(unshare.env("L", &sandbox.binary))
 }
 
-fn has_namespaces() -> bool {
+pub fn has_namespaces() -> bool {
     let probe = Command::new("unshare")
         .args(["-rmnpf", "ip", "link", "set", "lo", "up"])
         .status();

@@ -23,6 +23,7 @@ mod run;
 pub mod signals;
 mod snapshots;
 mod stale;
+mod storage;
 mod table;
 mod wait;
 mod watch;
@@ -65,6 +66,7 @@ async fn dispatch(
 ) -> Result<i32, Outcome> {
     let settings = settings_for(&arguments)?;
     let call = async |call: ToolCall| call.run(settings.clone(), output).await;
+    let explain = |failure| storage::explain(&settings, failure);
     match arguments.command {
         // Leases.
         Command::Claim(options) => leases::claim(settings, options, output).await,
@@ -106,9 +108,15 @@ async fn dispatch(
         Command::Login(options) => admin::login(&settings, options, output).await,
         Command::Logout { url } => admin::logout(&settings, url.as_deref(), output),
         Command::Dashboard { no_open } => admin::dashboard(&settings, !no_open, output).await,
-        Command::Admin(command) => admin::run(&settings, command, output).await,
-        Command::Export(options) => backup::export(settings, options, output).await,
-        Command::Import(options) => backup::import(settings, options, output).await,
+        Command::Admin(command) => admin::run(&settings, command, output)
+            .await
+            .map_err(explain),
+        Command::Export(options) => backup::export(settings.clone(), options, output)
+            .await
+            .map_err(explain),
+        Command::Import(options) => backup::import(settings.clone(), options, output)
+            .await
+            .map_err(explain),
 
         // Leasehold itself.
         Command::Info => local::info(&settings, output).await,

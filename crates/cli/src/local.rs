@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 use std::path::Path;
+use std::time::Duration;
 
 use clap::CommandFactory;
 use leasehold_api::text::printable;
@@ -16,6 +17,8 @@ use serde::Serialize;
 use crate::call::own_name;
 use crate::output::Output;
 use crate::{Arguments, signals, table};
+
+const CHECK_FILES_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Serialize)]
 struct Info {
@@ -129,22 +132,30 @@ pub async fn serve(
              TLS in front of it"
         );
     }
-    if interrupted
-        .run_until_cancelled(tokio::task::spawn_blocking(move || child.wait()))
-        .await
-        .is_some()
-    {
-        return Err(unavailable(format!(
-            "workerd was stopped or has crashed; it logs to {}",
-            local.log_file().display()
-        )));
-    }
+    let lose_files = async {
+        while local.is_intact(&running) {
+            tokio::time::sleep(CHECK_FILES_EVERY).await;
+        }
+    };
+    let ended = tokio::select! {
+        biased;
+        () = interrupted.cancelled() => Ok(0),
+        _ = tokio::task::spawn_blocking(move || child.wait()) => {
+            return Err(unavailable(format!(
+                "workerd was stopped or has crashed; it logs to {}",
+                local.log_file().display()
+            )));
+        }
+        () = lose_files => Err(unavailable(
+            "the server was stopped, because its files in LEASEHOLD_HOME were deleted or replaced",
+        )),
+    };
     blocking(move || local.stop()).await?;
-    Ok(0)
+    ended
 }
 
 pub async fn stop(local: Local, output: Output) -> Result<i32, Outcome> {
-    let stopped = blocking(move || local.stop()).await?.is_some();
+    let stopped = blocking(move || local.stop()).await?;
     let prose = if stopped {
         "Stopped the local server. Its leases stay stored."
     } else {

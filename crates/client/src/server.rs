@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
+use leasehold_api::key::DEFAULT_TENANT;
 use leasehold_api::text::quoted;
 use leasehold_api::{Outcome, Status};
-use leasehold_runtime::Local;
+use leasehold_runtime::{Local, Stamp};
 use url::{Host, Url};
 
 use crate::logins::Logins;
@@ -98,6 +99,26 @@ impl Server {
             Self::Local { .. } => "local",
             Self::Remote(address) => &address.url,
         }
+    }
+
+    /// A connection that was opened under another stamp may lead to a server that has lost its data.
+    pub fn stamp(&self) -> Option<Stamp> {
+        match self {
+            Self::Local { local, .. } => Some(local.stamp()),
+            Self::Remote(_) => None,
+        }
+    }
+
+    /// Why the local server's storage has just failed a call on this project, if it has.
+    pub fn storage_failure(&self, project: &str) -> Option<Outcome> {
+        let Self::Local { local, .. } = self else {
+            return None;
+        };
+        let trouble = local.storage().cause_of_failure(DEFAULT_TENANT, project)?;
+        Some(unavailable(format!(
+            "{trouble}. To mend it, {}",
+            trouble.fix()
+        )))
     }
 
     /// The local server with its root secret. Any other keeps the key that it has.

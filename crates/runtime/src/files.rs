@@ -95,3 +95,13 @@ pub(crate) fn try_inheritable_lock(path: &Path) -> Result<Option<File>> {
         Err(TryLockError::Error(cause)) => Err(at(path)(cause)),
     }
 }
+
+/// Tells a file from another that has taken its place. `None` if there is none.
+pub(crate) fn identity(path: &Path) -> Option<u64> {
+    let meta = fs::metadata(path).ok()?;
+    #[cfg(unix)]
+    return Some(std::os::unix::fs::MetadataExt::ino(&meta));
+    // Windows replaces no file that is open.
+    #[cfg(not(unix))]
+    Some(u64::from(meta.is_dir()))
+}

@@ -6,6 +6,8 @@ mod ids;
 mod local;
 mod namespaces;
 mod process;
+mod storage;
+mod strays;
 pub mod workerd;
 
 use std::io;
@@ -13,7 +15,8 @@ use std::path::{Path, PathBuf};
 
 pub use files::{create_private_dir, keep_or_create, write_private};
 pub use ids::{random_fraction, random_hex, request_id, request_id_at};
-pub use local::{Local, Running};
+pub use local::{Local, Running, Stamp};
+pub use storage::{Storage, Trouble};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

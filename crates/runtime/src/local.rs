@@ -3,21 +3,26 @@
 //! workerd takes no lock on its data, and two servers on the same data could grant one path twice.
 //! So it is made to hold `data.lock` for its whole life, and that lock alone says whether it runs.
 //! Finding, starting and stopping the server all happen under `start.lock`.
+//!
+//! Any of these files may be deleted under a running server. It is then ended before the next starts.
 
 use std::fs::{self, File};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::process::Child;
 use std::thread;
-use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use leasehold_api::key::{Identity, Role, SECRET_BYTES_MIN};
+use leasehold_api::key::{self, Identity, Role, SECRET_BYTES_MIN};
 use serde::{Deserialize, Serialize};
 
 use crate::namespaces::Namespaces;
-use crate::{Error, Result, at, bundle, files, process, workerd};
+use crate::storage::{CLASSES, DATA, PROJECTS, Storage};
+use crate::{Error, Result, at, bundle, files, process, strays, workerd};
 
 pub const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
+const DATA_LOCK: &str = "data.lock";
+const SECRET: &str = "root.secret";
 const STOP_LIMIT: Duration = Duration::from_secs(10);
 
 /// The record of the last server that was started. It outlives the server, so that the next one
@@ -34,7 +39,28 @@ pub struct Running {
     foreground: bool,
     #[serde(default)]
     namespaces: Namespaces,
+    /// Release 0.1 recorded none.
+    footing: Option<Footing>,
 }
+
+/// What a server took from its folder as it started, and cannot do without.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Footing {
+    files: Vec<Option<u64>>,
+    secret_hash: Option<String>,
+}
+
+impl Footing {
+    fn is_as_good_as(&self, present: Self) -> bool {
+        let is_hidden = present.secret_hash.is_none();
+        self.files == present.files && (is_hidden || self.secret_hash == present.secret_hash)
+    }
+}
+
+/// Changes when a server's data is deleted, or its key may have changed. It is cheap enough to
+/// compare before every call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stamp(Option<u64>, Option<SystemTime>);
 
 impl Running {
     pub fn url(&self) -> String {
@@ -134,7 +160,7 @@ impl Local {
     /// The admin key. It is made on first use.
     pub fn root_secret(&self) -> Result<String> {
         files::create_private_dir(&self.folder)?;
-        let path = self.folder.join("root.secret");
+        let path = self.folder.join(SECRET);
         let secret = files::keep_or_create(&path, || crate::random_hex(32))?;
         if secret.len() < SECRET_BYTES_MIN {
             Err(Error::Secret(path))
@@ -143,13 +169,54 @@ impl Local {
         }
     }
 
-    /// The key that shims use. Each start writes it.
+    /// The key that shims use. Each start writes it, and it is made again if it is lost.
     pub fn agent_key(&self) -> Result<String> {
-        let path = self.key_file();
-        Ok(fs::read_to_string(&path)
-            .map_err(at(&path))?
-            .trim()
-            .to_owned())
+        match fs::read_to_string(self.key_file()) {
+            Ok(key) if !key.trim().is_empty() => Ok(key.trim().to_owned()),
+            _ => {
+                // The key is good even where it cannot be stored.
+                let _ = self.write_agent_key();
+                Ok(agent_key(&self.root_secret()?))
+            }
+        }
+    }
+
+    pub fn storage(&self) -> Storage<'_> {
+        Storage(&self.folder)
+    }
+
+    pub fn stamp(&self) -> Stamp {
+        let key_written = fs::metadata(self.key_file()).and_then(|meta| meta.modified());
+        let projects = files::identity(&self.folder.join(DATA).join(PROJECTS));
+        Stamp(projects, key_written.ok())
+    }
+
+    /// Whether the folder still has all that this server was started with.
+    pub fn is_intact(&self, running: &Running) -> bool {
+        // A sandbox may hide files, and could not end the server anyway.
+        running.namespaces.has_other_processes()
+            || (running.footing.as_ref())
+                .is_none_or(|footing| footing.is_as_good_as(self.footing()))
+    }
+
+    fn footing(&self) -> Footing {
+        let folders = CLASSES.map(|class| self.folder.join(DATA).join(class));
+        let others = [DATA_LOCK, process::SOCKET_FILE].map(|name| self.folder.join(name));
+        let paths = folders.iter().chain(&others);
+        let secret_hash = match fs::read_to_string(self.folder.join(SECRET)) {
+            Err(error) if files::is_forbidden(&error) => None,
+            secret => Some(key::hash(secret.unwrap_or_default().trim())),
+        };
+        Footing {
+            files: paths.map(|path| files::identity(path)).collect(),
+            secret_hash,
+        }
+    }
+
+    /// The last server's record, if that server came up and can still serve this folder.
+    fn last_sound(&self) -> Option<Running> {
+        self.last()
+            .filter(|running| running.port != 0 && self.is_intact(running))
     }
 
     /// The process of the last server that was started. It waits for no lock.
@@ -163,7 +230,7 @@ impl Local {
         if self.data_lock()?.is_some() {
             return Ok(None);
         }
-        Ok(self.last().filter(|running| running.port != 0))
+        Ok(self.last_sound())
     }
 
     /// The server, started or replaced if need be. It outlives this process.
@@ -173,9 +240,9 @@ impl Local {
         }
         let binary = self.install()?;
         let _starting = self.start_lock()?;
-        let lock = match (self.data_lock()?, self.last()) {
+        let lock = match (self.data_lock()?, self.last_sound()) {
             (Some(lock), _) => lock,
-            (None, Some(running)) if running.port != 0 && !running.is_outdated() => {
+            (None, Some(running)) if !running.is_outdated() => {
                 return Ok(running);
             }
             (None, _) => {
@@ -203,9 +270,10 @@ impl Local {
     pub fn serve(&self, host: IpAddr, port: Option<u16>) -> Result<(Running, Child)> {
         let binary = self.install()?;
         let _starting = self.start_lock()?;
-        let Some(lock) = self.data_lock()? else {
-            let url = self.last().map(|running| running.url());
-            return Err(Error::AlreadyRunning(url.unwrap_or_default()));
+        let lock = match (self.data_lock()?, self.last_sound()) {
+            (Some(lock), _) => lock,
+            (None, Some(running)) => return Err(Error::AlreadyRunning(running.url())),
+            (None, None) => self.end()?,
         };
         let options = StartOptions {
             host,
@@ -215,14 +283,30 @@ impl Local {
         self.start(&binary, lock, &options)
     }
 
-    /// Returns the server that was stopped, if one was running.
-    pub fn stop(&self) -> Result<Option<Running>> {
+    /// Returns whether a server was running.
+    pub fn stop(&self) -> Result<bool> {
         let _starting = self.start_lock()?;
         if self.data_lock()?.is_some() {
-            return Ok(None);
+            return self.end_strays();
         }
         self.end()?;
-        Ok(self.last())
+        Ok(true)
+    }
+
+    /// Ends the servers that have lost their lock or their record. Returns whether there were any.
+    fn end_strays(&self) -> Result<bool> {
+        let mut alive = strays::find(&self.folder);
+        let were_any = !alive.is_empty();
+        let started = Instant::now();
+        while !alive.is_empty() || strays::is_listening(&self.folder) {
+            if started.elapsed() > STOP_LIMIT {
+                return Err(Error::Elsewhere);
+            }
+            alive.into_iter().for_each(process::kill);
+            thread::sleep(Duration::from_millis(20));
+            alive = strays::find(&self.folder);
+        }
+        Ok(were_any)
     }
 
     /// Ends the process that holds the data lock, and takes the lock.
@@ -233,6 +317,8 @@ impl Local {
                 return Err(Error::Elsewhere);
             }
             process::kill(running.pid);
+        } else {
+            self.end_strays()?;
         }
         let started = Instant::now();
         while started.elapsed() < STOP_LIMIT {
@@ -241,7 +327,7 @@ impl Local {
             }
             thread::sleep(Duration::from_millis(5));
         }
-        Err(Error::Stuck(self.folder.join("data.lock")))
+        Err(Error::Stuck(self.folder.join(DATA_LOCK)))
     }
 
     fn start(&self, binary: &Path, lock: File, options: &StartOptions) -> Result<(Running, Child)> {
@@ -250,9 +336,10 @@ impl Local {
             port,
             foreground,
         } = *options;
+        self.end_strays()?;
         let secret = self.root_secret()?;
         self.write_agent_key()?;
-        files::create_private_dir(&self.folder.join("data"))?;
+        self.storage().prepare()?;
         let has_socket_file = process::can_have_socket_file(&self.folder);
         self.write_worker(has_socket_file)?;
         let launch = process::Launch {
@@ -281,9 +368,11 @@ impl Local {
                 build: own_build(),
                 foreground,
                 namespaces: Namespaces::own(),
+                footing: None,
             };
             self.record(&running)?;
             running.port = process::await_port(&mut child, &self.folder)?;
+            running.footing = Some(self.footing());
             self.record(&running)?;
             Ok((running, child))
         };
@@ -321,7 +410,7 @@ impl Local {
 
     /// Returns `None` while a server runs.
     fn data_lock(&self) -> Result<Option<File>> {
-        files::try_inheritable_lock(&self.folder.join("data.lock"))
+        files::try_inheritable_lock(&self.folder.join(DATA_LOCK))
     }
 
     fn record_file(&self) -> PathBuf {

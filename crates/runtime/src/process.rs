@@ -8,7 +8,7 @@ use std::process::{Child, Command};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use crate::{Error, Result, at, bundle};
+use crate::{Error, Result, at, bundle, strays};
 
 const START_LIMIT: Duration = Duration::from_secs(30);
 /// A log that has grown past this is emptied at the next start.
@@ -64,12 +64,8 @@ pub(crate) fn spawn(launch: &Launch, port: u16, lock: File) -> Result<Child> {
     let mut command = Command::new(binary);
     command
         .current_dir(folder)
-        .args([
-            "serve",
-            "worker/config.capnp",
-            "--directory-path=data=data",
-            "--control-fd=1",
-        ])
+        .args(["serve", "worker/config.capnp", "--control-fd=1"])
+        .arg(strays::data_argument(folder))
         .arg(format!("--socket-addr=http={address}"))
         .env(bundle::SECRET_VARIABLE, secret)
         .stdin(lock)
@@ -184,12 +180,17 @@ fn reported_port(line: &str) -> Option<u16> {
     (report.socket == "http").then_some(report.port)
 }
 
-fn last_message(log: &Path) -> Option<String> {
+/// The end of the log.
+pub(crate) fn tail(log: &Path) -> Option<String> {
     let mut file = File::open(log).ok()?;
     let mut tail = Vec::new();
     let _ = file.seek(SeekFrom::End(-4_096));
     file.read_to_end(&mut tail).ok()?;
-    let tail = String::from_utf8_lossy(&tail);
+    Some(String::from_utf8_lossy(&tail).into_owned())
+}
+
+fn last_message(log: &Path) -> Option<String> {
+    let tail = tail(log)?;
     let line = tail
         .lines()
         .rev()

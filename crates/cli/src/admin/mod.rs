@@ -9,7 +9,7 @@ use leasehold_api::admin::{
     ListTenants, NewTenant, RevokeKey, RotateKey, ShowTenant, TenantDeleted, UpdateTenant, Usage,
 };
 use leasehold_api::arguments::to_object;
-use leasehold_api::{Empty, Outcome};
+use leasehold_api::{Empty, Outcome, Status};
 use leasehold_client::checkout::Checkouts;
 use leasehold_client::link::Http;
 use leasehold_client::server::{Address, Server};
@@ -24,6 +24,7 @@ use self::prose::Prose;
 pub use self::prose::role_name;
 use crate::arguments::integer;
 use crate::output::Output;
+use crate::storage::discard_if_damaged;
 
 /// The body of [`CreateKey`] with its role as the user wrote it, which the server reads leniently.
 #[derive(Serialize)]
@@ -105,7 +106,7 @@ pub async fn run(settings: &Settings, admin: Admin, output: Output) -> Result<i3
     let answer = match admin.command {
         Command::Tenant(command) => tenant(&routes, command).await,
         Command::Key(command) => key(&routes, command).await,
-        Command::Project(command) => project(&routes, command).await,
+        Command::Project(command) => project(settings, &routes, command).await,
         Command::Usage => routes.ask::<Usage>("", &Empty {}).await,
     }?;
     output.show(&answer.outcome, || answer.prose);
@@ -154,9 +155,24 @@ async fn key(routes: &Routes<'_>, command: KeyCommand) -> Result<Answer, Outcome
     }
 }
 
-async fn project(routes: &Routes<'_>, command: ProjectCommand) -> Result<Answer, Outcome> {
+async fn project(
+    settings: &Settings,
+    routes: &Routes<'_>,
+    command: ProjectCommand,
+) -> Result<Answer, Outcome> {
     match command {
         ProjectCommand::List => routes.ask::<ListProjects>("", &Empty {}).await,
-        ProjectCommand::Delete { name } => routes.ask::<DeleteProject>(&name, &Empty {}).await,
+        ProjectCommand::Delete { name } => {
+            let delete = async || routes.ask::<DeleteProject>(&name, &Empty {}).await;
+            match delete().await {
+                Err(failure)
+                    if failure.status() == Status::Unavailable
+                        && discard_if_damaged(settings, routes, &name).await? =>
+                {
+                    delete().await
+                }
+                answer => answer,
+            }
+        }
     }
 }

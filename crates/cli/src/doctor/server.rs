@@ -1,14 +1,17 @@
-//! The checks of the server: that it answers, that the key can claim, and that a socket opens.
+//! The checks of the server: that it answers, that the key can claim, that the project opens, and that a socket opens.
 
 use leasehold_api::admin::{self, ShowTenant, TenantAndKey};
+use leasehold_api::key::DEFAULT_TENANT;
 use leasehold_api::text::printable;
+use leasehold_api::wire::{ClientFrame, ServerFrame};
 use leasehold_api::{Effect, Empty, Outcome, VERSION};
 use leasehold_client::checkout::Checkout;
-use leasehold_client::link::Http;
 use leasehold_client::link::socket::Stream;
-use leasehold_client::server::{Address, Server};
+use leasehold_client::link::{Fault, Http, encode};
+use leasehold_client::server::{Address, Server, unavailable};
 use leasehold_client::settings::{Settings, Transport};
 use leasehold_protect::setup::{Check, Health};
+use leasehold_runtime::Trouble;
 use serde_json::Value;
 
 use super::cause;
@@ -34,10 +37,14 @@ pub async fn check(settings: &Settings, checkout: &Checkout) -> Result<Vec<Check
              login`",
         ),
     };
-    let address = server
-        .address()
-        .await
-        .map_err(|failure| broken(failure, fix))?;
+    let project = &checkout.project;
+    let trouble = || match &server {
+        Server::Local { local, .. } => local.storage().trouble(DEFAULT_TENANT, project),
+        Server::Remote(_) => None,
+    };
+    let address = server.address().await.map_err(|failure| {
+        trouble().map_or_else(|| broken(failure, fix), |trouble| storage(&trouble))
+    })?;
     let health = Http::request(&address, "GET", "/healthz", None, &Value::Null).await;
     let Ok(admin::Health { version }) = health.reply() else {
         let mut cause = cause(&health);
@@ -59,13 +66,46 @@ pub async fn check(settings: &Settings, checkout: &Checkout) -> Result<Vec<Check
             "update the older of the two",
         ),
     };
-    let key = key(&address, &checkout.project).await;
-    let socket = if key.health == Health::Broken {
-        None
-    } else {
-        Some(socket(settings, &address, checkout).await)
+    if let Some(trouble) = trouble() {
+        return Ok(vec![reached, storage(&trouble)]);
+    }
+    let key = key(&address, project).await;
+    if key.health == Health::Broken {
+        return Ok(vec![reached, key]);
+    }
+    // A project that cannot be opened refuses sockets too, and no proxy is to blame for that.
+    let last = match open_project(&address, project).await {
+        Ok(()) => socket(settings, &address, checkout).await,
+        Err(failure) => unopened(&server, project, &failure),
     };
-    Ok([reached, key].into_iter().chain(socket).collect())
+    Ok(vec![reached, key, last])
+}
+
+async fn open_project(address: &Address, project: &str) -> Result<(), Outcome> {
+    let http = Http::new(address, project, None).map_err(Fault::into_outcome)?;
+    let answer = http.post(&encode(&ClientFrame::Here {})).await;
+    match answer.map_err(Fault::into_outcome)? {
+        ServerFrame::Retry { message } => Err(unavailable(message)),
+        _ => Ok(()),
+    }
+}
+
+fn unopened(server: &Server, project: &str, failure: &Outcome) -> Check {
+    let log = match server {
+        Server::Local { local, .. } => {
+            if let Some(trouble) = local.storage().cause_of_failure(DEFAULT_TENANT, project) {
+                return storage(&trouble);
+            }
+            local.log_file().display().to_string()
+        }
+        Server::Remote(_) => "the server's log".to_owned(),
+    };
+    let detail = format!("the project cannot be opened: {}", cause(failure));
+    Check::broken("storage", detail, format!("look for the cause in {log}"))
+}
+
+fn storage(trouble: &Trouble) -> Check {
+    Check::broken("storage", trouble.to_string(), trouble.fix())
 }
 
 async fn key(address: &Address, project: &str) -> Check {

@@ -12,6 +12,7 @@ use std::time::Duration;
 use leasehold_api::outcome::Cause;
 use leasehold_api::wire::{Call, ClientFrame, ServerFrame};
 use leasehold_api::{Outcome, Status, arguments, limits, protection};
+use leasehold_runtime::Stamp;
 use tokio::sync::{Mutex, OnceCell, watch};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
@@ -88,7 +89,7 @@ pub struct Link {
     session: Option<String>,
     transport: Transport,
     patience: Patience,
-    connection: Mutex<Option<Connection>>,
+    connection: Mutex<Option<(Connection, Option<Stamp>)>>,
     prepared: OnceCell<()>,
     last_id: AtomicU64,
     stays_connected: AtomicBool,
@@ -229,10 +230,15 @@ impl Link {
         } else {
             "Nothing was changed; try again before you edit"
         };
-        let failure = unavailable(format!(
-            "{} could not serve the call ({cause}). {next}",
-            self.describe()
-        ));
+        let failure = self
+            .server
+            .storage_failure(&self.project)
+            .unwrap_or_else(|| {
+                let server = self.describe();
+                unavailable(format!(
+                    "{server} could not serve the call ({cause}). {next}"
+                ))
+            });
         let doubt = Cause {
             may_have_run: sent,
             ..Cause::default()
@@ -268,7 +274,7 @@ impl Link {
     /// Whether a socket is open, on which the server announces changes.
     pub async fn has_socket(&self) -> bool {
         let current = self.connection.lock().await;
-        matches!(&*current, Some(Connection::Socket(socket)) if socket.is_open())
+        matches!(&*current, Some((Connection::Socket(socket), _)) if socket.is_open())
     }
 
     /// Lets [`Self::changes`] fire, unless the server sees to that itself.
@@ -317,17 +323,21 @@ impl Link {
         address: impl Future<Output = Result<crate::server::Address, Fault>>,
     ) -> Result<Connection, Fault> {
         let mut current = self.connection.lock().await;
-        let is_usable = |connection: &&Connection| match connection {
+        let is_usable = |connection: &Connection| match connection {
             Connection::Socket(socket) => socket.is_open(),
             Connection::Http(_, since) => {
                 self.transport == Transport::Http || since.elapsed() < FALLBACK_SPAN
             }
         };
-        if let Some(connection) = current.as_ref().filter(is_usable) {
+        if let Some((connection, stamp)) = &*current
+            && is_usable(connection)
+            && *stamp == self.server.stamp()
+        {
             return Ok(connection.clone());
         }
         let connection = Box::pin(async { self.open(address.await?).await }).await?;
-        Ok(current.insert(connection).clone())
+        *current = Some((connection.clone(), self.server.stamp()));
+        Ok(connection)
     }
 
     async fn open(&self, address: crate::server::Address) -> Result<Connection, Fault> {
@@ -371,7 +381,7 @@ impl Link {
         self.connection
             .lock()
             .await
-            .take_if(|connection| matches!(connection, Connection::Http(..)));
+            .take_if(|(connection, _)| matches!(connection, Connection::Http(..)));
     }
 }
 
