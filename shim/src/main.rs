@@ -2,7 +2,7 @@
 
 mod mcp;
 mod roots;
-mod stdin;
+mod stdio;
 mod typed_tools;
 
 use clap::Parser;

@@ -26,6 +26,7 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use crate::roots;
+use crate::stdio::Stdio;
 use crate::typed_tools::{self, TypedTools};
 
 /// Below the 60 s after which many clients cut a call.
@@ -46,7 +47,7 @@ pub async fn serve(settings: Settings, tools: ToolSets) {
         Arc::new(Client::connected(settings, name, tracker()).with_install_limit(INSTALL_LIMIT));
     let (stdin, stdout) = rmcp::transport::io::stdio_pipes();
     let ended = CancellationToken::new();
-    let input = crate::stdin::watched(stdin, ended.clone());
+    let transport = Stdio::new(stdin, stdout, ended.clone());
     let typed = TypedTools::default();
     if tools.contains(Set::Devices) {
         tokio::spawn(typed_tools::follow(client.clone(), typed.clone()));
@@ -61,7 +62,7 @@ pub async fn serve(settings: Settings, tools: ToolSets) {
     };
     let session = async {
         // A client that leaves before `initialize` is no fault.
-        if let Ok(service) = handler.serve((input, stdout)).await {
+        if let Ok(service) = handler.serve(transport).await {
             let _ = service.waiting().await;
         }
     };

@@ -235,8 +235,10 @@ fn each_admin_route_serves_exactly_its_roles() {
         ("DELETE", "/v1/keys/{id}", ADMINS),
         ("GET", "/v1/projects", READERS),
         ("DELETE", "/v1/projects/{project}", ADMINS),
+        ("DELETE", "/v1/fleet", ADMINS),
         ("GET", "/v1/usage", ADMINS),
         ("POST", "/v1/codes", READERS),
+        ("POST", "/v1/tickets", READERS),
         ("DELETE", "/v1/sessions/current", READERS),
     ];
     assert!(

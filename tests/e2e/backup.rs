@@ -48,27 +48,6 @@ fn a_move_freezes_the_source_and_carries_the_leases_and_a_backup_does_not() {
             .contains("frozen")
     );
 
-    let cut = source.base.join("cut.jsonl");
-    fs::write(
-        &cut,
-        fs::read_to_string(&moved)
-            .unwrap()
-            .lines()
-            .take(600)
-            .map(|line| line.to_owned() + "\r\n")
-            .collect::<String>(),
-    )
-    .unwrap();
-    assert!(
-        target
-            .cli(&["import", cut.to_str().unwrap()])
-            .exits(2)
-            .stderr
-            .contains("cut short")
-    );
-    in_project(&target)
-        .claim("c", "dir")
-        .has_status("unavailable");
     target.cli(&["import", moved.to_str().unwrap()]).exits(0);
     let mut there = in_project(&target);
     assert_eq!(log(&mut there), history);
@@ -93,6 +72,87 @@ fn a_move_freezes_the_source_and_carries_the_leases_and_a_backup_does_not() {
         .is(json!({"leases": 0, "seq": 451}));
     source.cli(&["export", "--thaw", "--project", "p"]).exits(0);
     shim.claim("c", "dir").has_status("conflict");
+}
+
+#[test]
+fn an_altered_cut_or_joined_file_is_refused_before_anything_is_imported() {
+    let sandbox = Sandbox::new();
+    in_project(&sandbox).claim("a", "kept").ok();
+    let whole = sandbox
+        .cli(&["export", "-", "--project", "p"])
+        .exits(0)
+        .stdout;
+    let (rows, end) = whole.trim_end().rsplit_once('\n').unwrap();
+    let (unsummed, _) = end.split_once(",\"sha256\"").unwrap();
+    let file = sandbox.base.join("file.jsonl");
+    let import = |text: &str| {
+        fs::write(&file, text).unwrap();
+        sandbox.cli(&["import", file.to_str().unwrap(), "--project", "copy"])
+    };
+    for (text, cause) in [
+        (whole.replace("kept", "kelp"), "checksum"),
+        (whole.replace("\"move\":false", "\"move\":true"), "checksum"),
+        (format!("{rows}\n{unsummed}}}"), "checksum"),
+        (rows.to_owned(), "cut short"),
+        (whole.repeat(2), "after its end"),
+        (format!("{rows}\n{whole}"), "lost or gained"),
+    ] {
+        assert!(import(&text).exits(2).stderr.contains(cause), "{text}");
+    }
+    sandbox
+        .admin(&["project", "list"])
+        .is(json!({"projects": [{"name": "p"}]}));
+    import(&format!("\u{feff}{}", whole.replace('\n', "\r\n"))).exits(0);
+}
+
+#[test]
+fn a_claim_whose_row_is_larger_than_a_frame_moves() {
+    let sandbox = Sandbox::new();
+    let paths = Vec::from_iter((0..200).map(|number| format!("{number}/{}", "\"".repeat(2_000))));
+    let claim = json!({"agent": "a", "paths": paths, "request_id": "r"});
+    let call = |project: &str, tool: &str, arguments: &Value| {
+        let path = format!("/v1/projects/{project}/tools/{tool}");
+        sandbox
+            .with_key(&sandbox.agent_key(), "POST", &path, arguments)
+            .1
+            .ok()
+    };
+    let granted = call("p", "claim", &claim);
+    let file = sandbox.base.join("move.jsonl");
+    let file = file.to_str().unwrap();
+    sandbox
+        .cli(&["export", file, "--project", "p", "--move"])
+        .exits(0);
+    let longest = fs::read_to_string(file)
+        .unwrap()
+        .lines()
+        .map(str::len)
+        .max();
+    assert!(longest > Some(1_500_000));
+    sandbox.cli(&["import", file, "--project", "copy"]).exits(0);
+    assert_eq!(call("copy", "claim", &claim)["fence"], granted["fence"]);
+    call("copy", "status", &json!({})).is(json!({"paths": 200}));
+}
+
+#[test]
+fn a_project_and_the_fleet_can_be_reset_and_the_fleet_exported_and_deleted() {
+    let sandbox = Sandbox::new();
+    let mut shim = in_project(&sandbox);
+    shim.claim("a", "x").ok();
+    sandbox.admin(&["project", "reset", "p"]);
+    shim.claim("b", "x").ok();
+    assert_eq!(log(&mut shim).as_array().unwrap().len(), 2);
+    sandbox.cli(&["admin", "project", "reset", "typo"]).exits(3);
+
+    let file = sandbox.base.join("fleet.jsonl");
+    let file = file.to_str().unwrap();
+    shim.call("bmahs_devices", json!({"agent": "a"})).ok();
+    sandbox.admin(&["fleet", "reset"]);
+    sandbox.cli(&["export", file, "--fleet"]).exits(0);
+    sandbox.admin(&["fleet", "delete"]);
+    let imported = sandbox.cli(&["import", file]).exits(0).stdout;
+    assert!(imported.contains("1 row into the fleet"), "{imported}");
+    shim.call("bmahs_devices", json!({})).ok();
 }
 
 #[test]

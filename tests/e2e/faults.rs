@@ -73,3 +73,18 @@ fn a_server_with_no_secret_refuses_and_says_why() {
             .contains("LEASEHOLD_ROOT_SECRET")
     );
 }
+
+#[test]
+fn a_deletion_that_fails_slowly_is_an_error_and_can_be_tried_again() {
+    let sandbox = Sandbox::with_faults();
+    let mut shim = sandbox.shim_with(&[("LEASEHOLD_PROJECT", "p")]);
+    shim.claim("a", "kept").ok();
+    sandbox.arm("erase", 1);
+    let delete = || sandbox.cli(&["admin", "project", "delete", "p"]);
+    assert!(delete().exits(5).stderr.contains("Run it again"));
+    let listed = || sandbox.admin(&["project", "list"]);
+    listed().is(json!({"projects": [{"name": "p"}]}));
+    shim.call("status", json!({})).is(json!({"claims": 1}));
+    delete().exits(0);
+    listed().is(json!({"projects": []}));
+}

@@ -37,6 +37,7 @@ mod stale;
 mod stress;
 mod support;
 mod tenants;
+mod unreadable;
 mod waiting;
 mod work;
 mod work_seeded;

@@ -849,6 +849,7 @@ declare namespace Api {
   type ProjectDeleted = {
     project: string;
   };
+  type FleetDeleted = Record<string, unknown>;
   type UsageByDay = {
     days: Array<DayOfUsage>;
   };
@@ -859,6 +860,10 @@ declare namespace Api {
   };
   type SignInCode = {
     code: string;
+    expires_at: string;
+  };
+  type SocketTicket = {
+    ticket: string;
     expires_at: string;
   };
 }

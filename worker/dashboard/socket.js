@@ -1,6 +1,6 @@
 // A watching WebSocket that reconnects by itself.
 
-import { OFFLINE, messageOf, request, token } from "./api.js";
+import { OFFLINE, messageOf, request } from "./api.js";
 
 const PING_MS = 20_000;
 const PAUSE_MIN_MS = 500;
@@ -26,6 +26,8 @@ export class Socket {
   /** @type {Map<number, {frame: string, resolve: (result: any) => void, reject: (error: Error) => void}>} */
   #calls = new Map();
   #lastId = 0;
+  /** Rises at each close, so that a ticket which arrives after it opens nothing. */
+  #attempt = 0;
   #pause = PAUSE_MIN_MS;
   #timer = 0;
   #heard = true;
@@ -75,10 +77,16 @@ export class Socket {
     });
   }
 
-  #connect() {
+  async #connect() {
     this.#close();
+    const attempt = this.#attempt;
+    // The header that a browser signs a socket in with can reach a log, so it never holds the token.
+    /** @type {{ticket: string} | undefined} */
+    const issued = await request("POST", "/v1/tickets", {}).catch(() => undefined);
+    if (attempt !== this.#attempt) return;
+    if (!issued) return this.#lose();
     const url = `${location.origin.replace(/^http/, "ws")}${this.#base}/socket`;
-    const socket = (this.#socket = new WebSocket(url, ["leasehold.watch", `bearer.${token()}`]));
+    const socket = (this.#socket = new WebSocket(url, ["leasehold.watch", `ticket.${issued.ticket}`]));
     this.#heard = true;
     socket.onopen = () => this.#listener.reset();
     socket.onmessage = ({ data }) => this.#take(data);
@@ -126,6 +134,7 @@ export class Socket {
   }
 
   #close() {
+    this.#attempt += 1;
     clearTimeout(this.#timer);
     if (this.#socket) {
       this.#socket.onopen = this.#socket.onmessage = this.#socket.onclose = null;

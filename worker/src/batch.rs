@@ -80,7 +80,14 @@ impl Driver {
         // A tenant that cannot be reached must not stop a deletion.
         let _ = self.consult_tenant(Check::LastReport).await;
         self.batcher.borrow_mut().erase(self);
-        self.state.storage().delete_all().await
+        let deleted = self.state.storage().delete_all().await;
+        if deleted.is_err() {
+            // The data is still there, and must not be served as an empty project.
+            let name = self.state.id().name().unwrap_or_default();
+            let batcher = Batcher::new(&name, &self.storage, BUDGET.with(Budget::clone));
+            self.batcher.replace(batcher);
+        }
+        deleted
     }
 
     pub async fn flush(self: &Rc<Self>) {

@@ -29,9 +29,23 @@ async fn serve(mut request: Request, env: &Env) -> Result<Response> {
     match front::route(&incoming, &secret, now()) {
         Action::Respond(response) => http::send(response),
         Action::Forward(forward) => objects.forward(&forward, &body).await,
+        Action::Redeem(socket) => {
+            let redeemed = socket.redeem(&objects, &incoming).await;
+            match redeemed.map_err(objects::into_error)? {
+                Ok(forward) => objects.forward(&forward, &body).await,
+                Err(refusal) => http::send(refusal),
+            }
+        }
         Action::Admin(call) => {
+            let is_deletion = call.is_deletion();
             let served = admin::serve(&objects, call, &body).await;
-            let served = served.map_err(objects::into_error)?;
+            let served = match served {
+                Err(cause) if is_deletion => {
+                    log::request_failed(&cause.to_string());
+                    return http::send(admin::unfinished_deletion());
+                }
+                served => served.map_err(objects::into_error)?,
+            };
             if let Some(audit) = &served.audit {
                 log::admin(audit);
             }

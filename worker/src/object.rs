@@ -102,9 +102,7 @@ impl DurableObject for ProjectObject {
                 self.driver.submit(input, bytes.len()).await;
                 Ok(())
             }
-            Err(invalid) => socket.send(&ServerFrame::Error {
-                message: invalid.to_string(),
-            }),
+            Err(invalid) => socket.send(&ClientFrame::refuse(bytes, invalid)),
         }
     }
 

@@ -122,6 +122,15 @@ impl<'a> DurableObjects<'a> {
         }
         Ok(outcome)
     }
+
+    /// A slow answer is a 200 whatever has happened, so its outcome must say that the data is gone.
+    async fn erase(&self, binding: &str, name: &str) -> Reached<()> {
+        let answer = self.post(binding, name, ERASE_PATH, "").await;
+        match answer.map_err(unreachable)? {
+            erased if erased.is_ok() => Ok(()),
+            failure => Err(Unreachable(failure.message())),
+        }
+    }
 }
 
 impl Objects for DurableObjects<'_> {
@@ -138,14 +147,10 @@ impl Objects for DurableObjects<'_> {
 
     async fn erase_project(&self, tenant: &str, project: &str) -> Reached<()> {
         let name = object_name(tenant, project);
-        let answer = self.post(binding_of(project), &name, ERASE_PATH, "").await;
-        answer.map_err(unreachable)?;
-        Ok(())
+        self.erase(binding_of(project), &name).await
     }
 
     async fn erase_tenant(&self, tenant: &str) -> Reached<()> {
-        let answer = self.post(TENANTS, tenant, ERASE_PATH, "").await;
-        answer.map_err(unreachable)?;
-        Ok(())
+        self.erase(TENANTS, tenant).await
     }
 }

@@ -6,8 +6,9 @@ use serde_json::Value;
 
 use crate::catalogue::ToolInfo;
 use crate::coerce::{coerce, same_word};
+use crate::json::{self, Unreadable};
 use crate::params::{self, Kind, Param};
-use crate::text::{printable, quoted};
+use crate::text::printable;
 use crate::{Invalid, Object, limits};
 
 /// Any tool's arguments: of the right types, under their right names, in the tool's own order.
@@ -41,6 +42,10 @@ impl Arguments {
             };
             if slot.is_some() {
                 return Err(Invalid::new(&param.name, "is given twice; give it once"));
+            }
+            if json::depth(&value) > json::ARGUMENT.depth {
+                let cause = Unreadable::TooDeep(json::ARGUMENT.depth);
+                return Err(Invalid::new(&param.name, format!("has {cause}")));
             }
             *slot =
                 coerce(&param.kind, value).map_err(|problem| Invalid::new(&param.name, problem))?;
@@ -135,21 +140,20 @@ pub fn to_object(args: &impl Serialize) -> Object {
 }
 
 /// Reads arguments from a body or a command line. Nothing at all means no arguments.
-pub fn parse_json(json: &[u8]) -> Result<Object, Invalid> {
-    match json
-        .strip_prefix("\u{feff}".as_bytes())
-        .unwrap_or(json)
-        .trim_ascii()
-    {
-        [] => Ok(Object::new()),
-        json => serde_json::from_slice(json).map_err(|error| {
-            let cause = quoted(&error.to_string());
-            Invalid::new(
-                "arguments",
-                format!("are not a JSON object ({cause}); write them as {{\"name\": \"value\"}}"),
-            )
-        }),
+pub fn parse_json(body: &[u8]) -> Result<Object, Invalid> {
+    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+    if body.trim_ascii().is_empty() {
+        return Ok(Object::new());
     }
+    json::read(body.trim_ascii(), json::CALL).map_err(|cause| {
+        let problem = match cause {
+            Unreadable::Malformed(_) => {
+                format!("are not a JSON object ({cause}); write them as {{\"name\": \"value\"}}")
+            }
+            _ => format!("have {cause}"),
+        };
+        Invalid::new("arguments", problem)
+    })
 }
 
 pub fn too_large() -> Invalid {

@@ -4,8 +4,8 @@ use leasehold_core::limits::RESOURCES_PER_CLAIM;
 use serde_json::Value;
 
 use crate::params::Kind;
-use crate::paths;
 use crate::text::quoted;
+use crate::{json, paths};
 
 /// Other words for a choice.
 const SYNONYMS: [(&str, &str); 6] = [
@@ -72,7 +72,7 @@ fn text(value: &Value) -> Option<String> {
 
 /// JSON that has arrived as text.
 fn embedded_json(value: &Value) -> Option<Value> {
-    serde_json::from_str(value.as_str()?).ok()
+    json::embedded(value.as_str()?)
 }
 
 /// The item of a list of one, or else the value itself.
@@ -97,7 +97,7 @@ fn object(value: &Value) -> Option<Value> {
 fn texts(value: &Value) -> Option<Vec<String>> {
     match value {
         Value::Array(items) => items.iter().map(text).collect(),
-        Value::String(one) => serde_json::from_str(one).ok().or(Some(vec![one.clone()])),
+        Value::String(one) => json::embedded(one).or(Some(vec![one.clone()])),
         other => Some(vec![text(other)?]),
     }
 }
@@ -162,11 +162,11 @@ fn list(value: &Value, split_commas: bool) -> Result<Vec<String>, String> {
     Ok(entries)
 }
 
-fn written_list(json: &str) -> Result<Vec<String>, String> {
-    serde_json::from_str(json)
-        .or_else(|_| serde_json::from_str(&json.replace('\'', "\"")))
-        .map_err(|_| {
-            let typed = quoted(json);
+fn written_list(text: &str) -> Result<Vec<String>, String> {
+    json::embedded(text)
+        .or_else(|| json::embedded(&text.replace('\'', "\"")))
+        .ok_or_else(|| {
+            let typed = quoted(text);
             format!("{typed} looks like a list but is not valid JSON; send a real list")
         })
 }

@@ -19,6 +19,7 @@ pub mod catalogue;
 mod coerce;
 pub mod conflicts;
 pub mod devices;
+pub mod json;
 pub mod key;
 pub mod leases;
 pub mod limits;

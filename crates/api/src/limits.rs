@@ -30,3 +30,7 @@ pub const RECONNECT_GRACE_MS: u64 = 5_000;
 pub const SILENCE_MS: u64 = 45_000;
 /// Entries that a project's history keeps.
 pub const HISTORY_ENTRIES: u64 = 10_000;
+
+/// Bytes in one piece of a backup's row, and the pieces of one row.
+pub const PIECE_BYTES: usize = 256 * 1024;
+pub const PIECES: u64 = 32;

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use crate::catalogue::{INSTRUCTIONS, ToolInfo, ToolSets};
 use crate::devices::{results, tools};
+use crate::json::{self, Unreadable};
 use crate::params::Param;
 use crate::text::{self, quoted};
 use crate::{Effect, Object, Outcome, Set, VERSION};
@@ -17,6 +18,7 @@ const META_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
 /// Messages in one batch, which only 2025-03-26 has.
 pub const BATCH_MAX: usize = 20;
 
+const PARSE_ERROR: i64 = -32_700;
 const INVALID_REQUEST: i64 = -32_600;
 const UNKNOWN_METHOD: i64 = -32_601;
 const INVALID_PARAMS: i64 = -32_602;
@@ -56,8 +58,18 @@ pub fn error(id: &Value, code: i64, message: &str) -> Value {
     json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}})
 }
 
-pub fn unreadable() -> Value {
-    error(&Value::Null, -32_700, "The body is not JSON.")
+/// Reads a message, or gives the error that answers it. That has the request's id if it has one.
+pub fn read(text: &[u8]) -> Result<Value, Value> {
+    json::read(text, json::MCP).map_err(|cause| {
+        let id = json::field(text, &["method"]).and_then(|_| json::read_field(text, &["id"]));
+        let id = id.filter(|id: &Value| id.is_string() || id.is_number());
+        let message = match cause {
+            Unreadable::Malformed(_) if id.is_none() => "The body is not JSON.".to_owned(),
+            Unreadable::Malformed(_) => format!("The message cannot be read ({cause})."),
+            _ => format!("The message has {cause}."),
+        };
+        error(&id.unwrap_or_default(), PARSE_ERROR, &message)
+    })
 }
 
 pub fn bad_request(message: &str) -> Value {

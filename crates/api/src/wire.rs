@@ -5,8 +5,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::devices::uplink::{FromRelay, ToRelay};
+use crate::json::{self, Unreadable};
 use crate::leases::LogEntry;
-use crate::{Object, Outcome, protection};
+use crate::outcome::Cause;
+use crate::{Invalid, Object, Outcome, Status, VERSION, protection};
 
 /// Names the long-lived client that a socket or a frame belongs to.
 pub const SESSION_HEADER: &str = "leasehold-session";
@@ -45,6 +47,43 @@ pub enum ClientFrame {
 }
 
 impl ClientFrame {
+    pub fn read(text: &[u8]) -> Result<Self, Invalid> {
+        let is_bulk = |kind| json::field(text, &[kind]).is_some();
+        let read = match json::read(text, json::CALL) {
+            Err(Unreadable::TooMany(_))
+                if ["protect", "backup", "relay"].into_iter().any(is_bulk) =>
+            {
+                json::read(text, json::BULK)
+            }
+            read => read,
+        };
+        read.map_err(|cause| {
+            let problem = match cause {
+                Unreadable::Malformed(_) => format!(
+                    "is not one that Leasehold {VERSION} reads ({cause}); upgrade the older side"
+                ),
+                _ => format!("has {cause}"),
+            };
+            Invalid::new("frame", problem)
+        })
+    }
+
+    /// The answer to a text that is no frame. It fails only the call that the text names, since
+    /// others share the socket.
+    pub fn refuse(text: &[u8], invalid: Invalid) -> ServerFrame {
+        let id_of = |kind| json::read_field(text, &[kind, "id"]);
+        match ["call", "protect", "backup"].into_iter().find_map(id_of) {
+            Some(id) => ServerFrame::Result {
+                id,
+                result: invalid.into(),
+                mark: None,
+            },
+            None => ServerFrame::Error {
+                message: invalid.to_string(),
+            },
+        }
+    }
+
     /// The id that its `Result` has, if it gets one.
     pub fn id(&self) -> Option<u64> {
         match self {
@@ -101,7 +140,7 @@ pub enum ServerFrame {
     BranchesChanged {},
     /// A frame that is no call was taken.
     Done {},
-    /// The frame could not be read.
+    /// A frame that names no call could not be read.
     Error {
         message: String,
     },
@@ -117,12 +156,29 @@ impl ServerFrame {
         let (start, id) = ("{\"result\":{\"id\":", id.to_string());
         Ok([start, &id, ",\"result\":", result.as_json(), &mark, "}}"].concat())
     }
+
+    /// A result that cannot be read fails its call. Any other such text, which is a pong or a frame
+    /// of a later version, gives nothing.
+    pub fn read(text: &[u8]) -> Option<Self> {
+        serde_json::from_slice(text).ok().or_else(|| {
+            let id = json::read_field(text, &["result", "id"])?;
+            let message = format!(
+                "The result is not one that Leasehold {VERSION} reads; upgrade the older side."
+            );
+            let result = Outcome::failure(Status::Unavailable, message).and(&Cause {
+                may_have_run: true,
+                ..Cause::default()
+            });
+            let mark = None;
+            Some(Self::Result { id, result, mark })
+        })
+    }
 }
 
 /// A table's name, and a row's cells.
 pub type BackupRow = (String, Vec<Value>);
 
-/// A step of an export or an import. Each can be repeated.
+/// A step of an export or an import, or a reset. Each can be repeated.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Backup {
@@ -131,13 +187,25 @@ pub enum Backup {
     /// The next `rows`. With `live`, a frozen project's leases too.
     Export {
         live: bool,
+        /// The start of the last row sent. It counts only where `resume` is absent or not known.
         after: Option<BackupRow>,
+        /// The last page's `next`, and empty at first.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        resume: Option<String>,
     },
     Begin {
         format: u64,
     },
     Rows(Vec<BackupRow>),
+    /// One of `count` pieces of the JSON of a row that is too large for a frame, in order.
+    Piece {
+        index: u64,
+        count: u64,
+        text: String,
+    },
     Finish {},
+    /// Ends every lease and wait, and keeps the history and the board. Nothing has to load for it.
+    Reset {},
     /// Merges records in Tirith's shape, each with its kind, into the board. Gets a row of `results` for each.
     Adopt(Vec<(String, Value)>),
 }
@@ -145,8 +213,12 @@ pub enum Backup {
 /// The reply to [`Backup::Export`]. A page with no rows is the end.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ExportPage {
+    /// The format of the rows, which need not be that of the server's storage.
     pub format: u64,
     pub rows: Vec<BackupRow>,
+    /// Where the export goes on, if `resume` was given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next: Option<String>,
 }
 
 /// The reply to [`Backup::Finish`].

@@ -1,15 +1,72 @@
-//! Restores the board from the rows of a backup.
+//! Gives the board's records to a backup, and restores the board from them.
 
 use leasehold_api::board::{Contract, Decision, MemoryNote, Notice};
-use leasehold_sql::Result;
+use leasehold_sql::{Param, Result, Sql};
 
 use crate::escalations::Escalation;
 use crate::mail::Envelope;
 use crate::readers::Reader;
 use crate::statuses::AgentStatus;
-use crate::store::{Columns, Kind, Record};
+use crate::store::{Columns, Kind, Record, label};
 use crate::tasks::StoredTask;
 use crate::{Board, BoardState};
+
+const PAGE_ROWS: u64 = 200;
+/// A page of records ends with the one that takes it past this size.
+const PAGE_BYTES: usize = 500_000;
+
+#[derive(Default)]
+pub struct RecordsPage {
+    /// Each record's number and body. There are none at the end.
+    pub records: Vec<(u64, String)>,
+    /// The key that the next page follows.
+    pub next: String,
+}
+
+/// The records whose ids' keys follow this one.
+pub fn records_by_id(sql: &dyn Sql, after: &str) -> Result<RecordsPage> {
+    let mut kinds = Kind::ALL.map(|kind| (label(kind.noun(), ""), kind));
+    kinds.sort();
+    for (start, kind) in kinds {
+        let end = format!("{};", kind.noun());
+        let [first, last] = kind.range();
+        let rows = sql.query(
+            "SELECT key, number, body FROM
+                (SELECT key, number, sum(size) OVER (ORDER BY key) - size AS earlier FROM
+                    (SELECT key, number, size FROM keys CROSS JOIN records USING (number)
+                        WHERE key > ? AND key < ? AND keys.number BETWEEN ? AND ? ORDER BY key LIMIT ?))
+                CROSS JOIN records USING (number) WHERE earlier < ? ORDER BY key",
+            &[
+                after.max(&start).into(),
+                Param::Text(&end),
+                first,
+                last,
+                PAGE_ROWS.into(),
+                (PAGE_BYTES as u64).into(),
+            ],
+        )?;
+        let Some(last) = rows.last() else { continue };
+        let mut records = Vec::new();
+        for row in &rows {
+            records.push((row.number(1)?, row.text(2)?.to_owned()));
+        }
+        let bytes: usize = records.iter().map(|(_, body)| body.len()).sum();
+        // A page with room to spare ends its kind, so that new records are not chased.
+        let is_full = records.len() as u64 == PAGE_ROWS || bytes >= PAGE_BYTES;
+        let next = if is_full {
+            last.text(0)?.to_owned()
+        } else {
+            end
+        };
+        return Ok(RecordsPage { records, next });
+    }
+    Ok(RecordsPage::default())
+}
+
+/// Whether a row of `records` can be read back.
+pub fn is_record(number: u64, body: &str) -> bool {
+    Kind::of(number).is_some_and(|kind| read_columns(kind, body).is_some())
+}
 
 /// Whether a row of `readers` in a backup can be read back.
 pub fn is_reader(body: &str) -> bool {
@@ -56,7 +113,7 @@ impl Board<'_> {
     }
 }
 
-fn read_columns(kind: Kind, body: &str) -> Option<Columns> {
+pub(crate) fn read_columns(kind: Kind, body: &str) -> Option<Columns> {
     fn read<T: Record>(body: &str) -> Option<Columns> {
         Columns::of(&serde_json::from_str::<T>(body).ok()?).ok()
     }

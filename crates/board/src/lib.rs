@@ -30,14 +30,16 @@ pub mod markdown;
 mod notes;
 mod notices;
 mod readers;
+mod repair;
 mod state;
 mod statuses;
 mod store;
 mod tasks;
 
-pub use backup::is_reader;
+pub use backup::{RecordsPage, is_reader, is_record, records_by_id};
 pub use board::{Attempt, Board, Stop, Team, to_outcome};
 pub use mail::WithMark;
+pub use repair::repair;
 pub use state::{BoardState, Changes};
 pub use store::SCHEMA;
 pub use tasks::NextTask;

@@ -55,7 +55,7 @@ impl Output {
     /// Returns whether anyone still reads stdout.
     pub fn show(self, json: &impl Serialize, prose: impl FnOnce() -> String) -> bool {
         let line = if self.json {
-            serde_json::to_string(json).unwrap_or_default()
+            text::printable_json(&serde_json::to_string(json).unwrap_or_default())
         } else {
             prose()
         };

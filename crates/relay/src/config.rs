@@ -41,7 +41,7 @@ impl Config {
         }
     }
 
-    pub(crate) fn rules(&self) -> Result<Rules, Error> {
+    pub fn rules(&self) -> Result<Rules, Error> {
         let least = limits::TTL_SECS_MIN;
         let most = limits::MAX_LEASE_SECS;
         if !(least..=most).contains(&self.max_lease_secs) {

@@ -28,6 +28,15 @@ pub use drivers::bmahs::simulate;
 use hub::Hub;
 pub use uplink::Uplink;
 
+/// What reads a device's bytes, for the fuzzers.
+#[doc(hidden)]
+pub mod parsers {
+    pub use crate::drivers::bmahs::discovery::datagram;
+    pub use crate::drivers::bmahs::protocol::{profile, text, wire};
+    pub use crate::network::Networks;
+    pub use crate::payload::bounded;
+}
+
 /// Why a relay cannot start.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -17,8 +17,9 @@ use crate::hub::Hub;
 use crate::payload::json_bytes;
 
 const CHANNEL_FRAMES: usize = 16;
-/// A `Devices` frame may pass this by one device, and is then still under 512 KB.
-const DEVICES_FRAME_BYTES: usize = 400_000;
+/// A `Devices` frame may pass this by one device. A value takes two bytes at the least, so it is
+/// then still within the values that the server reads.
+const DEVICES_FRAME_BYTES: usize = 250_000;
 const KEEP_ANSWERS: Duration = Duration::from_secs(600);
 const KEPT_BYTES: usize = 48 << 20;
 /// Past this many unsent frames, the relay reads no more.

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use leasehold_api::wire::{ClientFrame, ServerFrame};
 use leasehold_core::{Command, Engine, Timestamp};
 
-use crate::backup::Backups;
+use crate::backup::{Backups, Rescue, repair};
 use crate::features::AllFeatures;
 use crate::kernel::{Host, Input, Kernel, Output, Turn, calls, connections, delivery};
 use crate::sql::Sql;
@@ -13,11 +13,16 @@ use crate::store::journal::Journal;
 use crate::store::writes::Writes;
 use crate::{Error, Result, store};
 
+/// A repair reads the whole project.
+const REPAIR_PAUSE_MS: u64 = 60_000;
+
 #[derive(Debug)]
 pub struct Project {
     name: String,
     /// It always equals what is committed, or else it is `None`.
     state: Option<State>,
+    /// A repair has found nothing, so no other is tried before this time.
+    no_repair_until: Timestamp,
 }
 
 #[derive(Debug)]
@@ -35,6 +40,7 @@ impl Project {
         Self {
             name: name.to_owned(),
             state: None,
+            no_repair_until: 0,
         }
     }
 
@@ -48,13 +54,72 @@ impl Project {
         now: Timestamp,
         mut inputs: Vec<Input>,
     ) -> Result<Output> {
+        let rescue = Rescue::of(&self.name, &inputs);
+        if rescue.has_reset() {
+            self.unload();
+            return rescue.serve(host, now, "an admin has ended every lease here");
+        }
+        let handled = match self.commit(host, now, &mut inputs) {
+            Err(error) if repair::is_damage(&error) => self.repair(host, now, inputs, error),
+            handled => handled,
+        };
+        match handled {
+            Err(error) if !rescue.is_empty() => rescue.serve(host, now, &error.to_string()),
+            handled => handled,
+        }
+    }
+
+    /// Sets aside what cannot be read, and handles the inputs if the failed batch has left them.
+    fn repair(
+        &mut self,
+        host: &dyn Host,
+        now: Timestamp,
+        mut inputs: Vec<Input>,
+        error: Error,
+    ) -> Result<Output> {
+        if now < self.no_repair_until {
+            return Err(error);
+        }
+        let sql = host.sql();
+        let mut is_found = false;
+        sql.transaction(&mut || {
+            store::migrate(sql)?;
+            is_found = store::salvage::journal(sql, now)?;
+            repair::check_leases(sql)?;
+            is_found |= repair::run(sql, now)?;
+            Ok(())
+        })?;
+        if !is_found {
+            self.no_repair_until = now + REPAIR_PAUSE_MS;
+        }
+        if inputs.is_empty() {
+            return Err(error);
+        }
+        let mut output = self.commit(host, now, &mut inputs)?;
+        // A row that has gone may have been a socket's wait, or a relay's list of devices.
+        for line in host.lines().into_iter().filter(|line| line.socket) {
+            let message = error.to_string();
+            output
+                .frames
+                .push((line.id, ServerFrame::Retry { message }));
+        }
+        Ok(output)
+    }
+
+    /// Takes the inputs only once the state has loaded.
+    fn commit(
+        &mut self,
+        host: &dyn Host,
+        now: Timestamp,
+        inputs: &mut Vec<Input>,
+    ) -> Result<Output> {
         let mut done = None;
         host.sql().transaction(&mut || {
             let mut state = match self.state.take() {
                 Some(state) => state,
                 None => State::load(host.sql(), now)?,
             };
-            let output = state.run(&self.name, host, now, std::mem::take(&mut inputs))?;
+            let output = state.run(&self.name, host, now, std::mem::take(inputs))?;
             done = Some((state, output));
             Ok(())
         })?;
@@ -148,7 +213,7 @@ impl State {
                     },
                     _,
                 ) => {
-                    let result = backups.serve(&mut turn, features, line.key.role, step)?;
+                    let result = backups.serve(&mut turn, features, &line.key, step)?;
                     turn.send_result(&line.id, id, result);
                 }
                 (input, None) => features.take(&mut turn, input)?,

@@ -15,6 +15,11 @@ pub enum Error {
     #[error("a stored record cannot be read: {0}")]
     Record(#[from] serde_json::Error),
     #[error(
+        "a stored lease cannot be read, so nothing is granted; an admin can export the project, \
+         and `leasehold admin project reset` or `leasehold admin fleet reset` ends all its leases"
+    )]
+    UnreadableLease,
+    #[error(
         "this project is stored in format {0}, which is newer than this Leasehold; \
          upgrade the server"
     )]
@@ -56,20 +61,26 @@ impl Row {
     pub fn number(&self, column: usize) -> Result<u64> {
         match self.0.get(column) {
             Some(Cell::Number(number)) => Ok(*number),
-            _ => Err(Error::Sql(format!("column {column} holds no number"))),
+            _ => Err(lacks(column, "number")),
         }
     }
 
     pub fn text(&self, column: usize) -> Result<&str> {
         match self.0.get(column) {
             Some(Cell::Text(text)) => Ok(text),
-            _ => Err(Error::Sql(format!("column {column} holds no text"))),
+            _ => Err(lacks(column, "text")),
         }
     }
 
     pub fn json<T: DeserializeOwned>(&self, column: usize) -> Result<T> {
         Ok(serde_json::from_str(self.text(column)?)?)
     }
+}
+
+fn lacks(column: usize, kind: &str) -> Error {
+    Error::Record(serde::de::Error::custom(format!(
+        "column {column} holds no {kind}"
+    )))
 }
 
 pub trait Sql {

@@ -24,7 +24,7 @@ pub const SESSIONS_PATH: &str = "/v1/sessions";
 pub const LOCATIONS: &[&str] = &[
     "any", "wnam", "enam", "sam", "weur", "eeur", "apac", "apac-ne", "apac-se", "oc", "afr", "me",
 ];
-/// How long a one-time code can be traded for a token.
+/// How long a one-time code can be traded for a token, and a ticket can open a socket.
 pub const CODE_MS: u64 = 60_000;
 /// How long a dashboard stays signed in.
 pub const SESSION_MS: u64 = 12 * 60 * 60 * 1_000;

@@ -109,6 +109,9 @@ pub struct ProjectDeleted {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct FleetDeleted {}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct UsageByDay {
     /// The newest day comes first.
     pub days: Vec<DayOfUsage>,
@@ -125,6 +128,13 @@ pub struct DayOfUsage {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct SignInCode {
     pub code: String,
+    pub expires_at: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct SocketTicket {
+    /// It is offered as the subprotocol `ticket.TICKET`.
+    pub ticket: String,
     pub expires_at: String,
 }
 

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Access, AdminRoute, IssuedKey, KeyList, KeyRow, NewKey, NewTenant, ProjectDeleted, ProjectList,
-    Route, SignInCode, TenantAndKey, TenantChanges, TenantCreated, TenantDeleted, TenantList,
-    UsageByDay,
+    Access, AdminRoute, FleetDeleted, IssuedKey, KeyList, KeyRow, NewKey, NewTenant,
+    ProjectDeleted, ProjectList, Route, SignInCode, SocketTicket, TenantAndKey, TenantChanges,
+    TenantCreated, TenantDeleted, TenantList, UsageByDay,
 };
 use crate::Empty;
 
@@ -24,8 +24,10 @@ pub enum Operation {
     RevokeKey,
     ListProjects,
     DeleteProject,
+    DeleteFleet,
     Usage,
     CreateCode,
+    CreateTicket,
     EndSession,
 }
 
@@ -43,8 +45,10 @@ impl Operation {
             Self::RevokeKey => Route::of::<RevokeKey>(),
             Self::ListProjects => Route::of::<ListProjects>(),
             Self::DeleteProject => Route::of::<DeleteProject>(),
+            Self::DeleteFleet => Route::of::<DeleteFleet>(),
             Self::Usage => Route::of::<Usage>(),
             Self::CreateCode => Route::of::<CreateCode>(),
+            Self::CreateTicket => Route::of::<CreateTicket>(),
             Self::EndSession => Route::of::<EndSession>(),
         }
     }
@@ -62,8 +66,10 @@ pub const ROUTES: &[Route] = &[
     Operation::RevokeKey.route(),
     Operation::ListProjects.route(),
     Operation::DeleteProject.route(),
+    Operation::DeleteFleet.route(),
     Operation::Usage.route(),
     Operation::CreateCode.route(),
+    Operation::CreateTicket.route(),
     Operation::EndSession.route(),
 ];
 
@@ -199,6 +205,18 @@ impl AdminRoute for DeleteProject {
     type Reply = ProjectDeleted;
 }
 
+pub struct DeleteFleet;
+
+impl AdminRoute for DeleteFleet {
+    const OPERATION: Operation = Operation::DeleteFleet;
+    const METHOD: &str = "DELETE";
+    const PATH: &str = "/v1/fleet";
+    const ACCESS: Access = Access::Admin;
+    const SUMMARY: &str = "Delete the devices' leases and history; relays report the devices again";
+    type Body = Empty;
+    type Reply = FleetDeleted;
+}
+
 pub struct Usage;
 
 impl AdminRoute for Usage {
@@ -221,6 +239,18 @@ impl AdminRoute for CreateCode {
     const SUMMARY: &str = "Make a one-time code that signs a dashboard in";
     type Body = Empty;
     type Reply = SignInCode;
+}
+
+pub struct CreateTicket;
+
+impl AdminRoute for CreateTicket {
+    const OPERATION: Operation = Operation::CreateTicket;
+    const METHOD: &str = "POST";
+    const PATH: &str = "/v1/tickets";
+    const ACCESS: Access = Access::Member;
+    const SUMMARY: &str = "Make a one-use ticket that signs a browser's socket in";
+    type Body = Empty;
+    type Reply = SocketTicket;
 }
 
 pub struct EndSession;

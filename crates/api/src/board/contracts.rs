@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::prose::{bullets, labelled_list, page_lines, quotation};
 use super::{LeadOnly, Paging, Time, inputs, limits};
 use crate::Invalid;
+use crate::json::depth;
 use crate::lists::{Page, PageArgs, json_bytes};
 use crate::outcome::is_default;
 use crate::params::Kind;
@@ -164,15 +165,6 @@ impl Tool for ContractPublish {
 
     fn text(reply: &PublishedContract) -> Vec<String> {
         vec![format!("ok: published {}", reply.contract.describe())]
-    }
-}
-
-/// The levels of lists and objects in a value.
-pub fn depth(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
-        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
-        _ => 0,
     }
 }
 

@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Argument, Device, Failure, Operation, TOKEN_FREE, Work, code, limits, tools};
-use crate::Object;
 use crate::coerce::{flag, integer};
 use crate::lists::json_bytes;
 use crate::text::quoted;
+use crate::{Object, json};
 
 /// The relay sets these itself.
 pub const RESERVED: [&str; 3] = ["action", "agent", "token"];
@@ -169,7 +169,7 @@ impl Argument {
 
 /// The value in the argument's type, or else what was wanted.
 fn converted(argument: &Argument, value: &Value) -> Result<Value, String> {
-    let from_text = || serde_json::from_str::<Value>(value.as_str()?).ok();
+    let from_text = || json::embedded::<Value>(value.as_str()?);
     let typed = match argument.json_type() {
         "integer" => integer(value).map(Value::from),
         "boolean" => flag(value).map(Value::from),

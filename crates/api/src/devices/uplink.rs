@@ -3,8 +3,10 @@
 //! Times are lengths, never instants, so that a relay's wall clock does not matter.
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
-use super::{Answer, Device, Work};
+use super::{Answer, Device, Failure, Work, code};
+use crate::json::{self, Bounds};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -37,6 +39,30 @@ pub enum FromRelay {
         fence: u64,
         cause: EndCause,
     },
+}
+
+impl FromRelay {
+    /// What can be used of a frame that cannot be read. A relay sends its answers and devices again
+    /// on each connection, so refusing the frame would let one odd device keep all the others away.
+    pub fn salvage(frame: &[u8]) -> Option<Self> {
+        if let Some(ask) = json::read_field(frame, &["relay", "answer", "ask"]) {
+            let failure = Failure::new(code::UNKNOWN_OUTCOME, "its answer could not be read");
+            let answer = Err(failure);
+            return Some(Self::Answer { ask, answer });
+        }
+        // A raw value is stepped over without recursion.
+        let any_depth = Bounds {
+            depth: usize::MAX,
+            ..json::BULK
+        };
+        let put = json::field(frame, &["relay", "devices", "put"])?;
+        let put: Vec<&RawValue> = json::read(put, any_depth).ok()?;
+        let device = |raw: &RawValue| json::read(raw.get().as_bytes(), json::CALL).ok();
+        Some(Self::Devices {
+            put: put.into_iter().filter_map(device).collect(),
+            gone: json::read_field(frame, &["relay", "devices", "gone"])?,
+        })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

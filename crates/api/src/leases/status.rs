@@ -32,7 +32,7 @@ pub struct StatusReply {
     pub waiting: usize,
     /// Tirith's clients read this. It is always null, since a write that fails is never answered.
     pub persist_error: Option<String>,
-    /// Tirith's clients read this. It is always empty, since no file is loaded.
+    /// The stored rows that could not be read, and were set aside in the last week.
     pub load_errors: Vec<String>,
     #[serde(flatten)]
     pub queue: Waiters,
@@ -105,6 +105,7 @@ impl Tool for ProjectStatus {
             printable(&status.version),
         )];
         lines.extend(status.board.summary());
+        lines.extend(status.load_errors.iter().map(|error| printable(error)));
         if let Some(active) = &status.active {
             lines.extend(active.agents.iter().map(AgentRow::line));
             if active.agents_truncated {

@@ -7,7 +7,9 @@ pub use advice::ADVICE;
 pub(crate) use advice::advice;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-pub use words::{counted, more_follow, name_list, printable, quotation, quoted, remark, section};
+pub use words::{
+    counted, more_follow, name_list, printable, printable_json, quotation, quoted, remark, section,
+};
 
 use crate::board::{Brief, Inbox};
 use crate::catalogue::ToolInfo;

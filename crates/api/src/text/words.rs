@@ -9,13 +9,34 @@ const QUOTED_CHARS: usize = 120;
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
-        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+        if is_hazard(c) {
             shown.extend(c.escape_default());
         } else {
             shown.push(c);
         }
     }
     shown
+}
+
+/// The same JSON value, with what [`printable`] escapes written as JSON's own escapes.
+pub fn printable_json(json: &str) -> String {
+    let escaped = |c: char| format!("\\u{:04x}", u32::from(c));
+    let mut shown = String::with_capacity(json.len());
+    for c in json.chars() {
+        match c {
+            // In JSON these can only stand between values.
+            '\n' | '\r' | '\t' => shown.push(' '),
+            // The marks of direction stay in prose, where right-to-left text needs them.
+            '\u{61c}' | '\u{200e}' | '\u{200f}' => shown += &escaped(c),
+            _ if is_hazard(c) => shown += &escaped(c),
+            _ => shown.push(c),
+        }
+    }
+    shown
+}
+
+fn is_hazard(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// Quotes the start of a user's text, for a message.

@@ -4,6 +4,7 @@ mod arguments;
 mod both_halves;
 mod catalogue;
 mod devices;
+mod json;
 mod keys;
 mod names;
 mod outcomes;

@@ -7,7 +7,7 @@
 mod find;
 mod list;
 mod scopes;
-mod words;
+pub(crate) mod words;
 mod write;
 
 use leasehold_api::board::limits::{MESSAGE_DAYS, RECORD_BYTES};
@@ -59,12 +59,17 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    pub fn of(number: u64) -> Option<Self> {
+    pub const ALL: [Self; 8] = {
         use Kind::*;
-        let all = [
+        [
             Notice, Contract, Decision, Note, Task, Message, Status, Escalation,
-        ];
-        all.into_iter().find(|kind| *kind as u64 == number / SPAN)
+        ]
+    };
+
+    pub fn of(number: u64) -> Option<Self> {
+        Self::ALL
+            .into_iter()
+            .find(|kind| *kind as u64 == number / SPAN)
     }
 
     pub fn number(self, serial: u64) -> u64 {
@@ -152,9 +157,9 @@ pub(crate) struct Columns {
     kind: Kind,
     pub id_key: String,
     at: Timestamp,
-    digest: String,
-    paths: String,
-    keys: String,
+    pub digest: String,
+    pub paths: String,
+    pub keys: String,
     body: String,
     words: Option<[String; 3]>,
 }

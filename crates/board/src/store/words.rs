@@ -89,7 +89,7 @@ pub(super) fn insert(sql: &dyn Sql, number: u64, texts: &[String; 3]) -> Result<
     )
 }
 
-pub(super) fn remove(sql: &dyn Sql, number: u64) -> Result<()> {
+pub(crate) fn remove(sql: &dyn Sql, number: u64) -> Result<()> {
     sql.execute(
         "DELETE FROM words WHERE rowid = CAST(? AS INTEGER)",
         &[number.into()],

@@ -24,9 +24,12 @@ pub enum Command {
     /// Create, rotate and revoke keys
     #[command(subcommand)]
     Key(KeyCommand),
-    /// List and delete projects
+    /// List, reset and delete projects
     #[command(subcommand)]
     Project(ProjectCommand),
+    /// Reset or delete what the server keeps of the tenant's devices
+    #[command(subcommand)]
+    Fleet(FleetCommand),
     /// Show calls by UTC day
     Usage,
 }
@@ -50,6 +53,14 @@ pub enum TenantCommand {
         #[arg(value_parser = word)]
         name: String,
     },
+}
+
+#[derive(Subcommand)]
+pub enum FleetCommand {
+    /// End every device's lease and call, even if the fleet cannot load; keeps the history
+    Reset,
+    /// Delete the devices' leases and history; relays report the devices again
+    Delete,
 }
 
 #[derive(Args)]
@@ -103,6 +114,11 @@ pub enum KeyCommand {
 pub enum ProjectCommand {
     /// Most recently active first
     List,
+    /// End every lease and wait, even if the project cannot load; keeps the history and the board
+    Reset {
+        #[arg(value_parser = names::project)]
+        name: String,
+    },
     /// Delete a project's leases and history
     Delete {
         #[arg(value_parser = names::project)]

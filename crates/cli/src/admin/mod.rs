@@ -5,11 +5,13 @@ mod login;
 mod prose;
 
 use leasehold_api::admin::{
-    AdminRoute, CreateKey, CreateTenant, DeleteProject, DeleteTenant, ListKeys, ListProjects,
-    ListTenants, NewTenant, RevokeKey, RotateKey, ShowTenant, TenantDeleted, UpdateTenant, Usage,
+    AdminRoute, CreateKey, CreateTenant, DeleteFleet, DeleteProject, DeleteTenant, ListKeys,
+    ListProjects, ListTenants, NewTenant, RevokeKey, RotateKey, ShowTenant, TenantDeleted,
+    UpdateTenant, Usage,
 };
 use leasehold_api::arguments::to_object;
-use leasehold_api::{Empty, Outcome, Status};
+use leasehold_api::wire::{Backup, FLEET};
+use leasehold_api::{Empty, Invalid, Outcome, Status};
 use leasehold_client::checkout::Checkouts;
 use leasehold_client::link::Http;
 use leasehold_client::server::{Address, Server};
@@ -18,11 +20,12 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub use self::arguments::Admin;
-use self::arguments::{Command, KeyCommand, ProjectCommand, TenantCommand};
+use self::arguments::{Command, FleetCommand, KeyCommand, ProjectCommand, TenantCommand};
 pub use self::login::{LoginOptions, dashboard, login, logout};
 use self::prose::Prose;
 pub use self::prose::role_name;
 use crate::arguments::integer;
+use crate::backup::Target;
 use crate::output::Output;
 use crate::storage::discard_if_damaged;
 
@@ -107,6 +110,8 @@ pub async fn run(settings: &Settings, admin: Admin, output: Output) -> Result<i3
         Command::Tenant(command) => tenant(&routes, command).await,
         Command::Key(command) => key(&routes, command).await,
         Command::Project(command) => project(settings, &routes, command).await,
+        Command::Fleet(FleetCommand::Reset) => reset(&routes, FLEET.to_owned()).await,
+        Command::Fleet(FleetCommand::Delete) => routes.ask::<DeleteFleet>("", &Empty {}).await,
         Command::Usage => routes.ask::<Usage>("", &Empty {}).await,
     }?;
     output.show(&answer.outcome, || answer.prose);
@@ -162,6 +167,7 @@ async fn project(
 ) -> Result<Answer, Outcome> {
     match command {
         ProjectCommand::List => routes.ask::<ListProjects>("", &Empty {}).await,
+        ProjectCommand::Reset { name } => reset(routes, name).await,
         ProjectCommand::Delete { name } => {
             let delete = async || routes.ask::<DeleteProject>(&name, &Empty {}).await;
             match delete().await {
@@ -175,4 +181,16 @@ async fn project(
             }
         }
     }
+}
+
+async fn reset(routes: &Routes<'_>, project: String) -> Result<Answer, Outcome> {
+    if routes.tenant.is_some() {
+        let problem = "does not apply to a reset; run it with an admin key of that tenant";
+        return Err(Invalid::new("--tenant", problem).into());
+    }
+    let target = Target::at(routes.address, project)?;
+    Ok(Answer {
+        outcome: target.send(Backup::Reset {}).await?,
+        prose: "Reset. Every lease and wait has ended.".to_owned(),
+    })
 }

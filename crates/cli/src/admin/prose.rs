@@ -1,8 +1,8 @@
 //! How the replies of the admin routes read in a shell.
 
 use leasehold_api::admin::{
-    IssuedKey, KeyList, KeyRow, ProjectDeleted, ProjectList, TenantAndKey, TenantCreated,
-    TenantDeleted, TenantDetails, TenantList, UsageByDay,
+    FleetDeleted, IssuedKey, KeyList, KeyRow, ProjectDeleted, ProjectList, TenantAndKey,
+    TenantCreated, TenantDeleted, TenantDetails, TenantList, UsageByDay,
 };
 use leasehold_api::key::Role;
 use leasehold_api::text::printable;
@@ -120,6 +120,12 @@ impl Prose for ProjectList {
 }
 
 impl Prose for ProjectDeleted {
+    fn prose(&self) -> String {
+        "Deleted.".to_owned()
+    }
+}
+
+impl Prose for FleetDeleted {
     fn prose(&self) -> String {
         "Deleted.".to_owned()
     }

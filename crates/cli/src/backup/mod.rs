@@ -1,18 +1,21 @@
 //! `leasehold export` and `import`. The file has a JSON line for its header, each row and its end,
-//! so that neither side holds a project in memory and a file that was cut short is noticed.
+//! so that neither side holds a project in memory. Its end has a checksum of all the lines before.
 
+mod check;
 mod read;
 mod write;
 
 use std::path::PathBuf;
 
 use clap::Args;
-use leasehold_api::wire::{Backup, ClientFrame, ServerFrame};
-use leasehold_api::{Invalid, Outcome, names};
+use leasehold_api::text::printable;
+use leasehold_api::wire::{Backup, ClientFrame, FLEET, ServerFrame};
+use leasehold_api::{Invalid, Outcome, key, names};
 use leasehold_client::link::{Fault, Http, encode};
-use leasehold_client::server::unavailable;
+use leasehold_client::server::{Address, unavailable};
 use leasehold_client::settings::Settings;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use crate::admin::admin_address;
 use crate::board::{markdown, tirith};
@@ -26,11 +29,15 @@ const LAYOUT: u64 = 1;
 struct Header {
     #[serde(rename = "leasehold_export")]
     layout: u64,
-    /// The version of the server's storage, which the rows follow.
+    /// The format of the rows.
     format: u64,
+    /// It is empty for a fleet.
     project: Option<String>,
     #[serde(default, rename = "move")]
     moving: bool,
+    /// The end has a checksum. A file of release 0.1 has none.
+    #[serde(default, rename = "checksum")]
+    has_checksum: bool,
 }
 
 /// The last line of the file.
@@ -38,6 +45,22 @@ struct Header {
 struct End {
     #[serde(rename = "end")]
     rows: u64,
+    sha256: Option<String>,
+}
+
+/// It is taken over each line as compact JSON, so line ends and spacing do not count.
+#[derive(Default)]
+struct Checksum(Sha256);
+
+impl Checksum {
+    fn add(&mut self, line: &str) {
+        self.0.update(line);
+        self.0.update("\n");
+    }
+
+    fn finish(self) -> String {
+        key::hex(&self.0.finalize())
+    }
 }
 
 #[derive(Args)]
@@ -48,6 +71,9 @@ pub struct ExportOptions {
     /// [default: this checkout's]
     #[arg(long)]
     project: Option<String>,
+    /// The history of the tenant's devices, in place of a project
+    #[arg(long, conflicts_with_all = ["project", "moving", "thaw", "markdown"])]
+    fleet: bool,
     /// Freeze the project first; it then answers no call
     #[arg(long = "move")]
     moving: bool,
@@ -79,7 +105,11 @@ pub async fn export(
     if options.markdown {
         return markdown::export(settings, project, options.file, output).await;
     }
-    let target = Target::new(&settings, project).await?;
+    let target = if options.fleet {
+        Target::fleet(&settings).await?
+    } else {
+        Target::new(&settings, project).await?
+    };
     if let Some(file) = &options.file {
         return write::export(&target, file, options.moving, output).await;
     }
@@ -110,7 +140,7 @@ pub async fn import(
     read::import(&settings, project, &file, output).await
 }
 
-/// The project that is exported or imported, reached with the admin's key.
+/// The project or fleet that is exported, imported or reset, reached with the admin's key.
 pub struct Target {
     http: Http,
     pub project: String,
@@ -120,10 +150,28 @@ impl Target {
     pub async fn new(settings: &Settings, project: Option<&str>) -> Result<Self, Outcome> {
         let (address, here) = admin_address(settings).await?;
         let project = project.map_or(Ok(here), names::project)?;
+        Self::at(&address, project)
+    }
+
+    pub async fn fleet(settings: &Settings) -> Result<Self, Outcome> {
+        let (address, _) = admin_address(settings).await?;
+        Self::at(&address, FLEET.to_owned())
+    }
+
+    /// `project` is in its stored form.
+    pub fn at(address: &Address, project: String) -> Result<Self, Outcome> {
         Ok(Self {
-            http: Http::new(&address, &project, None).map_err(Fault::into_outcome)?,
+            http: Http::new(address, &project, None).map_err(Fault::into_outcome)?,
             project,
         })
+    }
+
+    /// As prose names it.
+    fn name(&self) -> String {
+        match self.project.as_str() {
+            FLEET => "the fleet".to_owned(),
+            project => printable(project),
+        }
     }
 
     /// A step that the server refuses is an error.
@@ -132,6 +180,9 @@ impl Target {
         match self.http.post(&frame).await.map_err(Fault::into_outcome)? {
             ServerFrame::Result { result, .. } if result.is_ok() => Ok(result),
             ServerFrame::Result { result, .. } => Err(result),
+            ServerFrame::Retry { message } => Err(unavailable(format!(
+                "the server could not take that step ({message}); run the command again"
+            ))),
             _ => Err(unavailable(
                 "the server could not store that step; run the command again",
             )),

@@ -3,20 +3,17 @@
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use leasehold_api::text::{counted, printable};
+use leasehold_api::text::counted;
 use leasehold_api::wire::{Backup, BackupRow, ExportPage};
 use leasehold_api::{Invalid, Outcome};
 use serde::Serialize;
-use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use super::{End, Header, LAYOUT, Target};
+use super::{Checksum, End, Header, LAYOUT, Target};
 use crate::output::Output;
 
 /// A row's key lies within this many of its first cells.
-const KEY_CELLS: usize = 3;
-/// Longer text is no part of a key.
-const KEY_BYTES: usize = 1_024;
+const KEY_CELLS: usize = 4;
 
 #[derive(Serialize)]
 struct Exported<'a> {
@@ -54,7 +51,7 @@ pub async fn export(
     };
     output.success(&exported, || {
         let rows = counted(rows, "row");
-        let project = printable(&target.project);
+        let project = target.name();
         let mut prose = format!("Exported {rows} of {project} to {}.", file.display());
         if moving {
             prose += " The project here is frozen; import the file on its new server.";
@@ -73,19 +70,21 @@ async fn write_project(
     if moving {
         target.send(Backup::Freeze {}).await?;
     }
-    let page_after = async |after| {
+    let page_after = async |after, resume| {
         let step = Backup::Export {
             live: moving,
             after,
+            resume,
         };
         target.send(step).await?.reply::<ExportPage>()
     };
-    let mut page = page_after(None).await?;
+    let mut page = page_after(None, Some(String::new())).await?;
     lines.write(&Header {
         layout: LAYOUT,
         format: page.format,
         project: Some(target.project.clone()),
         moving,
+        has_checksum: true,
     })?;
     let mut rows = 0;
     while let Some(last) = page.rows.last() {
@@ -93,26 +92,25 @@ async fn write_project(
             lines.write(row)?;
             rows += 1;
         }
-        page = page_after(Some(key_of(last))).await?;
+        page = page_after(Some(key_of(last)), page.next).await?;
     }
-    lines.write(&End { rows })?;
+    let sha256 = Some(std::mem::take(&mut lines.checksum).finish());
+    lines.write(&End { rows, sha256 })?;
     lines.finish()?;
     Ok(rows)
 }
 
-/// As much of a row as the server needs to find its place.
+/// As much of a row as a server of release 0.1 needs to find its place. The last cell is no key.
 fn key_of((table, cells): &BackupRow) -> BackupRow {
-    let key = cells.iter().take(KEY_CELLS).map(|cell| match cell {
-        Value::String(text) if text.len() > KEY_BYTES => Value::Null,
-        _ => cell.clone(),
-    });
-    (table.clone(), key.collect())
+    let length = cells.len().saturating_sub(1).min(KEY_CELLS);
+    (table.clone(), cells[..length].to_vec())
 }
 
 /// Writes JSON lines, and names the file when that fails.
 struct Lines<'a, W: Write> {
     writer: BufWriter<W>,
     file: &'a Path,
+    checksum: Checksum,
 }
 
 impl<'a, W: Write> Lines<'a, W> {
@@ -120,13 +118,15 @@ impl<'a, W: Write> Lines<'a, W> {
         Self {
             writer: BufWriter::new(writer),
             file,
+            checksum: Checksum::default(),
         }
     }
 
     fn write(&mut self, line: &impl Serialize) -> Result<(), Invalid> {
         let failed = |error| unwritable(self.file, error);
-        serde_json::to_writer(&mut self.writer, line).map_err(|error| failed(error.into()))?;
-        writeln!(self.writer).map_err(failed)
+        let line = serde_json::to_string(line).map_err(|error| failed(error.into()))?;
+        self.checksum.add(&line);
+        writeln!(self.writer, "{line}").map_err(failed)
     }
 
     fn finish(mut self) -> Result<(), Invalid> {

@@ -9,7 +9,7 @@ use leasehold_api::catalogue::CommonArgs;
 use leasehold_api::leases::{Claim, ClaimArgs, Granted};
 use leasehold_api::text::printable;
 use leasehold_api::wire::Backup;
-use leasehold_api::{Invalid, Outcome, limits, time};
+use leasehold_api::{Invalid, Outcome, json, limits, time};
 use leasehold_client::settings::Settings;
 use leasehold_client::{Client, Control};
 use leasehold_protect::tracker;
@@ -33,8 +33,6 @@ const PARTS: [&str; 6] = [
     "decisions.jsonl",
 ];
 const SENT_AT_ONCE: usize = 100;
-/// Levels of JSON that still fit a frame.
-const DEPTH_MAX: usize = 100;
 
 /// For each kind, how many records met each fate.
 type Counts = BTreeMap<&'static str, BTreeMap<&'static str, u64>>;
@@ -118,7 +116,7 @@ async fn send(
         while let Some((size, place, record)) = records
             .next_if(|(size, ..)| page.len() < SENT_AT_ONCE && (bytes == 0 || bytes + size <= room))
         {
-            if size > room || leasehold_api::board::depth(&record) > DEPTH_MAX {
+            if size > room || json::depth(&record) > json::ARGUMENT.depth {
                 folder.note(
                     &place.file,
                     place.line,

@@ -4,6 +4,7 @@ mod http;
 mod patience;
 mod presence;
 pub mod socket;
+mod suspects;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};

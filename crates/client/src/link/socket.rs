@@ -14,6 +14,7 @@ use tokio_tungstenite::tungstenite::{Error, Message};
 use tokio_tungstenite::{MaybeTlsStream, WebSocketStream};
 use tokio_util::sync::CancellationToken;
 
+use super::suspects::Suspects;
 use super::{CONNECT_LIMIT, Fault};
 use crate::server::{Address, unavailable};
 
@@ -92,8 +93,7 @@ impl Stream {
                 message = self.socket.next() => {
                     self.silent_beats = 0;
                     self.pinged_at = None;
-                    // A pong, or a frame that only a later version knows, is passed over.
-                    if let Ok(frame) = serde_json::from_slice(&message?.ok()?.into_data()) {
+                    if let Some(frame) = ServerFrame::read(&message?.ok()?.into_data()) {
                         return Some(frame);
                     }
                 }
@@ -230,6 +230,7 @@ async fn pump(
 ) -> Option<()> {
     let mut calls: HashMap<u64, mpsc::UnboundedSender<ServerFrame>> = HashMap::new();
     let mut new_calls = Vec::new();
+    let mut suspects = Suspects::default();
     let mut notices = VecDeque::new();
     loop {
         tokio::select! {
@@ -239,6 +240,7 @@ async fn pump(
                     Outgoing::Call { id, answers, is_new } => {
                         new_calls.retain(|id| calls.contains_key(id));
                         new_calls.extend(is_new.then_some(id));
+                        suspects.sent(id);
                         calls.insert(id, answers);
                     }
                     Outgoing::Notice(taken) => notices.push_back(taken),
@@ -247,14 +249,21 @@ async fn pump(
             }
             frame = stream.next(!calls.is_empty()) => {
                 let frame = frame?;
+                // A call that an older server may not know needs no search.
+                if matches!(frame, ServerFrame::Error { .. })
+                    && let Some((id, answers)) = new_calls.iter().find_map(|id| calls.remove_entry(id))
+                {
+                    suspects.clear(id);
+                    let _ = answers.send(frame);
+                    continue;
+                }
+                for (id, error) in suspects.hear(&frame) {
+                    calls.remove(&id).map(|answers| answers.send(error));
+                }
                 let recipients: Vec<_> = match &frame {
                     ServerFrame::Result { id, .. } => calls.remove(id).into_iter().collect(),
                     ServerFrame::Queued { id, .. } => calls.get(id).cloned().into_iter().collect(),
-                    // The error names no call, and a claim that waits here must not fail with it.
-                    ServerFrame::Error { .. } if new_calls.iter().any(|id| calls.contains_key(id)) => {
-                        new_calls.iter().find_map(|id| calls.remove(id)).into_iter().collect()
-                    }
-                    ServerFrame::Retry { .. } | ServerFrame::Error { .. } => {
+                    ServerFrame::Retry { .. } => {
                         notices.clear();
                         calls.drain().map(|(_, answers)| answers).collect()
                     }
@@ -266,7 +275,8 @@ async fn pump(
                         changes.send_replace(());
                         continue;
                     }
-                    ServerFrame::Event(_)
+                    ServerFrame::Error { .. }
+                    | ServerFrame::Event(_)
                     | ServerFrame::BoardChanged {}
                     | ServerFrame::BranchesChanged {}
                     | ServerFrame::Relay(_) => continue,

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use leasehold_api::devices::{Failure, code, limits};
+use leasehold_api::json;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{sleep, timeout};
@@ -59,7 +60,7 @@ async fn converse(hub: &Hub, stream: TcpStream, stranger: OwnedSemaphorePermit) 
             continue;
         }
         let mut answer = pin!(async {
-            let work = serde_json::from_slice(&request)
+            let work = json::read(&request, json::CALL)
                 .map_err(|_| Failure::new(code::BAD_ARG, "the relay cannot read this call"))?;
             enforcer.work(Some(fence), work, super::IMAGE_BYTES).await
         });

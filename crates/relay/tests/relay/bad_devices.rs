@@ -27,8 +27,18 @@ async fn held(on: impl Fn() -> Act + Send + Sync + 'static) -> (Mock, Fleet) {
 
 #[tokio::test]
 async fn a_command_without_a_reply_is_unknown_and_is_not_sent_again() {
-    let cases: [(fn() -> _, _); 4] = [
+    let cases: [(fn() -> _, _); 5] = [
         (|| Act::Close, "closed"),
+        (
+            || {
+                Act::Raw(format!(
+                    "{{\"x\":{}{}}}\n",
+                    "[".repeat(122),
+                    "]".repeat(122)
+                ))
+            },
+            "100 levels",
+        ),
         (|| Act::Raw("<html>\n".into()), "not a JSON object"),
         (|| Act::Raw("x".repeat(3 << 20)), "over 1 MiB"),
         (

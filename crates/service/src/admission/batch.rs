@@ -191,7 +191,7 @@ impl Batcher {
         if would_fill {
             return None;
         }
-        let Ok(frame) = serde_json::from_str(message) else {
+        let Ok(frame) = ClientFrame::read(message.as_bytes()) else {
             return None;
         };
         let input = Input::Frame { line, frame };

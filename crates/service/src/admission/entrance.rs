@@ -1,10 +1,10 @@
 //! How requests and sockets enter an object: which may open, how their frames are read, and how
 //! an answer becomes an HTTP response.
 
+use leasehold_api::devices::uplink::FromRelay;
 use leasehold_api::key::{Identity, Role};
-use leasehold_api::text::quoted;
 use leasehold_api::wire::{Call, ClientFrame, ServerFrame};
-use leasehold_api::{Invalid, Status, VERSION, arguments, devices, limits};
+use leasehold_api::{Invalid, Status, arguments, devices, limits};
 use serde::{Deserialize, Serialize};
 
 use super::http::Response;
@@ -75,17 +75,16 @@ pub fn read_message(role: Role, message: &[u8]) -> Result<ClientFrame, Invalid> 
     if message.len() > bytes_max {
         return Err(arguments::too_large());
     }
-    read_frame(message)
+    read_frame(message).or_else(|invalid| match role {
+        Role::Relay => FromRelay::salvage(message)
+            .map(ClientFrame::Relay)
+            .ok_or(invalid),
+        _ => Err(invalid),
+    })
 }
 
 pub fn read_frame(json: &[u8]) -> Result<ClientFrame, Invalid> {
-    serde_json::from_slice(json).map_err(|error| {
-        let cause = quoted(&error.to_string());
-        Invalid::new(
-            "frame",
-            format!("is not one that Leasehold {VERSION} reads ({cause}); upgrade the older side"),
-        )
-    })
+    ClientFrame::read(json)
 }
 
 /// Reads a call on a tool's own route. `request_id` is its `Idempotency-Key` header.

@@ -207,7 +207,7 @@ impl Gate {
             }
             // Without this refusal, a mistyped project name would give an empty backup.
             ClientFrame::Backup {
-                step: Backup::Export { .. } | Backup::Freeze {},
+                step: Backup::Export { .. } | Backup::Freeze {} | Backup::Reset {},
                 ..
             } if !self.exists && caller.role.allows(Effect::Admin) => {
                 let message = "This project has no data. `leasehold admin project list` shows \

@@ -1,23 +1,27 @@
-//! Export and import of a project, a page of rows at a time.
+//! Export and import of a project, a page of rows at a time, and the repair of one that is damaged.
 //!
 //! A frozen project answers nothing else and lets no time pass, so its pages fit together.
 
+mod export;
+mod import;
+pub(crate) mod repair;
+mod rescue;
+mod scan;
 mod tables;
 
-use leasehold_api::key::Role;
-use leasehold_api::wire::{Backup, BackupRow, ExportPage, Imported};
+use leasehold_api::key::{Identity, Role};
+use leasehold_api::wire::{Backup, FLEET, Imported};
 use leasehold_api::{Invalid, Outcome, Status};
 use leasehold_core::Engine;
 
+pub(crate) use self::rescue::Rescue;
+use self::tables::FORMAT;
 use crate::Result;
 use crate::features::AllFeatures;
 use crate::kernel::{Ending, Feature, Turn, Which, connections, parked};
 use crate::sql::Sql;
 use crate::store::history::History;
 use crate::store::live;
-
-/// Backups keep the rows of storage format 1, so they can be moved to a server of any version.
-const FORMAT: u64 = 1;
 
 /// Why a project answers no calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,11 +74,12 @@ impl Backups {
         &mut self,
         turn: &mut Turn<'_>,
         features: &mut AllFeatures,
-        role: Role,
+        caller: &Identity,
         step: Backup,
     ) -> Result<Outcome> {
-        if role != Role::Admin || turn.is_fleet() {
-            let message = "Export and import need an admin key, and a project.";
+        if !may_back_up(caller, turn.project) {
+            let message =
+                "Export, import and reset need an admin key; for the fleet, one for all projects.";
             return Ok(Outcome::failure(Status::Denied, message));
         }
         let is_importing = self.freeze == Some(Freeze::Importing);
@@ -82,10 +87,13 @@ impl Backups {
             Backup::Export { .. } | Backup::Freeze {} | Backup::Thaw {} if is_importing => {
                 Ok(Freeze::Importing.refusal())
             }
-            Backup::Rows(_) | Backup::Finish {} if !is_importing => Ok(Outcome::failure(
-                Status::Conflict,
-                "No import is under way.",
+            Backup::Freeze {} | Backup::Adopt(_) if turn.is_fleet() => Ok(Outcome::failure(
+                Status::Denied,
+                "Only a project can be moved, or given a board.",
             )),
+            Backup::Rows(_) | Backup::Piece { .. } | Backup::Finish {} if !is_importing => Ok(
+                Outcome::failure(Status::Conflict, "No import is under way."),
+            ),
             Backup::Freeze {} => {
                 self.freeze(turn, features, Freeze::Moved)?;
                 Ok(Outcome::ok())
@@ -94,12 +102,23 @@ impl Backups {
                 self.thaw(turn, features)?;
                 Ok(Outcome::ok())
             }
-            Backup::Export { live, after } => Ok(Outcome::of(&ExportPage {
-                format: FORMAT,
-                rows: tables::page(turn.writes, live && self.is_frozen(), after.as_ref())?,
-            })),
+            Backup::Export {
+                live,
+                after,
+                resume,
+            } => export::page(
+                turn.writes,
+                live && self.is_frozen(),
+                after.as_ref(),
+                resume.as_deref(),
+            ),
+            // A batch with a reset goes to `Rescue` instead.
+            Backup::Reset {} => Ok(Outcome::failure(Status::Unavailable, "Reset it again.")),
             Backup::Begin { format } => self.begin_import(turn, features, format),
-            Backup::Rows(rows) => import(turn, features, &rows),
+            Backup::Rows(rows) => import::rows(turn, &mut features.board, &rows),
+            Backup::Piece { index, count, text } => {
+                import::piece(turn, &mut features.board, index, count, &text)
+            }
             Backup::Finish {} => self.finish_import(turn, features),
             Backup::Adopt(records) => match self.refusal() {
                 Some(refusal) => Ok(refusal),
@@ -148,7 +167,7 @@ impl Backups {
             return Ok(Outcome::failure(Status::Conflict, message));
         }
         self.freeze(turn, features, Freeze::Importing)?;
-        tables::clear(turn.sql)?;
+        import::clear(turn.sql)?;
         features.board.clear(turn)?;
         features.branches.clear(turn.sql)?;
         Ok(Outcome::ok())
@@ -164,6 +183,7 @@ impl Backups {
             let problem = format!("do not make a project ({error}); the file is damaged");
             return Ok(Invalid::new("rows", problem).into());
         }
+        import::drop_pieces(turn.sql)?;
         features.board.end_batch(turn)?;
         turn.reload()?;
         *features = AllFeatures::load(turn.sql, turn.now, turn.last_seq())?;
@@ -175,12 +195,7 @@ impl Backups {
     }
 }
 
-fn import(turn: &Turn<'_>, features: &mut AllFeatures, rows: &[BackupRow]) -> Result<Outcome> {
-    for row in rows {
-        if !tables::insert(turn, &mut features.board, row)? {
-            let problem = "hold one that no export wrote; the file is damaged";
-            return Ok(Invalid::new("rows", problem).into());
-        }
-    }
-    Ok(Outcome::ok())
+/// A key that is limited to some projects can use the tenant's devices, but not manage them.
+fn may_back_up(caller: &Identity, project: &str) -> bool {
+    caller.role == Role::Admin && (project != FLEET || caller.projects.is_empty())
 }

@@ -16,6 +16,7 @@ use leasehold_core::{Event, EventKind, LeaseId, Party, Resource, Timestamp, Wait
 use refusals::Refusals;
 use serde_json::Value;
 use settle::Round;
+pub(crate) use waits::Wait;
 use waits::Waits;
 
 use crate::Result;

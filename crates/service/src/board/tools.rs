@@ -17,6 +17,7 @@ use leasehold_board::{Attempt, Board, Stop, guide, to_outcome};
 use super::BoardFeature;
 use super::waits::Awaited;
 use crate::kernel::{Call, Caller, Failure, Turn};
+use crate::store::set_aside;
 use crate::{Result, leases};
 
 impl From<Stop> for Failure {
@@ -163,7 +164,10 @@ impl BoardFeature {
             .map(|(agent, count)| (agent.into(), count))
             .collect();
         let verbose = args.verbose.unwrap_or(false);
-        Ok(leases::status(turn, verbose, tasks, board.counts()?))
+        Ok(StatusReply {
+            load_errors: set_aside::report(turn.sql, turn.now)?,
+            ..leases::status(turn, verbose, tasks, board.counts()?)
+        })
     }
 }
 

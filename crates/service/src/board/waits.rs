@@ -22,7 +22,7 @@ pub(super) const WOKEN_BY_MAIL: &str =
 
 /// A row of `board_waits`. Its field names are stored.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Wait {
+pub(crate) struct Wait {
     /// `None` for a caller with no name, which never waits.
     pub party: Option<Party>,
     pub route: Route,
@@ -39,7 +39,7 @@ pub(super) struct Wait {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Awaited {
+pub(crate) enum Awaited {
     Pull(PullInput),
     ListMessages(MessageFilter),
     ReadMessages(ReadInput),

@@ -19,7 +19,7 @@ const RELAY_KEPT_MS: u64 = 7 * 24 * 60 * 60 * 1_000;
 const SUMMARY_BYTES: usize = 6 * 1024;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Relay {
+pub(crate) struct Relay {
     pub id: String,
     /// It is new at each start of the relay.
     pub boot: String,

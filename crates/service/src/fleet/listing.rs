@@ -9,6 +9,7 @@ use super::directory::{Relay, Sighting};
 use super::folded_id;
 use super::view::{self, View};
 use crate::Result;
+use crate::store::set_aside;
 
 const PAGE_ROWS: usize = 100;
 
@@ -33,10 +34,10 @@ pub(super) fn page(view: View<'_>, party: &Party, filter: &DeviceFilter) -> Resu
         connected: relay.is_connected(),
     });
     let relays = cut_aside(view.directory.relays().count(), relays);
-    let mut note = None;
+    let mut notes = set_aside::report(view.turn.sql, view.turn.now)?;
     if !view.directory.relays().any(Relay::is_connected) {
         let advice = "No relay is connected. Start `leasehold relay` on the devices' network.";
-        note = Some(advice.to_owned());
+        notes.push(advice.to_owned());
     }
     Ok(DevicePage {
         ok: true,
@@ -47,7 +48,7 @@ pub(super) fn page(view: View<'_>, party: &Party, filter: &DeviceFilter) -> Resu
         untrusted: DevicePage::UNTRUSTED.to_owned(),
         relays: relays.rows,
         relays_more: relays.more,
-        note,
+        note: (!notes.is_empty()).then(|| notes.join(" ")),
     })
 }
 

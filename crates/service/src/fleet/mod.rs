@@ -24,6 +24,7 @@ mod view;
 mod work;
 
 use directory::Directory;
+pub(crate) use directory::Relay;
 use holds::Holds;
 use jobs::Jobs;
 use leasehold_api::Tool;
@@ -34,7 +35,8 @@ use leasehold_api::devices::{
 use leasehold_api::key::Role;
 use leasehold_api::wire::ServerFrame;
 use leasehold_core::{Event, EventKind, Party, Reply, Resource, Text, Timestamp, Waiter};
-use records::{Job, Stage};
+use records::Stage;
+pub(crate) use records::{Hold, Job};
 use view::View;
 
 use crate::Result;

@@ -20,7 +20,7 @@ pub(super) fn all<T: DeserializeOwned>(sql: &dyn Sql, statement: &'static str) -
 
 /// A device's lease as its relay knows it. It exists exactly as long as the engine's lease.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Hold {
+pub(crate) struct Hold {
     pub device: String,
     pub relay: String,
     pub fence: u64,
@@ -35,7 +35,7 @@ pub(super) struct Hold {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum HoldState {
+pub(crate) enum HoldState {
     /// The device has not agreed yet.
     Reserved,
     Active,
@@ -51,7 +51,7 @@ impl Hold {
 
 /// A call that is waiting for the queue or for a relay.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Job {
+pub(crate) struct Job {
     pub id: u64,
     pub party: Party,
     /// False for a caller that gave no name, and so gets no news.
@@ -71,7 +71,7 @@ pub(super) struct Job {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Goal {
+pub(crate) enum Goal {
     Occupy {
         wanted: Wanted,
         ttl_secs: u64,
@@ -84,7 +84,7 @@ pub(super) enum Goal {
 
 /// Work that has been checked against what its device declares.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct DeviceWork {
+pub(crate) struct DeviceWork {
     pub device: String,
     pub work: Work,
     pub coerced: Vec<Coercion>,
@@ -94,7 +94,7 @@ pub(super) struct DeviceWork {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Stage {
+pub(crate) enum Stage {
     /// The job is to be started, or is held up for a moment by a lease that is starting or ending.
     Ready,
     /// It waits for an outsider to let go, and asks again at its deadline.
@@ -107,10 +107,12 @@ pub(super) enum Stage {
     Working,
     /// The devices, each with the fence that is ending.
     Releasing(Vec<(String, u64)>),
+    /// Its row could not be read, so what it has done is not known.
+    Lost,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Reservation {
+pub(crate) struct Reservation {
     pub devices: Vec<String>,
     /// Those of the devices that the party did not hold before.
     pub fresh: Vec<String>,
@@ -120,7 +122,7 @@ pub(super) struct Reservation {
 
 /// An ask that has been sent to a relay.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Asked {
+pub(crate) struct Asked {
     pub id: u64,
     pub relay: String,
     /// The relay's boot when it was asked.
@@ -137,6 +139,33 @@ impl Asked {
 }
 
 impl Job {
+    /// Takes the place of a job that cannot be read, so that its caller gets an outcome, and a
+    /// command that may have run is not sent again.
+    pub fn lost(body: &str) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct Caller {
+            id: u64,
+            party: Party,
+            named: bool,
+            route: Route,
+        }
+
+        let caller: Caller = serde_json::from_str(body).ok()?;
+        Some(Self {
+            id: caller.id,
+            party: caller.party,
+            named: caller.named,
+            route: caller.route,
+            goal: Goal::Refresh,
+            stage: Stage::Lost,
+            deadline: 0,
+            asks: Vec::new(),
+            tried: Vec::new(),
+            restarts: 0,
+            notes: Vec::new(),
+        })
+    }
+
     pub fn wants_any_of_a_kind(&self) -> bool {
         let Goal::Occupy { wanted, .. } = &self.goal else {
             return false;

@@ -2,7 +2,7 @@
 
 use leasehold_api::Outcome;
 use leasehold_api::devices::uplink::{Ask, ToRelay};
-use leasehold_api::devices::{Failure, Tickets, limits, results};
+use leasehold_api::devices::{Failure, Tickets, code, limits, results};
 use leasehold_core::WaiterId;
 use serde::Serialize;
 
@@ -130,6 +130,10 @@ impl JobRun<'_, '_> {
                 Goal::Work(work) => self.end_work(work),
                 _ => self.end_refresh(),
             },
+            Stage::Lost => {
+                let problem = "the server could not read back what it had stored of the call";
+                Ok(Failure::new(code::UNKNOWN_OUTCOME, problem).into())
+            }
             Stage::Releasing(ending) => Ok(self.end_release(&ending)),
             _ => Ok(Progress::Unchanged),
         }

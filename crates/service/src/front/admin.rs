@@ -78,6 +78,20 @@ impl Call {
             named_tenant,
         }
     }
+
+    /// If such a call fails, it is answered with [`unfinished_deletion`].
+    pub fn is_deletion(&self) -> bool {
+        use Operation::{DeleteFleet, DeleteProject, DeleteTenant};
+        matches!(
+            self.route.operation,
+            DeleteFleet | DeleteProject | DeleteTenant
+        )
+    }
+}
+
+pub fn unfinished_deletion() -> Response {
+    let message = "The deletion did not finish, and what is left is still listed. Run it again.";
+    Response::refusal(503, Status::Unavailable, message)
 }
 
 pub async fn serve(objects: &impl Objects, call: Call, body: &[u8]) -> Result<Served, Unreachable> {
@@ -96,8 +110,9 @@ pub async fn serve(objects: &impl Objects, call: Call, body: &[u8]) -> Result<Se
     let operation = call.route.operation;
     let mut caller = call.caller.identity;
     caller.tenant.clone_from(&tenant);
-    // The code's token would stand for a key that this tenant does not know, and so be refused.
-    if operation == Operation::CreateCode && caller.nonce.is_none() && tenant != DEFAULT_TENANT {
+    // A code or a ticket would stand for a key that this tenant does not know, and so be refused.
+    let signs_in = matches!(operation, Operation::CreateCode | Operation::CreateTicket);
+    if signs_in && caller.nonce.is_none() && tenant != DEFAULT_TENANT {
         let message = "A tenant's dashboard needs one of that tenant's keys.";
         return Ok(refused(Outcome::failure(Status::Denied, message)));
     }
@@ -123,9 +138,15 @@ pub async fn serve(objects: &impl Objects, call: Call, body: &[u8]) -> Result<Se
             erase_projects(objects, &tenant, vec![project]).await?;
             decided
         }
+        Operation::DeleteFleet => {
+            objects.erase_project(&tenant, FLEET).await?;
+            decided
+        }
         _ => decided,
     };
-    let audit = (call.route.method != "GET").then(|| Audit {
+    // A dashboard takes a ticket for each socket, which is no change.
+    let is_change = call.route.method != "GET" && operation != Operation::CreateTicket;
+    let audit = is_change.then(|| Audit {
         operation,
         tenant,
         by,

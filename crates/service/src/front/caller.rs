@@ -39,12 +39,18 @@ fn bearer_key(request: &dyn Request) -> Option<String> {
     Some(key.trim().to_owned())
 }
 
-/// A browser cannot set a socket's headers, so the dashboard offers its token as a subprotocol.
+/// A program may offer its key as a subprotocol. That header can reach a log, so the dashboard
+/// offers a ticket.
 fn subprotocol_key(request: &dyn Request) -> Option<String> {
+    subprotocol(request, "bearer.")
+}
+
+/// What follows `prefix` in one of the subprotocols that a socket offers.
+pub(super) fn subprotocol(request: &dyn Request, prefix: &str) -> Option<String> {
     let offered = request.header("sec-websocket-protocol")?;
     let mut protocols = offered.split(',');
-    let key = protocols.find_map(|protocol| protocol.trim().strip_prefix("bearer."))?;
-    Some(key.to_owned())
+    let rest = protocols.find_map(|protocol| protocol.trim().strip_prefix(prefix))?;
+    Some(rest.to_owned())
 }
 
 pub(super) fn unknown_key() -> Response {

@@ -64,8 +64,8 @@ pub async fn serve(
         Err(refusal) => return Ok(Served::Respond(refusal)),
     };
     let envelope = &exchange.envelope;
-    match serde_json::from_slice(body) {
-        Err(_) => Ok(Served::Respond(Response::json(400, &mcp::unreadable()))),
+    match mcp::read(body) {
+        Err(error) => Ok(Served::Respond(Response::json(400, &error))),
         Ok(Value::Array(batch))
             if envelope.allows_batches() && (1..=mcp::BATCH_MAX).contains(&batch.len()) =>
         {

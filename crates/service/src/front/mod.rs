@@ -9,6 +9,7 @@ mod locations;
 pub mod mcp;
 mod objects;
 mod projects;
+mod tickets;
 
 use leasehold_api::admin::{Health, ROUTES, SESSIONS_PATH};
 use leasehold_api::key::SECRET_BYTES_MIN;
@@ -20,6 +21,7 @@ pub use self::caller::Caller;
 pub use self::locations::Locations;
 pub use self::objects::{Objects, Unreachable, ask_location, ask_project_list, ask_verdict};
 pub use self::projects::Forward;
+pub use self::tickets::TicketedSocket;
 use crate::admission::http::Response;
 
 /// The variable that holds the root secret.
@@ -44,6 +46,8 @@ pub enum Action {
     Respond(Response),
     /// Hand it to a project or a fleet, and pass the response on.
     Forward(Forward),
+    /// Continue with [`TicketedSocket::redeem`].
+    Redeem(TicketedSocket),
     /// Continue with [`admin::serve`].
     Admin(admin::Call),
     /// Continue with [`admin::sign_in`].
@@ -84,7 +88,10 @@ pub fn route(request: &dyn Request, secret: &str, now: Timestamp) -> Action {
                 return route_admin(request, identify);
             };
             let Some(caller) = identify() else {
-                return Action::Respond(caller::unknown_key());
+                return match TicketedSocket::of(request, secret, &project) {
+                    Some(socket) if endpoint == Endpoint::Socket => Action::Redeem(socket),
+                    _ => Action::Respond(caller::unknown_key()),
+                };
             };
             match projects::route(request, caller.identity, &project, endpoint) {
                 Ok(forward) => Action::Forward(forward),

@@ -86,6 +86,27 @@ impl Entry {
         }
     }
 
+    /// Takes the place of an entry that cannot be read, since the newest one carries the fence
+    /// counter. Fences follow the clock, at a thousand a millisecond.
+    pub fn lost(now: Timestamp) -> Self {
+        Self {
+            seq: 0,
+            at: 0,
+            last_fence: (now + 1) * 1_000,
+            event: "unreadable".into(),
+            agent: "leasehold".into(),
+            resources: Vec::new(),
+            size: 0,
+            mode: Mode::default(),
+            reason: "This entry could not be read, and was set aside.".into(),
+            lease: None,
+            by: None,
+            why: None,
+            waited_ms: None,
+            who: Who::default(),
+        }
+    }
+
     pub fn gives_lease(&self) -> bool {
         matches!(&*self.event, "granted" | "transferred")
     }

@@ -28,9 +28,9 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    const ALL: [Self; 4] = [Self::Lease, Self::Seat, Self::History, Self::Request];
+    pub(super) const ALL: [Self; 4] = [Self::Lease, Self::Seat, Self::History, Self::Request];
 
-    fn letter(self) -> char {
+    pub(super) fn letter(self) -> char {
         char::from(self as u8)
     }
 }

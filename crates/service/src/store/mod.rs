@@ -9,6 +9,8 @@ pub(crate) mod journal;
 pub(crate) mod live;
 mod packed;
 pub(crate) mod requests;
+pub(crate) mod salvage;
+pub(crate) mod set_aside;
 pub(crate) mod writes;
 
 use crate::sql::Sql;
@@ -81,6 +83,11 @@ pub(crate) fn migrate_to(sql: &dyn Sql, migrations: &[&[&'static str]]) -> Resul
         sql.execute("INSERT INTO format VALUES (?)", &[version.into()])?;
     }
     Ok(())
+}
+
+pub(crate) fn has_table(sql: &dyn Sql, name: &str) -> Result<bool> {
+    let statement = "SELECT 1 FROM sqlite_master WHERE name = ?";
+    Ok(!sql.query(statement, &[name.into()])?.is_empty())
 }
 
 /// The largest number that SQL can be given, for an open end of a range.

@@ -17,6 +17,8 @@ pub enum Message {
     Admin(AdminRequest),
     /// Trades a one-time code for a token.
     Redeem { code: String },
+    /// Uses up a socket's ticket, and gets the [`Identity`] that made it.
+    RedeemTicket { ticket: String },
     /// Gets a [`VerdictReply`].
     Report(Report),
     /// Gets a [`LocationHint`].

@@ -161,6 +161,7 @@ impl Transaction<'_> {
         Ok(match message {
             Message::Admin(request) => self.admin(request)?,
             Message::Redeem { code } => Outcome::of(&self.redeem(&code)?),
+            Message::RedeemTicket { ticket } => Outcome::of(&self.redeem_ticket(&ticket)?),
             Message::Report(report) => Outcome::of(&VerdictReply {
                 verdict: self.verdict(&report)?,
             }),

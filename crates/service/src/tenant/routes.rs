@@ -43,9 +43,15 @@ impl Transaction<'_> {
             Operation::DeleteProject => {
                 serve::<admin::DeleteProject>(body, |_| self.find_for_deletion(&argument))
             }
+            Operation::DeleteFleet => {
+                serve::<admin::DeleteFleet>(body, |_| Ok(admin::FleetDeleted {}))
+            }
             Operation::Usage => serve::<admin::Usage>(body, |_| self.usage()),
             Operation::CreateCode => {
                 serve::<admin::CreateCode>(body, |_| self.create_code(&caller))
+            }
+            Operation::CreateTicket => {
+                serve::<admin::CreateTicket>(body, |_| self.create_ticket(&caller))
             }
             Operation::EndSession => {
                 serve::<admin::EndSession>(body, |_| self.end_session(&caller))

@@ -1,6 +1,6 @@
-//! The dashboard's one-time codes, and the sessions that they are traded for.
+//! The dashboard's one-time codes and tickets, and the sessions that codes are traded for.
 
-use leasehold_api::admin::{CODE_MS, SESSION_MS, SignInCode, SignedIn};
+use leasehold_api::admin::{CODE_MS, SESSION_MS, SignInCode, SignedIn, SocketTicket};
 use leasehold_api::key::{self, Identity};
 use leasehold_api::{Empty, Status, time};
 use leasehold_core::Timestamp;
@@ -10,13 +10,28 @@ use crate::Result;
 use crate::admission::unauthorized;
 use crate::sql::Param;
 
-/// Making a code drops all but this many of the tenant's earlier ones.
+/// Making a code or a ticket drops all but this many of the tenant's earlier ones.
 const CODES_KEPT: u64 = 100;
 /// A session past this many ends the oldest of its key.
 const SESSIONS_PER_KEY: u64 = 100;
 
+/// What a row of `codes` is for. It is part of the hash, so a ticket never passes for a code.
+#[derive(Clone, Copy)]
+enum Use {
+    SignIn,
+    Socket,
+}
+
+impl Use {
+    fn hash(self, text: &str) -> String {
+        match self {
+            Self::SignIn => key::hash(text),
+            Self::Socket => key::hash(&format!("ticket {text}")),
+        }
+    }
+}
+
 impl Transaction<'_> {
-    /// The code names its tenant under a MAC, so that a made-up one reaches no object.
     pub(super) fn create_code(&self, caller: &Identity) -> Answer<SignInCode> {
         // A session made from another would stay open after the first one signed out.
         if caller.session.is_some() {
@@ -25,39 +40,62 @@ impl Transaction<'_> {
                 "A code needs a key, not a dashboard's token.",
             );
         }
+        Ok(SignInCode {
+            code: self.issue_once(Use::SignIn, caller)?,
+            expires_at: time::format(self.now + CODE_MS),
+        })
+    }
+
+    /// A browser can send a socket's credential only in a header that logs may keep.
+    pub(super) fn create_ticket(&self, caller: &Identity) -> Answer<SocketTicket> {
+        Ok(SocketTicket {
+            ticket: self.issue_once(Use::Socket, caller)?,
+            expires_at: time::format(self.now + CODE_MS),
+        })
+    }
+
+    /// The socket's object then checks the key and its session, as it does for any caller.
+    pub(super) fn redeem_ticket(&self, ticket: &str) -> Answer<Identity> {
+        let message = "The ticket has been used or has expired. Get another from POST /v1/tickets.";
+        Ok(self
+            .take_once(Use::Socket, ticket)?
+            .ok_or_else(|| unauthorized(message))?)
+    }
+
+    /// The text names its tenant under a MAC, so that a made-up one reaches no object.
+    fn issue_once(&self, purpose: Use, caller: &Identity) -> Result<String> {
         self.sql.execute(
             "DELETE FROM codes WHERE expires_at <= ?
                 OR hash NOT IN (SELECT hash FROM codes ORDER BY expires_at DESC LIMIT ?)",
             &[self.now.into(), CODES_KEPT.into()],
         )?;
-        let code = key::seal(self.secret, &format!("{}.{}", self.tenant.id, self.random));
-        let expires_at = self.now + CODE_MS;
+        let text = key::seal(self.secret, &format!("{}.{}", self.tenant.id, self.random));
         self.sql.execute(
             "INSERT INTO codes VALUES (?, ?, ?)",
             &[
-                Param::Text(&key::hash(&code)),
-                expires_at.into(),
+                Param::Text(&purpose.hash(&text)),
+                (self.now + CODE_MS).into(),
                 Param::Text(&serde_json::to_string(caller)?),
             ],
         )?;
-        Ok(SignInCode {
-            code,
-            expires_at: time::format(expires_at),
-        })
+        Ok(text)
+    }
+
+    fn take_once(&self, purpose: Use, text: &str) -> Result<Option<Identity>> {
+        let rows = self.sql.query(
+            "DELETE FROM codes WHERE hash = ? AND expires_at > ? RETURNING body",
+            &[Param::Text(&purpose.hash(text)), self.now.into()],
+        )?;
+        rows.first().map(|row| row.json(0)).transpose()
     }
 
     /// The token is the code's own key with a session and an early expiry, so revoking the key
     /// ends the token too.
     pub(super) fn redeem(&self, code: &str) -> Answer<SignedIn> {
-        let rows = self.sql.query(
-            "DELETE FROM codes WHERE hash = ? AND expires_at > ? RETURNING body",
-            &[Param::Text(&key::hash(code)), self.now.into()],
-        )?;
-        let Some(row) = rows.first() else {
+        let Some(mut identity) = self.take_once(Use::SignIn, code)? else {
             let message = "The code has been used or has expired. Run `leasehold dashboard` again.";
             return Err(unauthorized(message).into());
         };
-        let mut identity: Identity = row.json(0)?;
         let key_expires_at = identity.expires_at.unwrap_or(Timestamp::MAX);
         let expires_at = key_expires_at.min(self.now + SESSION_MS);
         self.store_session(&identity.id, expires_at)?;

@@ -2,6 +2,7 @@
 
 use leasehold_api::key::Identity;
 use leasehold_service::admission::{KeyDigest, Report, Standing};
+use leasehold_service::front::Action;
 use leasehold_service::front::ask_verdict;
 use leasehold_service::tenant::Message;
 use serde_json::{Value, json};
@@ -182,6 +183,47 @@ fn a_code_signs_in_to_its_own_tenant_and_needs_one_of_its_keys() {
     let token = text(&sign_in(json!({"code": made["code"]})).1["token"]);
     let (_, shown) = server.admin(Request::new("GET /v1/tenant").by(&token), json!({}));
     assert_eq!(shown["tenant"]["name"], "acme");
+}
+
+#[test]
+fn a_ticket_opens_one_socket_and_nothing_else() {
+    let server = Server::default();
+    let tenant = server.create_tenant("acme");
+    let key = admin_key(&server, "acme");
+    let issue =
+        |route, field: &str| text(&server.admin(Request::new(route).by(&key), json!({})).1[field]);
+    let open = |line: &str, ticket: &str| {
+        let offered = format!("leasehold.watch, ticket.{ticket}");
+        let request = Request::new(line)
+            .with("upgrade", "websocket")
+            .with("sec-websocket-protocol", &offered);
+        let opened = match request.route() {
+            Action::Redeem(socket) => finish(socket.redeem(&server, &request)).unwrap(),
+            Action::Respond(refusal) => Err(refusal),
+            other => panic!("{other:?}"),
+        };
+        opened
+            .map(|forward| forward.ticket.caller.tenant)
+            .map_err(|refusal| refusal.code)
+    };
+    let socket = "GET /v1/projects/shop/socket";
+    let ticket = issue("POST /v1/tickets", "ticket");
+    let sign_in = server.admin(Request::new("POST /v1/sessions"), json!({"code": ticket}));
+    assert_eq!(sign_in.0, 401);
+    assert_eq!(open("POST /v1/projects/shop/frames", &ticket), Err(401));
+    assert_eq!(open(socket, &ticket), Ok(tenant));
+    assert_eq!(open(socket, &ticket), Err(401));
+    assert_eq!(open(socket, &issue("POST /v1/codes", "code")), Err(401));
+    assert_eq!(open(socket, "made.up.ticket"), Err(401));
+}
+
+#[test]
+fn an_admin_deletes_its_own_tenants_fleet() {
+    let server = Server::default();
+    let tenant = server.create_tenant("acme");
+    let request = Request::new("DELETE /v1/fleet").by(&admin_key(&server, "acme"));
+    assert_eq!(server.admin(request, json!({})).0, 200);
+    assert_eq!(*server.erased.borrow(), [format!("{tenant}/")]);
 }
 
 #[test]

@@ -410,7 +410,11 @@ fn checkouts_stay_out_of_a_backup_and_an_import_clears_them() {
     exchange(&mut server, "team", report(&state("ana", &["a.rs"], 1)));
     let mut backup = |step| send(&mut server, "root", ClientFrame::Backup { id: 0, step });
     let (live, after) = (true, None);
-    let page = backup(Backup::Export { live, after });
+    let page = backup(Backup::Export {
+        live,
+        after,
+        resume: None,
+    });
     assert_has(&page, json!({"format": 1, "rows": []}));
     backup(Backup::Begin { format: 1 });
     assert_eq!(backup(Backup::Finish {})["status"], "ok");

@@ -93,7 +93,14 @@ fn a_move_carries_a_row_for_each_record() {
     let mut rows: Vec<BackupRow> = Vec::new();
     loop {
         let after = rows.last().cloned();
-        let mut page = backup(&mut server, Backup::Export { live: true, after });
+        let mut page = backup(
+            &mut server,
+            Backup::Export {
+                live: true,
+                after,
+                resume: None,
+            },
+        );
         let page: Vec<BackupRow> = serde_json::from_value(page["rows"].take()).unwrap();
         if page.is_empty() {
             break;
@@ -120,7 +127,7 @@ fn a_damaged_journal_stops_the_project_rather_than_freeing_its_paths() {
         server.host.sqlite.0.execute(damage, []).unwrap();
         server.restart();
         let result = (server.project).handle(&server.host, server.now, vec![Input::Alarm]);
-        assert!(matches!(result, Err(Error::Record(_))), "{result:?}");
+        assert!(matches!(result, Err(Error::UnreadableLease)), "{result:?}");
     }
 }
 

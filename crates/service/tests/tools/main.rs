@@ -1,9 +1,11 @@
 //! What callers see of each tool, on a virtual clock. Expected values are model-labelled.
 
+mod backups;
 mod board;
 mod branches;
 mod claims;
 mod connections;
+mod damage;
 mod fleet;
 mod fleet_jobs;
 mod fleet_swarm;

@@ -83,7 +83,7 @@ fn an_unreadable_lease_stops_the_project_rather_than_freeing_its_paths() {
     let result = server
         .project
         .handle(&server.host, server.now, vec![Input::Alarm]);
-    assert!(matches!(result, Err(Error::Record(_))), "{result:?}");
+    assert!(matches!(result, Err(Error::UnreadableLease)), "{result:?}");
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! The driver for BMAHS devices.
 
 mod device;
-mod discovery;
-mod protocol;
+pub(crate) mod discovery;
+pub(crate) mod protocol;
 pub mod simulate;
 
 use std::collections::HashMap;

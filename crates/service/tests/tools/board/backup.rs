@@ -1,51 +1,10 @@
 //! The board in a backup.
 
-use leasehold_api::wire::{Backup, BackupRow, ClientFrame};
-use serde_json::{Value, json};
+use leasehold_api::wire::Backup;
+use serde_json::json;
 
 use super::*;
-
-fn step(server: &mut Server, step: Backup) -> Value {
-    let line = server.line("root", None, false);
-    server.frame(&line, ClientFrame::Backup { id: 0, step });
-    server.result(0)
-}
-
-/// `meanwhile` runs after each page.
-fn export(
-    server: &mut Server,
-    mut meanwhile: impl FnMut(&mut Server, &[BackupRow]),
-) -> Vec<BackupRow> {
-    let mut rows: Vec<BackupRow> = Vec::new();
-    loop {
-        let page = step(
-            server,
-            Backup::Export {
-                live: false,
-                after: rows.last().cloned(),
-            },
-        );
-        let page: Vec<BackupRow> = serde_json::from_value(page["rows"].clone()).unwrap();
-        if page.is_empty() {
-            return rows;
-        }
-        meanwhile(server, &page);
-        rows.extend(page);
-    }
-}
-
-fn import(rows: Vec<BackupRow>) -> Server {
-    let mut copy = Server::new();
-    for next in [
-        Backup::Begin { format: 1 },
-        Backup::Rows(rows.clone()),
-        Backup::Rows(rows),
-        Backup::Finish {},
-    ] {
-        assert_eq!(step(&mut copy, next)["status"], "ok");
-    }
-    copy
-}
+use crate::backups::{export, import, step};
 
 #[test]
 fn a_restored_board_answers_as_the_original_does() {
@@ -112,14 +71,21 @@ fn a_note_that_changes_during_an_export_is_restored_once_and_a_damaged_row_is_re
     let rows = export(&mut server, |server, page| {
         if page[0].0 == "records" && !std::mem::replace(&mut is_edited, true) {
             assert!(page.len() < 6, "a page is bounded in bytes");
-            server.ok("ann", "memory_write", json!({"title": 0, "body": "edited"}));
+            for title in 0..6 {
+                server.ok(
+                    "ann",
+                    "memory_write",
+                    json!({"title": title, "body": "edited"}),
+                );
+            }
         }
     });
     let mut copy = import(rows);
     assert_eq!(copy.call("status", json!({}))["memory"], 6);
+    // Only the one that the first page had no room for.
     assert_eq!(
-        copy.call("memory_read", json!({"name": "0"}))["note"]["body"],
-        "edited"
+        copy.call("memory_search", json!({"query": "edited"}))["count"],
+        1
     );
 
     let mut fresh = Server::new();

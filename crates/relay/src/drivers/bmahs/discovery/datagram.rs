@@ -3,8 +3,8 @@
 use std::net::SocketAddr;
 use std::time::{Duration, SystemTime};
 
-use leasehold_api::Object;
 use leasehold_api::devices::Device;
+use leasehold_api::{Object, json};
 use serde_json::json;
 
 use super::{Sighting, Source};
@@ -45,7 +45,7 @@ pub fn read(datagram: &[u8], sender: SocketAddr, networks: &Networks) -> Option<
     if datagram.len() > BYTES_MAX {
         return None;
     }
-    let fields: Object = serde_json::from_slice(datagram).ok()?;
+    let fields: Object = json::read(datagram, json::DEVICE).ok()?;
     let (id, protocol) = (word(&fields, "id"), word(&fields, "protocol"));
     let is_bmahs = field(&fields, "version") == 1
         && (protocol == "bmahs/1" || protocol.starts_with("bmahs/1."));

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use leasehold_api::Object;
+use leasehold_api::json::{self, Unreadable};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout};
@@ -123,8 +124,12 @@ impl Connection {
             match self.take_line() {
                 Some(line) if line.trim_ascii().is_empty() => tokio::task::yield_now().await,
                 Some(line) => {
-                    return serde_json::from_slice(&line)
-                        .map_err(|_| "it sent a line that is not a JSON object".into());
+                    return json::read(&line, json::DEVICE).map_err(|cause| match cause {
+                        Unreadable::Malformed(_) => {
+                            "it sent a line that is not a JSON object".into()
+                        }
+                        _ => format!("it sent a line with {cause}"),
+                    });
                 }
                 None if self.buffer.len() > LINE_BYTES => {
                     return Err("it sent a line of over 1 MiB".to_owned());
