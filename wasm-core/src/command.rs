@@ -52,6 +52,10 @@ pub enum Command {
     },
     /// Marks a client as connected. Its leases are then not another client's, under any name.
     Attend(Session),
+    /// Reports some of the agent's expired leases ahead of their turn, so that it can be told now.
+    ReportLapses {
+        agent: Text,
+    },
     /// Marks a client as gone, and gives up its kept places. Its leases stay.
     Leave {
         session: Text,
@@ -91,6 +95,8 @@ pub struct Step {
     pub changes: Vec<Change>,
     /// No deadline falls before this. Waking early or late is safe.
     pub wake_at: Option<Timestamp>,
+    /// Steps of [`crate::Work`] that it took.
+    pub work: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -193,8 +199,8 @@ pub enum Rejection {
     #[error("a reason takes at most {} bytes; shorten it", limits::REASON_BYTES)]
     Reason,
     #[error(
-        "the project is at a limit ({} live paths, {} MiB of paths and reasons, {} patterns or {} holders); release some leases, or claim directories instead of their files",
-        limits::LIVE_RESOURCES, limits::LIVE_BYTES >> 20, limits::LIVE_PATTERNS, limits::HOLDERS
+        "the project is at a limit ({} live paths, {} MiB of paths and reasons, {} patterns, {} holders or {} MiB in memory); release some leases, or claim directories instead of their files",
+        limits::LIVE_RESOURCES, limits::LIVE_BYTES >> 20, limits::LIVE_PATTERNS, limits::HOLDERS, limits::LIVE_WEIGHT >> 20
     )]
     ProjectFull,
     #[error(
@@ -202,6 +208,11 @@ pub enum Rejection {
         limits::WAITERS, limits::QUEUED_RESOURCES, limits::QUEUED_BYTES >> 20
     )]
     QueueFull,
+    #[error(
+        "comparing these with the project's paths and patterns takes more than the {} million steps that one call may; give fewer at a time, or start each pattern with a directory",
+        limits::WORK / 1_000_000
+    )]
+    TooMuchWork,
 }
 
 /// Something for the history. Every new fence comes with an event.

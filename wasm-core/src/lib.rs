@@ -16,14 +16,20 @@ mod command;
 mod engine;
 mod index;
 pub mod json;
+mod lease;
 pub mod limits;
 #[cfg(feature = "plugin")]
 mod plugin;
+mod pool;
 mod records;
 mod resource;
+mod sorted;
+mod work;
 
 pub use command::*;
 pub use engine::{AgentSummary, Engine, Held, Page, SnapshotError, Totals};
 pub use index::Index;
+pub use lease::{Lease, LeaseReader, Terms};
 pub use records::*;
 pub use resource::{NameError, Resource, ResourceKind, fold, has_extension, is_absolute};
+pub use work::Work;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Resource;
+use crate::{Lease, Resource};
 
 /// Milliseconds since the Unix epoch.
 pub type Timestamp = u64;
@@ -38,7 +38,7 @@ impl Mode {
 }
 
 /// What keeps a lease alive.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Renewal {
     /// Any command by the holder, up to the age limit.
@@ -48,46 +48,7 @@ pub enum Renewal {
     Explicit,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Lease {
-    pub id: LeaseId,
-    pub fence: u64,
-    pub seat: SeatId,
-    /// The seat's holder when this was written. A stored [`Seat`] overrides it.
-    pub holder: Party,
-    pub resources: Vec<Resource>,
-    pub mode: Mode,
-    pub reason: Text,
-    pub ttl_ms: u64,
-    pub renewal: Renewal,
-    pub claimed_at: Timestamp,
-    pub renewed_at: Timestamp,
-    /// See [`Claim::origin`].
-    #[serde(default, skip_serializing_if = "str::is_empty")]
-    pub origin: Text,
-    /// See [`Claim::zone`].
-    #[serde(default, skip_serializing_if = "str::is_empty")]
-    pub zone: Text,
-}
-
-impl Lease {
-    /// A lease with a zone is exclusive only there, so the project as a whole sees it as shared.
-    pub fn mode_in_project(&self) -> Mode {
-        if self.zone.is_empty() {
-            self.mode
-        } else {
-            Mode::Shared
-        }
-    }
-
-    /// Whether it lets a claim from `zone` have `requested` too, although it has `held`. Only the
-    /// very same name passes, which bounds the leases that a claim has to step over.
-    pub fn is_apart(&self, held: &Resource, zone: &str, requested: &Resource) -> bool {
-        are_apart(&self.zone, zone) && held.key() == requested.key()
-    }
-}
-
-fn are_apart(zone: &str, other: &str) -> bool {
+pub(crate) fn are_apart(zone: &str, other: &str) -> bool {
     !zone.is_empty() && !other.is_empty() && zone != other
 }
 
@@ -98,6 +59,34 @@ fn are_apart(zone: &str, other: &str) -> bool {
 pub struct Seat {
     pub id: SeatId,
     pub holder: Party,
+    pub active_at: Timestamp,
+    pub renewed_at: Timestamp,
+    /// Leases that expired in great numbers are stored until they are reported. These say which
+    /// they are, so that no later activity revives them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sweeps: Vec<Sweep>,
+    /// Likewise, all its other stored leases were released at this time. It takes no new ones.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub released_at: Option<Timestamp>,
+}
+
+impl Seat {
+    pub(crate) fn new(id: SeatId, holder: &Party) -> Self {
+        Self {
+            id,
+            holder: holder.clone(),
+            active_at: 0,
+            renewed_at: 0,
+            sweeps: Vec::new(),
+            released_at: None,
+        }
+    }
+}
+
+/// At `at`, every lease ended that was overdue by these times of its seat.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sweep {
+    pub at: Timestamp,
     pub active_at: Timestamp,
     pub renewed_at: Timestamp,
 }

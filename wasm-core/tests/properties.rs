@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use leasehold_core::{
-    Claim, Command, Engine, Index, Mode, Party, Renewal, Resource, Wait, fold, has_extension,
+    Claim, Command, Engine, Index, Mode, Party, Renewal, Resource, Wait, Work, fold, has_extension,
 };
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -245,7 +245,7 @@ proptest! {
         numbered().for_each(|((resource, _), id)| index.insert(resource, id));
         numbered().filter(|((_, stays), _)| !stays).for_each(|((resource, _), id)| index.remove(resource, id));
         for question in &questions {
-            let mut found: Vec<u64> = index.overlapping(question).map(|(_, id)| id).collect();
+            let mut found: Vec<u64> = index.overlapping(question, &Work::unlimited()).map(|(_, id)| id).collect();
             found.sort_unstable();
             let scanned = numbered().filter(|((resource, stays), _)| *stays && resource.overlaps(question));
             prop_assert_eq!(found, scanned.map(|(_, id)| id).collect::<Vec<_>>(), "{:?}", question);

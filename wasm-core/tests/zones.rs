@@ -1,7 +1,7 @@
 //! Leases in different zones have the same name side by side, and meet every other lease.
 
 use leasehold_core::{
-    Claim, Command, Engine, Mode, Party, Renewal, Reply, Resource, Selection, Wait,
+    Claim, Command, Engine, Mode, Party, Renewal, Reply, Resource, Selection, Wait, Work,
 };
 
 fn party(agent: &str) -> Party {
@@ -79,8 +79,8 @@ fn a_waiter_concerns_only_its_own_zone() {
     let reply = claim(&mut engine, "cem", "left", Mode::Exclusive, 500);
     assert!(matches!(reply, Reply::Queued { .. }));
     assert!(gets(&mut engine, "ben", "right"));
-    assert_eq!(engine.waiting_for(&party("ana")).len(), 1);
-    assert_eq!(engine.waiting_for(&party("ben")).len(), 0);
+    assert_eq!(engine.waiting_for(&party("ana"), &Work::default()).len(), 1);
+    assert_eq!(engine.waiting_for(&party("ben"), &Work::default()).len(), 0);
     release(&mut engine, "ana");
     assert_eq!(engine.waiters_of(&"cem".into()).count(), 0);
     assert!(!gets(&mut engine, "ana", "left"));

@@ -4,7 +4,7 @@ use leasehold_api::board::LeadOnly;
 use leasehold_api::leases::BoardCounts;
 use leasehold_api::names::name_of;
 use leasehold_api::{Invalid, Outcome, Status};
-use leasehold_core::{Resource, Text, Timestamp};
+use leasehold_core::{Resource, Text, Timestamp, Work, limits};
 use leasehold_sql::{Error, Result, Sql};
 use serde::Serialize;
 
@@ -19,6 +19,8 @@ pub trait Team {
     /// The leased paths that overlap `path`, each with its holder.
     fn holders(&self, path: &Resource) -> Vec<(Resource, Text)>;
     fn held_by(&self, agent: &str) -> Vec<Resource>;
+    /// What the call may still spend on searches.
+    fn work(&self) -> &Work;
     /// The known agents that a typed name could mean.
     fn named(&self, typed: &str) -> Result<Vec<Text>>;
     /// The known conversations that are named after this name, the latest first.
@@ -89,6 +91,19 @@ pub(crate) fn is_addressed(address: &str, agent: &str) -> bool {
 }
 
 impl Board<'_> {
+    /// Refuses a listing whose search ran out of work, since it could lack something.
+    pub fn if_whole<T>(&self, listing: T) -> Attempt<T> {
+        if !self.team.work().is_spent() {
+            return Ok(listing);
+        }
+        let problem = format!(
+            "make a search of more than the {} million steps that one call may take; give a \
+             pattern a directory to start from, or a query fewer and rarer words",
+            limits::WORK / 1_000_000
+        );
+        Err(Invalid::new("arguments", problem).into())
+    }
+
     /// The board's part of `status`.
     pub fn counts(&mut self) -> Result<BoardCounts> {
         let needs_you = self.waiting_for_person()?.len() as u64;

@@ -10,6 +10,9 @@ use crate::board::Attempt;
 use crate::notes::permalink_label;
 use crate::store::{Digest, Filter, Indexing, Kind, Numbers, Record};
 
+/// Bytes of a query that SQLite scans for. Its search is quadratic, so the rest is checked here.
+const SCANNED_BYTES: usize = 16;
+
 impl Record for Decision {
     const KIND: Kind = Kind::Decision;
 
@@ -56,15 +59,28 @@ impl Board<'_> {
         // text is found by a scan. Only the index can fold case outside ASCII.
         let is_words = text.len() > 2 && text.chars().all(|c| c.is_alphanumeric() || c == ' ');
         if is_words || !text.is_ascii() {
-            return self.containing(Kind::Decision, text);
+            return self.containing::<Decision>(text);
+        }
+        let bytes = self.state.totals_of(Kind::Decision).bytes as usize;
+        if !self.team.work().spend(bytes.saturating_mul(2)) {
+            return Ok(Numbers::new());
         }
         let [first, last] = Kind::Decision.range();
-        self.numbers(
+        let start = text.get(..SCANNED_BYTES).unwrap_or(text);
+        let found = self.numbers(
             "SELECT group_concat(number) FROM records WHERE number BETWEEN ? AND ?
                 AND instr(lower((body ->> 'title') || char(10) || (body ->> 'decision')
                     || char(10) || (body ->> 'rationale')), lower(?))",
-            &[first, last, text.into()],
-        )
+            &[first, last, start.into()],
+        )?;
+        if start == text {
+            return Ok(found);
+        }
+        let text = text.to_ascii_lowercase();
+        self.with_texts::<Decision>(found, |[title, rationale, decision]| {
+            let all = format!("{title}\n{decision}\n{rationale}");
+            all.to_ascii_lowercase().contains(&text)
+        })
     }
 
     pub fn list_decisions(&self, wanted: DecisionFilter) -> Result<DecisionPage> {

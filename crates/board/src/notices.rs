@@ -128,7 +128,7 @@ impl Board<'_> {
         };
         if !wanted.unread {
             let (paging, notices) = self.list(filter, wanted.page, |notice: Notice| notice)?;
-            return Ok(NoticePage { paging, notices });
+            return self.if_whole(NoticePage { paging, notices });
         }
         if me.is_empty() {
             return Err(Invalid::new("agent", "is required with `unread`; give your name").into());

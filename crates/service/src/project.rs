@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use leasehold_api::wire::{ClientFrame, ServerFrame};
-use leasehold_core::{Command, Engine, Timestamp};
+use leasehold_core::{Command, Engine, Timestamp, Work};
 
 use crate::backup::{Backups, Rescue, repair};
 use crate::features::AllFeatures;
@@ -117,7 +117,7 @@ impl Project {
         host.sql().transaction(&mut || {
             let mut state = match self.state.take() {
                 Some(state) => state,
-                None => State::load(host.sql(), now)?,
+                None => State::load(host, now)?,
             };
             let output = state.run(&self.name, host, now, std::mem::take(inputs))?;
             done = Some((state, output));
@@ -165,10 +165,11 @@ impl Project {
 }
 
 impl State {
-    fn load(sql: &dyn Sql, now: Timestamp) -> Result<Self> {
+    fn load(host: &dyn Host, now: Timestamp) -> Result<Self> {
+        let sql = host.sql();
         store::migrate(sql)?;
         let journal = RefCell::new(Journal::load(sql)?);
-        let kernel = Kernel::load(&Writes::new(sql, &journal, now), now)?;
+        let kernel = Kernel::load(&Writes::new(sql, &journal, now), now, host)?;
         Ok(Self {
             features: AllFeatures::load(sql, now, kernel.last_seq())?,
             journal,
@@ -205,6 +206,7 @@ impl State {
             delivery::settle(&mut turn, &mut features.list())?;
         }
         for input in inputs {
+            turn.work = Work::default();
             match (input, backups.refusal()) {
                 (
                     Input::Frame {

@@ -24,6 +24,8 @@ enum Suite {
     Hooks,
     /// A claim's brief on a full board
     Board,
+    /// The worst legal inputs, beside a claim of 1,000 paths
+    Worst,
     /// Merge conflicts of six agents, on one branch and with pull requests
     Swarm,
     /// Memory and storage under steady load; only run when named
@@ -52,7 +54,7 @@ pub struct Options {
     /// Length of the soak
     #[arg(long, default_value_t = 20)]
     minutes: u64,
-    /// Only those of the peers' rows whose name has this text
+    /// Only those of the peers' rows, or of the worst inputs' groups, whose name has this text
     #[arg(long, default_value = "", hide_default_value = true)]
     only: String,
     /// Leave out the peers, to compare two builds of Leasehold
@@ -84,6 +86,7 @@ async fn main() -> Result<()> {
             Suite::Shim => suites::shim::run().await?,
             Suite::Hooks => suites::hooks::run(&options).await?,
             Suite::Board => suites::board::run(&options).await?,
+            Suite::Worst => suites::worst::run(&options).await?,
             Suite::Swarm => suites::swarm::run()?,
             Suite::Soak => suites::soak::run(&options).await?,
         }

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use leasehold_core::{Index, Resource, ResourceKind, fold};
+use leasehold_core::{Index, Resource, ResourceKind, Work, fold};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let typed = || text.trim_end_matches('\n').split('|').take(6);
@@ -45,7 +45,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
                 "{one:?} and {other:?}"
             );
         }
-        let mut found: Vec<u64> = index.overlapping(one).map(|(_, id)| id).collect();
+        let mut found: Vec<u64> = index.overlapping(one, &Work::unlimited()).map(|(_, id)| id).collect();
         found.sort_unstable();
         let expected = (0..)
             .zip(&resources)

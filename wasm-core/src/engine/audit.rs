@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Engine;
 use super::usage::Usage;
 use super::waiting::checked;
-use crate::{Lease, LeaseId, Resource, SeatId, Snapshot, Waiter, WaiterId, limits};
+use crate::{Lease, LeaseId, Resource, SeatId, Snapshot, Waiter, WaiterId, Work, limits};
 
 /// Why no engine could have written a snapshot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -43,9 +43,10 @@ impl Engine {
 
     /// One agent's leases may overlap even across clients, since a client can come back.
     fn check_exclusion(&self) -> Result<(), SnapshotError> {
+        let work = Work::unlimited();
         for lease in self.holdings.leases() {
             let overlapping = lease.resources.iter().flat_map(|held| {
-                let entries = self.holdings.index().against(held, lease.mode);
+                let entries = self.holdings.index().against(held, lease.mode, &work);
                 entries.filter(|entry| self.meets(*entry, &lease.zone, held))
             });
             let mut others = overlapping.filter_map(|(_, id)| self.holdings.get(id));

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use super::Engine;
 use super::dependants::Dependants;
 use super::holdings::SeatState;
+use super::queue::LOOK_UP_STEPS;
 use crate::{
     Claim, Conflict, Lease, LeaseId, Mode, Party, Refusal, Resource, Waiter, WaiterId, WaitsFor,
-    limits,
+    Work, limits,
 };
 
 /// Entries of the common index to look at before asking each other holder's own index instead.
@@ -22,16 +23,42 @@ pub(super) struct Request<'a> {
     pub party: &'a Party,
     pub claim: &'a Claim,
     pub place: WaiterId,
+    /// What may be spent on it.
+    pub work: &'a Work,
 }
 
-impl<'a> From<&'a Arc<Waiter>> for Request<'a> {
-    fn from(waiter: &'a Arc<Waiter>) -> Self {
+impl<'a> Request<'a> {
+    pub fn of(waiter: &'a Waiter, work: &'a Work) -> Self {
         Self {
             party: &waiter.party,
             claim: &waiter.claim,
             place: waiter.id,
+            work,
         }
     }
+
+    fn wanted(self) -> Wanted<'a> {
+        Wanted {
+            resources: &self.claim.resources,
+            mode: self.claim.mode,
+            zone: &self.claim.zone,
+            work: self.work,
+        }
+    }
+}
+
+/// One thing that keeps a claim from being granted.
+#[derive(Clone, Debug)]
+pub(super) enum Blocker {
+    Lease(Arc<Lease>),
+    EarlierWaiter,
+}
+
+pub(super) enum Verdict {
+    Grantable,
+    Blocked(Blocker),
+    /// The work ran out before anything was found in the way.
+    Unknown,
 }
 
 /// What a party wants to hold, and how.
@@ -40,16 +67,7 @@ pub(super) struct Wanted<'a> {
     pub resources: &'a [Resource],
     pub mode: Mode,
     pub zone: &'a str,
-}
-
-impl<'a> From<&'a Claim> for Wanted<'a> {
-    fn from(claim: &'a Claim) -> Self {
-        Self {
-            resources: &claim.resources,
-            mode: claim.mode,
-            zone: &claim.zone,
-        }
-    }
+    pub work: &'a Work,
 }
 
 /// A held resource that is in the way of a requested one.
@@ -61,20 +79,46 @@ struct Obstacle<'a> {
 }
 
 impl Engine {
-    pub(super) fn is_grantable(&self, request: Request<'_>) -> bool {
-        let held = self.visit_obstacles(request.party, request.claim.into(), 1, |_| {
+    /// `last` is what blocked the claim before. It is looked at first, since it mostly still does.
+    pub(super) fn judge(&self, request: Request<'_>, last: Option<&Blocker>) -> Verdict {
+        let by_lease = || self.lease_in_the_way(request).map(Blocker::Lease);
+        let by_waiter = || {
+            let mut dependants = Dependants::of(self, request);
+            let mut rivals = self.earlier_rivals(request);
+            let is_behind = rivals.any(|waiter| !dependants.include(&waiter.party));
+            is_behind.then_some(Blocker::EarlierWaiter)
+        };
+        let blocker = match last {
+            Some(Blocker::Lease(lease)) if self.still_blocks(lease, request) => last.cloned(),
+            Some(Blocker::EarlierWaiter) => by_waiter().or_else(by_lease),
+            _ => by_lease().or_else(by_waiter),
+        };
+        match blocker {
+            Some(blocker) => Verdict::Blocked(blocker),
+            None if request.work.is_spent() => Verdict::Unknown,
+            None => Verdict::Grantable,
+        }
+    }
+
+    fn still_blocks(&self, lease: &Arc<Lease>, request: Request<'_>) -> bool {
+        request.work.spend(4 * LOOK_UP_STEPS);
+        self.holdings.get(lease.id).is_some_and(|(live, state)| {
+            Arc::ptr_eq(live, lease) && !self.acts_for(request.party, &state.seat.holder)
+        })
+    }
+
+    fn lease_in_the_way(&self, request: Request<'_>) -> Option<Arc<Lease>> {
+        let mut found = None;
+        let _ = self.visit_obstacles(request.party, request.wanted(), 1, |obstacle| {
+            found = Some(obstacle.lease.clone());
             ControlFlow::Break(())
         });
-        let mut dependants = Dependants::of(self, request);
-        held.is_continue()
-            && self
-                .earlier_rivals(request)
-                .all(|waiter| dependants.include(&waiter.party))
+        found
     }
 
     /// Says why a claim cannot be granted now.
     pub(super) fn explain(&self, request: Request<'_>) -> Refusal {
-        let mut refusal = self.conflicts(request.party, request.claim.into(), None);
+        let mut refusal = self.conflicts(request.party, request.wanted(), None);
         refusal.queued_behind = self.waiters_ahead(request);
         refusal.truncated |= refusal.queued_behind.len() > limits::CONFLICTS_LISTED;
         refusal.queued_behind.truncate(limits::CONFLICTS_LISTED);
@@ -114,7 +158,7 @@ impl Engine {
         );
         Refusal {
             conflicts,
-            truncated: flow.is_break(),
+            truncated: flow.is_break() || wanted.work.is_spent(),
             ..Refusal::default()
         }
     }
@@ -144,7 +188,7 @@ impl Engine {
             .claim
             .resources
             .iter()
-            .flat_map(|resource| self.queue.overlapping(resource))
+            .flat_map(move |resource| self.queue.overlapping(resource, request.work))
             .filter(move |waiter| {
                 waiter.id < request.place
                     && waiter.claim.competes_with(request.claim)
@@ -160,13 +204,14 @@ impl Engine {
     }
 
     /// The shortest cycle of holders that this claim closes by waiting, if any. A cycle through
-    /// the queue's order is no deadlock: there, the awaited party goes first.
+    /// the queue's order is no deadlock: there, the awaited party goes first. A cycle that the
+    /// work does not reach ends when one of its waits runs out.
     pub(super) fn deadlock(&self, request: Request<'_>) -> Option<Vec<WaitsFor>> {
         self.own_seats(request.party).first()?;
         // For each holder reached: who waits for it, for what, and how that one was reached.
         let mut reached: BTreeMap<&Party, (WaitsFor, Option<&Party>)> = BTreeMap::new();
         let mut frontier = VecDeque::from([(request, None)]);
-        while let Some((waiting, via)) = frontier.pop_front() {
+        while let Some((waiting, via)) = frontier.pop_front().filter(|_| !request.work.is_spent()) {
             for (holder, resource) in self.holders_in_the_way(waiting) {
                 let link = WaitsFor {
                     agent: waiting.party.agent.clone(),
@@ -188,7 +233,7 @@ impl Engine {
                     reached.insert(holder, (link, via));
                     frontier.extend(
                         self.waits_of(holder)
-                            .map(|waiter| (waiter.into(), Some(holder))),
+                            .map(|waiter| (Request::of(waiter, request.work), Some(holder))),
                     );
                 }
             }
@@ -199,7 +244,8 @@ impl Engine {
     /// Each holder whose lease blocks the claim, with one resource that is wanted from it.
     fn holders_in_the_way<'a>(&'a self, request: Request<'a>) -> BTreeMap<&'a Party, &'a Resource> {
         let mut holders = BTreeMap::new();
-        let _ = self.visit_obstacles(request.party, request.claim.into(), 1, |obstacle| {
+        let _ = self.visit_obstacles(request.party, request.wanted(), 1, |obstacle| {
+            request.work.spend(8 * LOOK_UP_STEPS);
             holders
                 .entry(&obstacle.state.seat.holder)
                 .or_insert(obstacle.requested);
@@ -233,9 +279,13 @@ impl Engine {
             resources,
             mode,
             zone,
+            work,
         } = wanted;
-        for requested in resources {
-            let meets = |entry: &(&Resource, LeaseId)| self.meets(*entry, zone, requested);
+        for requested in resources.iter().take_while(|_| !work.is_spent()) {
+            let meets = |entry: &(&Resource, LeaseId)| {
+                work.spend(2 * LOOK_UP_STEPS);
+                self.meets(*entry, zone, requested)
+            };
             let mut visit_entry = |(held, id)| match self.holdings.get(id) {
                 Some((lease, state)) if is_rival(state) => visit(Obstacle {
                     requested,
@@ -248,7 +298,7 @@ impl Engine {
             let few: Vec<_> = self
                 .holdings
                 .index()
-                .against(requested, mode)
+                .against(requested, mode, work)
                 .take(SCAN_MAX + 1)
                 .collect();
             if few.len() <= SCAN_MAX {
@@ -256,12 +306,13 @@ impl Engine {
                     .filter(meets)
                     .try_for_each(&mut visit_entry)?;
             } else {
-                let rivals = self.holdings.seats().filter(|state| is_rival(state));
-                rivals
+                let seats = self.holdings.seats().take_while(|_| work.spend(8));
+                seats
+                    .filter(|state| is_rival(state))
                     .flat_map(|state| {
                         state
                             .index
-                            .against(requested, mode)
+                            .against(requested, mode, work)
                             .filter(meets)
                             .take(per_seat)
                     })

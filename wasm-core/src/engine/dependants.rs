@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Engine;
 use super::blocking::Request;
-use crate::{Party, Waiter, WaiterId};
+use crate::{Party, Waiter, WaiterId, Work};
 
 /// The parties that wait for one party, through any chain of leases and earlier waiters.
 ///
@@ -17,6 +17,7 @@ use crate::{Party, Waiter, WaiterId};
 pub(super) struct Dependants<'a> {
     engine: &'a Engine,
     place: WaiterId,
+    work: &'a Work,
     found: BTreeSet<&'a Party>,
     unsearched: VecDeque<&'a Party>,
 }
@@ -26,19 +27,25 @@ impl<'a> Dependants<'a> {
         Self {
             engine,
             place: request.place,
+            work: request.work,
             found: BTreeSet::new(),
             unsearched: VecDeque::from([request.party]),
         }
     }
 
+    /// It is `false` once the work is spent, and the claim then keeps to the queue's order.
     pub fn include(&mut self, party: &Party) -> bool {
         while !self.has_found(party) {
-            let Some(awaited) = self.unsearched.pop_front() else {
+            let Some(awaited) = self
+                .unsearched
+                .pop_front()
+                .filter(|_| !self.work.is_spent())
+            else {
                 return false;
             };
             for waiter in self
                 .engine
-                .waiting_for(awaited)
+                .waiting_for(awaited, self.work)
                 .into_iter()
                 .chain(self.queued_behind(awaited))
             {
@@ -66,7 +73,12 @@ impl<'a> Dependants<'a> {
 
     /// The waiters that stand between one of `party`'s waits and the claim, and want the same.
     fn queued_behind(&self, party: &'a Party) -> impl Iterator<Item = &'a Arc<Waiter>> + use<'a> {
-        let Self { engine, place, .. } = *self;
+        let Self {
+            engine,
+            place,
+            work,
+            ..
+        } = *self;
         let waits = engine.queue.of_agent(&party.agent);
         waits
             .filter(move |own| own.id < place && engine.acts_for(party, &own.party))
@@ -74,7 +86,7 @@ impl<'a> Dependants<'a> {
                 own.claim
                     .resources
                     .iter()
-                    .flat_map(|resource| engine.queue.overlapping(resource))
+                    .flat_map(move |resource| engine.queue.overlapping(resource, work))
                     .filter(move |later| {
                         (own.id < later.id && later.id < place)
                             && later.claim.competes_with(&own.claim)

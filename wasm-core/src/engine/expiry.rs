@@ -1,62 +1,73 @@
 //! Ends whatever is overdue.
 
+use std::collections::BTreeSet;
+
 use super::Engine;
-use crate::{Event, EventKind, LeaseId, Party, Timestamp};
+use super::holdings::End;
+use crate::{LeaseId, Party, SeatId, Timestamp};
 
 impl Engine {
-    /// No deadline falls before this.
+    /// No deadline falls before this. It is the time of the last step if that left work to do.
     pub fn wake_at(&self) -> Option<Timestamp> {
-        let leases = self.holdings.next_timer().map(|(at, _)| at);
-        let waiters = self.queue.next_timer().map(|(at, _)| at);
+        let is_behind = self.settling_from.is_some() || self.holdings.unreported().next().is_some();
+        let waiters = self.queue.next_timer().map(|(at, _)| at.max(self.now));
         let sessions = self.sessions.next_timer().map(|(at, _)| at);
-        [leases, waiters, sessions].into_iter().flatten().min()
+        let behind = is_behind.then_some(self.now);
+        let times = [self.holdings.next_timer(), waiters, sessions, behind];
+        times.into_iter().flatten().min()
     }
 
     pub(super) fn expire(&mut self) {
         let now = self.now;
+        let mut gone = BTreeSet::new();
         while let Some((_, session)) = self.sessions.next_timer().filter(|(at, _)| *at <= now) {
             self.sessions.remove(&session);
-            self.note_presence(&session);
+            gone.insert(session);
+        }
+        if !gone.is_empty() {
+            self.note_presence(|session| gone.contains(session));
         }
         self.review_leases();
+        self.report_backlog();
         // Grants come before time-outs: after a late alarm, the call is still there to take one.
         self.settle();
-        while let Some((_, waiter)) = self.queue.next_timer().filter(|(at, _)| *at <= now) {
-            self.run_out(waiter);
+        while self.has_work_after(self.pace.timing_out)
+            && let Some((_, waiter)) = self.queue.next_timer().filter(|(at, _)| *at <= now)
+        {
+            let before = self.work;
+            let for_host = self.run_out(waiter);
+            self.pace.timing_out += for_host + self.work - before;
             self.settle();
         }
     }
 
+    /// Ends each lease whose timer is due, unless activity has moved its deadline.
     pub(super) fn review_leases(&mut self) {
-        while let Some((_, lease)) = self.holdings.next_timer().filter(|(at, _)| *at <= self.now) {
-            self.review(lease);
+        let (mut ended, mut checked) = (Vec::new(), BTreeSet::new());
+        for id in self.holdings.due(self.now) {
+            let mut overdue = self.overdue(id);
+            if let Some((seat, _)) = overdue
+                && checked.insert(seat)
+                && let Some(state) = self.holdings.seat(seat)
+            {
+                let holder = state.seat.holder.clone();
+                self.count_waiting_as_activity(&holder);
+                overdue = self.overdue(id);
+            }
+            match overdue {
+                Some((_, deadline)) => ended.push((id, End::Expired(deadline))),
+                None => self.holdings.reschedule(id, self.now),
+            }
         }
+        let mut reports = self.pace.reports;
+        self.end_leases(ended, &mut reports);
+        self.pace.reports = reports;
     }
 
-    /// Ends a lease whose timer is due, unless activity has moved its deadline.
-    fn review(&mut self, id: LeaseId) {
-        if let Some((holder, _)) = self.overdue(id) {
-            self.count_waiting_as_activity(&holder);
-        }
-        let Some((_, deadline)) = self.overdue(id) else {
-            return self.holdings.reschedule(id, self.now);
-        };
-        if let Some((lease, holder)) = self.holdings.remove(id) {
-            self.disturb(&lease.resources);
-            self.events.push(Event::of_lease(
-                deadline,
-                EventKind::Expired,
-                &holder,
-                &lease,
-                lease.resources.clone(),
-            ));
-        }
-    }
-
-    fn overdue(&self, id: LeaseId) -> Option<(Party, Timestamp)> {
+    fn overdue(&self, id: LeaseId) -> Option<(SeatId, Timestamp)> {
         let (lease, state) = self.holdings.get(id)?;
         let deadline = state.deadline(lease);
-        (deadline <= self.now).then(|| (state.seat.holder.clone(), deadline))
+        (deadline <= self.now).then_some((lease.seat, deadline))
     }
 
     fn count_waiting_as_activity(&mut self, holder: &Party) {

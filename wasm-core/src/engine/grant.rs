@@ -4,13 +4,18 @@
 //! else the party holds around it. A claim never shortens a resource that it does not name.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::Engine;
+use super::queue::LOOK_UP_STEPS;
 use super::usage::Usage;
 use crate::{
-    Claim, Event, EventKind, Grant, Lease, LeaseId, Party, Rejection, Reply, Resource, SeatId,
-    Text, limits,
+    Claim, Event, EventKind, Grant, Index, Lease, LeaseId, Party, Rejection, Reply, Resource,
+    SeatId, Terms, Text, Work, limits,
 };
+
+/// Past this many seats of one agent, the common index is quicker to ask than each seat's own.
+const SEATS_ASKED: usize = 8;
 
 /// What a claim does to one lease that the party holds already.
 struct Edit {
@@ -77,10 +82,9 @@ impl Plan {
             .map(|edit| edit.lease.ttl_ms)
             .max()
             .filter(|_| claim.keep_ttl);
-        let only_moved = self
-            .fresh
-            .iter()
-            .all(|fresh| sources().any(|edit| edit.moved.contains(fresh.key())));
+        let moved = sources().flat_map(|edit| &edit.moved);
+        let moved: BTreeSet<&str> = moved.map(String::as_str).collect();
+        let only_moved = self.fresh.iter().all(|fresh| moved.contains(fresh.key()));
         let ttl_ms = own_ttl.map_or(claim.ttl_ms, |own| {
             if only_moved {
                 own
@@ -101,7 +105,9 @@ impl Plan {
 impl Engine {
     pub(super) fn grant(&mut self, by: &Party, claim: &Claim, waited_ms: u64) -> Reply {
         let seats = self.own_seats(by);
-        let plan = self.plan(&seats, claim);
+        let work = self.allowance(0);
+        let plan = self.plan(&seats, claim, &work);
+        self.work += work.spent();
         let (reason, ttl_ms) = plan.fresh_terms(claim);
         if !self.has_room(by, claim, &plan, &reason) {
             return Reply::Rejected(Rejection::ProjectFull);
@@ -112,6 +118,7 @@ impl Engine {
             new,
             renewed,
         } = plan;
+        self.report_backlog_on(&claim.resources);
         let seat = self.holdings.seat_for(by);
         let granted = EventKind::Granted { waited_ms };
         let mut leases = Vec::new();
@@ -155,27 +162,30 @@ impl Engine {
         }
         let created = (!fresh.is_empty()).then(|| {
             let id = self.next_fence();
-            let lease = Lease {
-                id,
-                fence: id,
+            let terms = Terms {
                 seat: seat.id,
                 holder: seat.holder.clone(),
-                resources: fresh,
                 mode: claim.mode,
                 reason,
                 ttl_ms,
                 renewal: claim.renewal,
-                claimed_at: self.now,
-                renewed_at: self.now,
                 origin: claim.origin.clone(),
                 zone: claim.zone.clone(),
+            };
+            let lease = Lease {
+                id,
+                fence: id,
+                resources: fresh.into(),
+                claimed_at: self.now,
+                renewed_at: self.now,
+                terms: Arc::new(terms),
             };
             self.events.push(Event::of_lease(
                 self.now,
                 granted,
                 by,
                 &lease,
-                lease.resources.clone(),
+                lease.resources.to_vec(),
             ));
             self.holdings.put(lease);
             id
@@ -203,8 +213,9 @@ impl Engine {
         })
     }
 
-    /// Decides, for each resource, which lease will hold it.
-    fn plan(&self, seats: &[SeatId], claim: &Claim) -> Plan {
+    /// Decides, for each resource, which lease will hold it. Once the work is spent, the rest get
+    /// a new lease even where they could join one.
+    fn plan(&self, seats: &[SeatId], claim: &Claim, work: &Work) -> Plan {
         let mut plan = Plan::default();
         for resource in &claim.resources {
             let exact = self.held_exactly(seats, resource);
@@ -224,7 +235,7 @@ impl Engine {
                 plan.edit(lease).moved.insert(resource.key().to_owned());
             }
             let cover = self
-                .held_around(seats, resource)
+                .held_around(seats, resource, work)
                 .find(|lease| satisfies(lease, claim))
                 .filter(|_| exact.is_empty());
             match cover {
@@ -276,8 +287,12 @@ impl Engine {
             .sum();
         let after = edits().map(|edit| edit.usage_after(claim)).sum::<Usage>()
             + Usage::of(&plan.fresh, fresh_reason);
-        after.fits(before)
-            || ((self.holdings.usage() + after - before).fits(Usage::LIVE_LIMIT)
+        let has_memory = self.holdings.weight() < limits::LIVE_WEIGHT;
+        let is_known_origin =
+            |edit: &Edit| claim.origin.is_empty() || edit.lease.origin == claim.origin;
+        (after.fits(before) && (has_memory || edits().all(is_known_origin)))
+            || (has_memory
+                && (self.holdings.usage() + after - before).fits(Usage::LIVE_LIMIT)
                 && self.has_seat_for(by))
     }
 
@@ -295,13 +310,9 @@ impl Engine {
         seats: &[SeatId],
         resource: &'a Resource,
     ) -> Vec<(&'a Resource, &'a Lease)> {
-        let indexes = seats
-            .iter()
-            .filter_map(|seat| self.holdings.seat(*seat))
-            .flat_map(|state| state.index.both());
-        indexes
+        self.indexes_of(seats)
             .flat_map(|index| index.exactly(resource))
-            .filter_map(|(held, id)| Some((held, &**self.holdings.get(id)?.0)))
+            .filter_map(|(held, id)| Some((held, self.lease_in(seats, id)?)))
             .collect()
     }
 
@@ -310,14 +321,27 @@ impl Engine {
         &'a self,
         seats: &'a [SeatId],
         resource: &'a Resource,
+        work: &'a Work,
     ) -> impl Iterator<Item = &'a Lease> {
-        let indexes = seats
-            .iter()
-            .filter_map(|seat| self.holdings.seat(*seat))
-            .flat_map(|state| state.index.both());
-        indexes
-            .flat_map(|index| index.containing(resource))
-            .filter_map(|(_, id)| Some(&**self.holdings.get(id)?.0))
+        self.indexes_of(seats)
+            .flat_map(|index| index.containing(resource, work))
+            .take_while(|_| work.spend(2 * LOOK_UP_STEPS))
+            .filter_map(|(_, id)| self.lease_in(seats, id))
+    }
+
+    /// Indexes that have all the entries of these seats, and perhaps others.
+    fn indexes_of<'a>(&'a self, seats: &[SeatId]) -> impl Iterator<Item = &'a Index> {
+        let is_many = seats.len() > SEATS_ASKED;
+        let own = seats.iter().take_while(move |_| !is_many);
+        own.filter_map(|seat| Some(&self.holdings.seat(*seat)?.index))
+            .chain(is_many.then(|| self.holdings.index()))
+            .flat_map(|index| index.both())
+    }
+
+    /// `seats` is in order.
+    fn lease_in(&self, seats: &[SeatId], id: LeaseId) -> Option<&Lease> {
+        let (lease, _) = self.holdings.get(id)?;
+        seats.binary_search(&lease.seat).ok().map(|_| &**lease)
     }
 }
 

@@ -3,12 +3,15 @@
 mod audit;
 mod blocking;
 mod dependants;
+mod ending;
 mod expiry;
 mod grant;
 mod holdings;
+mod pace;
 mod queue;
 mod release;
 mod sessions;
+mod settling;
 mod usage;
 mod views;
 mod waiting;
@@ -17,6 +20,7 @@ use std::sync::Arc;
 
 pub use audit::SnapshotError;
 use holdings::Holdings;
+use pace::Pace;
 use queue::Queue;
 use sessions::Sessions;
 pub use views::{AgentSummary, Held, Page, Totals};
@@ -24,7 +28,11 @@ pub(crate) use waiting::checked;
 
 use crate::{
     Command, Event, Party, Reply, Resource, SeatId, Snapshot, Step, Timestamp, Waiter, WaiterId,
+    Work,
 };
+
+/// Steps for each resource that changes hands, to see whether a waiter wants it.
+const DISTURB_STEPS: u64 = 2_000;
 
 #[derive(Debug, Default)]
 pub struct Engine {
@@ -36,10 +44,16 @@ pub struct Engine {
     now: Timestamp,
     /// Something changed that could let a waiter through.
     unsettled: bool,
+    /// The waiter that an unfinished look at the queue goes on from.
+    settling_from: Option<WaiterId>,
     /// A client's coming or going has changed whose a lease is, which can close a cycle of waits.
     regrouped: bool,
     answers: Vec<(Arc<Waiter>, Reply)>,
     events: Vec<Event>,
+    is_bounded: bool,
+    pace: Pace,
+    /// Of the step under way.
+    work: u64,
 }
 
 impl Engine {
@@ -60,10 +74,26 @@ impl Engine {
         }
     }
 
+    /// Limits the work of each step, for a host whose thread others share.
+    ///
+    /// A claim that takes too much is rejected. Grants to waiters, ends of waits and the events of
+    /// ended leases may be left for the next [`Command::Tick`], which is then due at once. A lease
+    /// stops counting at its deadline all the same.
+    #[must_use]
+    pub fn bounded(self) -> Self {
+        Self {
+            is_bounded: true,
+            ..self
+        }
+    }
+
     pub fn snapshot(&self) -> Snapshot {
+        let stored = self.holdings.leases().chain(self.holdings.unreported());
+        let mut leases: Vec<_> = stored.cloned().collect();
+        leases.sort_by_key(|lease| lease.id);
         Snapshot {
             last_fence: self.last_fence,
-            leases: self.holdings.leases().cloned().collect(),
+            leases,
             seats: self.holdings.stored_seats().cloned().collect(),
             waiters: self.queue.iter().cloned().collect(),
             sessions: self.sessions.iter().collect(),
@@ -81,7 +111,7 @@ impl Engine {
 
     /// Applies one command at `now`. Whatever is overdue ends first, so nothing depends on an alarm.
     pub fn step(&mut self, now: Timestamp, command: Command) -> Step {
-        self.now = now;
+        self.begin(now, matches!(command, Command::Tick));
         self.expire();
         let reply = self.apply(command);
         self.finish(reply)
@@ -90,7 +120,7 @@ impl Engine {
     /// The first step after [`Engine::restore`]: the waits whose calls are gone become kept places
     /// before anything expires, so that none of them is granted with nobody to tell.
     pub fn recover(&mut self, now: Timestamp, gone: &[crate::WaiterId]) -> Step {
-        self.now = now;
+        self.begin(now, false);
         for waiter in gone {
             self.suspend(*waiter);
         }
@@ -100,7 +130,7 @@ impl Engine {
 
     /// Like [`Engine::recover`], but none of these places is kept past `until`.
     pub fn interrupt(&mut self, now: Timestamp, gone: &[WaiterId], until: Timestamp) -> Step {
-        self.now = now;
+        self.begin(now, false);
         for id in gone {
             self.suspend(*id);
             if let Some(place) = self.queue.get(*id).filter(|place| place.until > until) {
@@ -115,6 +145,14 @@ impl Engine {
     pub fn has_namesake(&self, party: &Party) -> bool {
         let mut seats = self.holdings.seats_of(&party.agent);
         seats.any(|seat| !self.acts_for(party, &seat.holder))
+    }
+
+    /// The steps that follow a tick at the same time share its pace.
+    fn begin(&mut self, now: Timestamp, is_tick: bool) {
+        if is_tick || now != self.now {
+            self.pace = Pace::default();
+        }
+        self.now = now;
     }
 
     fn finish(&mut self, reply: Reply) -> Step {
@@ -135,6 +173,7 @@ impl Engine {
             events: std::mem::take(&mut self.events),
             changes,
             wake_at: self.wake_at(),
+            work: std::mem::take(&mut self.work),
         }
     }
 
@@ -156,9 +195,10 @@ impl Engine {
             Command::Suspend { waiter } => self.suspend(waiter),
             Command::Attend(session) => {
                 if self.sessions.attend(session.clone()) {
-                    self.note_presence(&session.id);
+                    self.note_presence(|id| *id == *session.id);
                 }
             }
+            Command::ReportLapses { agent } => self.report_lapses_of(&agent),
             Command::Leave { session } => self.leave(&session),
         }
         Reply::Done
@@ -207,15 +247,16 @@ impl Engine {
         }
     }
 
-    /// Notes that a client has come or gone. Only namesakes of its agents see other owners now.
-    fn note_presence(&mut self, session: &str) {
+    /// Notes that some clients have come or gone. Only namesakes of their agents see other owners now.
+    fn note_presence(&mut self, has_moved: impl Fn(&str) -> bool) {
         let is_namesake = |waiter: &Arc<Waiter>| {
             let mut holders = self
                 .holdings
                 .seats_of(&waiter.party.agent)
                 .map(|seat| &seat.holder);
-            holders
-                .any(|holder| holder.session.as_deref() == Some(session) && *holder != waiter.party)
+            holders.any(|holder| {
+                holder.session.as_deref().is_some_and(&has_moved) && *holder != waiter.party
+            })
         };
         self.regrouped |= self.queue.iter().any(is_namesake);
         self.unsettled = true;
@@ -231,9 +272,12 @@ impl Engine {
 
     /// Notes that these resources changed hands, in case a waiter wants one.
     fn disturb(&mut self, resources: &[Resource]) {
-        self.unsettled = self.unsettled
-            || resources
-                .iter()
-                .any(|resource| self.queue.overlapping(resource).next().is_some());
+        if self.unsettled || self.queue.iter().len() == 0 {
+            return;
+        }
+        let work = Work::of(DISTURB_STEPS * resources.len() as u64);
+        let is_wanted = |resource| self.queue.overlapping(resource, &work).next().is_some();
+        self.unsettled = resources.iter().any(is_wanted) || work.is_spent();
+        self.work += work.spent();
     }
 }

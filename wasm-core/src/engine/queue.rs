@@ -3,8 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::blocking::Blocker;
 use super::usage::Usage;
-use crate::{Change, Claim, Index, Resource, Text, Timestamp, Waiter, WaiterId, limits};
+use crate::{Change, Claim, Index, Resource, Text, Timestamp, Waiter, WaiterId, Work, limits};
+
+/// Steps of finding a waiter by its id, and asking whose it is.
+pub(super) const LOOK_UP_STEPS: usize = 32;
 
 #[derive(Debug, Default)]
 pub(super) struct Queue {
@@ -12,6 +16,8 @@ pub(super) struct Queue {
     wanted: Index,
     by_agent: BTreeSet<(Text, WaiterId)>,
     timers: BTreeSet<(Timestamp, WaiterId)>,
+    /// What held each waiter back when it was last looked at.
+    blockers: BTreeMap<WaiterId, Blocker>,
     usage: Usage,
     last_id: WaiterId,
     dirty: BTreeSet<WaiterId>,
@@ -36,6 +42,20 @@ impl Queue {
         self.waiters.values()
     }
 
+    /// The first waiter with at least this id whose call is there.
+    pub fn next_waiting(&self, from: WaiterId) -> Option<&Arc<Waiter>> {
+        let later = self.waiters.range(from..);
+        later.map(|(_, waiter)| waiter).find(|waiter| !waiter.kept)
+    }
+
+    pub fn blocker(&self, id: WaiterId) -> Option<&Blocker> {
+        self.blockers.get(&id)
+    }
+
+    pub fn set_blocker(&mut self, id: WaiterId, blocker: Blocker) {
+        self.blockers.insert(id, blocker);
+    }
+
     pub fn of_agent(&self, agent: &Text) -> impl Iterator<Item = &Arc<Waiter>> + use<'_> {
         self.by_agent
             .range((agent.clone(), 0)..=(agent.clone(), WaiterId::MAX))
@@ -46,9 +66,11 @@ impl Queue {
     pub fn overlapping<'a>(
         &'a self,
         resource: &'a Resource,
+        work: &'a Work,
     ) -> impl Iterator<Item = &'a Arc<Waiter>> {
         self.wanted
-            .overlapping(resource)
+            .overlapping(resource, work)
+            .take_while(|_| work.spend(LOOK_UP_STEPS))
             .filter_map(|(_, id)| self.get(id))
     }
 
@@ -101,6 +123,7 @@ impl Queue {
         }
         self.by_agent.remove(&(waiter.party.agent.clone(), id));
         self.timers.remove(&(waiter.until, id));
+        self.blockers.remove(&id);
         self.usage = self.usage - Usage::of(&waiter.claim.resources, &waiter.claim.reason);
         self.dirty.insert(id);
         Some(waiter)

@@ -4,8 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Engine;
 use super::blocking::Wanted;
+use super::holdings::End;
+use super::pace::Reports;
 use super::waiting::distinct;
-use crate::{Event, EventKind, Lease, LeaseId, Party, Rejection, Reply, Resource, Selection, Text};
+use crate::{
+    Event, EventKind, Lease, LeaseId, Party, Rejection, Reply, Resource, SeatId, Selection, Text,
+};
 
 impl Engine {
     pub(super) fn release(&mut self, by: &Party, what: Selection) -> Reply {
@@ -14,22 +18,7 @@ impl Engine {
         let (resources, all_or_nothing) = match what {
             Selection::Exactly(resources) => (distinct(resources), true),
             Selection::AnyOf(resources) => (distinct(resources), false),
-            Selection::All => {
-                let ids: BTreeSet<LeaseId> = seats
-                    .iter()
-                    .filter_map(|seat| self.holdings.seat(*seat))
-                    .flat_map(|state| &state.leases)
-                    .copied()
-                    .collect();
-                let released = ids
-                    .into_iter()
-                    .flat_map(|id| self.release_from(id, |_| true))
-                    .collect();
-                return Reply::Released {
-                    released,
-                    not_held: Vec::new(),
-                };
-            }
+            Selection::All => return self.release_all(&seats),
         };
         let mut keys: BTreeMap<LeaseId, BTreeSet<&str>> = BTreeMap::new();
         let (mut released, mut not_held) = (Vec::new(), Vec::new());
@@ -52,29 +41,45 @@ impl Engine {
         Reply::Released { released, not_held }
     }
 
-    fn release_from(
-        &mut self,
-        id: LeaseId,
-        is_released: impl Fn(&Resource) -> bool,
-    ) -> Vec<Resource> {
-        let Some((lease, holder)) = self.holdings.remove(id) else {
-            return Vec::new();
+    fn release_all(&mut self, seats: &[SeatId]) -> Reply {
+        let states = seats.iter().filter_map(|seat| self.holdings.seat(*seat));
+        let mut ids: Vec<LeaseId> = states
+            .flat_map(|state| state.leases.iter())
+            .copied()
+            .collect();
+        ids.sort_unstable();
+        let leases = ids.iter().filter_map(|id| self.holdings.get(*id));
+        let released = leases
+            .flat_map(|(lease, _)| &lease.resources)
+            .cloned()
+            .collect();
+        let ended = ids
+            .into_iter()
+            .map(|id| (id, End::Released(self.now)))
+            .collect();
+        self.end_leases(ended, &mut Reports::default());
+        Reply::Released {
+            released,
+            not_held: Vec::new(),
+        }
+    }
+
+    fn release_from(&mut self, id: LeaseId, is_released: impl Fn(&Resource) -> bool) {
+        let Some((lease, state)) = self.holdings.get(id) else {
+            return;
         };
-        let (released, resources): (Vec<_>, Vec<_>) =
+        let (lease, holder) = (lease.clone(), state.seat.holder.clone());
+        let (released, kept): (Vec<_>, Vec<_>) =
             lease.resources.iter().cloned().partition(is_released);
         self.holdings.put(Lease {
-            resources,
-            ..Lease::clone(&lease)
+            resources: kept.into(),
+            terms: lease.terms.clone(),
+            ..*lease
         });
         self.disturb(&released);
-        self.events.push(Event::of_lease(
-            self.now,
-            EventKind::Released,
-            &holder,
-            &lease,
-            released.clone(),
-        ));
-        released
+        let kind = EventKind::Released;
+        self.events
+            .push(Event::of_lease(self.now, kind, &holder, &lease, released));
     }
 
     pub(super) fn renew(&mut self, by: &Party) -> Reply {
@@ -127,30 +132,30 @@ impl Engine {
         } else {
             Text::default()
         };
+        let work = self.allowance(0);
         let wanted = Wanted {
             resources: &lease.resources,
             mode: lease.mode,
             zone: &zone,
+            work: &work,
         };
         // The giver's other leases may overlap this one, and would then be the recipient's rivals.
         let refusal = self.conflicts(&recipient, wanted, Some(lease));
         if !refusal.conflicts.is_empty() {
             return Reply::Refused(refusal);
         }
+        if work.is_spent() {
+            return Reply::Rejected(Rejection::TooMuchWork);
+        }
         if !self.has_seat_for(&recipient) {
             return Reply::Rejected(Rejection::ProjectFull);
         }
-        let (lease, renewed_at) = (Lease::clone(lease), self.now.max(state.last_seen(lease)));
+        let (mut lease, renewed_at) = (Lease::clone(lease), self.now.max(state.last_seen(lease)));
         let seat = self.holdings.seat_for(&recipient);
-        let lease = Lease {
-            fence: self.next_fence(),
-            seat: seat.id,
-            holder: seat.holder,
-            renewed_at,
-            origin,
-            zone,
-            ..lease
-        };
+        self.work += work.spent();
+        (lease.fence, lease.renewed_at) = (self.next_fence(), renewed_at);
+        (lease.seat, lease.holder) = (seat.id, seat.holder);
+        (lease.origin, lease.zone) = (origin, zone);
         let kind = EventKind::Transferred {
             from: by.agent.clone(),
         };
@@ -159,7 +164,7 @@ impl Engine {
             kind,
             &recipient,
             &lease,
-            lease.resources.clone(),
+            lease.resources.to_vec(),
         ));
         self.disturb(&lease.resources);
         self.holdings.put(lease);
@@ -183,7 +188,7 @@ impl Engine {
             EventKind::Broken { by, why },
             &holder,
             &lease,
-            lease.resources.clone(),
+            lease.resources.to_vec(),
         ));
         Reply::Broken(lease)
     }

@@ -25,6 +25,10 @@ impl Sessions {
         self.present.contains_key(id)
     }
 
+    pub fn count(&self) -> usize {
+        self.present.len()
+    }
+
     pub fn get(&self, id: &str) -> Option<Session> {
         self.present.get_key_value(id).map(|(id, until)| Session {
             id: id.clone(),

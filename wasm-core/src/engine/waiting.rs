@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::Engine;
-use super::blocking::Request;
+use super::blocking::{Request, Verdict};
+use super::pace::answer_steps;
 use super::usage::Usage;
 use crate::{
     Claim, Event, EventKind, Party, Refusal, Rejection, Reply, Resource, Text, Timestamp, Wait,
-    Waiter, WaiterId, limits,
+    Waiter, WaiterId, Work, limits,
 };
 
 impl Engine {
@@ -19,6 +20,20 @@ impl Engine {
         };
         self.take_seats(by);
         self.settle();
+        // Finding that a claim is blocked may use up the work, and it must still be told why.
+        let (judging, telling) = (self.allowance(0), self.allowance(0));
+        let reply = self.decide(by, claim, wait, [&judging, &telling]);
+        self.work += judging.spent() + telling.spent();
+        reply
+    }
+
+    fn decide(
+        &mut self,
+        by: &Party,
+        claim: Claim,
+        wait: Wait,
+        [judging, telling]: [&Work; 2],
+    ) -> Reply {
         let resumed = self.place_of(by, &claim, &wait.ticket);
         let since = resumed.as_ref().map_or(self.now, |waiter| waiter.since);
         let place = resumed
@@ -28,11 +43,17 @@ impl Engine {
             party: by,
             claim: &claim,
             place,
+            work: judging,
         };
 
-        if self.is_grantable(request) {
-            return self.grant_in_turn(place, by, &claim, since);
-        }
+        let blocker = match self.judge(request, None) {
+            Verdict::Grantable => return self.grant_in_turn(place, by, &claim, since),
+            Verdict::Blocked(blocker) => blocker,
+            Verdict::Unknown => {
+                self.unqueue(place);
+                return Reply::Rejected(Rejection::TooMuchWork);
+            }
+        };
         let deadlock = if wait.duration_ms > 0 || wait.keep_place {
             self.deadlock(request)
         } else {
@@ -41,7 +62,10 @@ impl Engine {
         if let Some(deadlock) = deadlock {
             let refusal = Refusal {
                 deadlock,
-                ..self.explain(request)
+                ..self.explain(Request {
+                    work: telling,
+                    ..request
+                })
             };
             if self.unqueue(place).is_none() {
                 self.events
@@ -79,30 +103,30 @@ impl Engine {
             route,
         });
         self.queue.put(waiter.clone());
+        self.queue.set_blocker(place, blocker);
         // Whoever this claim waits for may now pass waiters that wait for this party.
         self.unsettled = true;
         if until <= self.now {
-            return self.keep(&waiter);
+            return self.keep_and_explain(&waiter, telling);
         }
         Reply::Queued {
             waiter: place,
-            position: self.position((&waiter).into()),
+            position: self.position(Request::of(&waiter, telling)),
         }
     }
 
     /// The place that a claim takes over: its own call's, or a kept one for the same resources.
     fn place_of(&self, by: &Party, claim: &Claim, ticket: &str) -> Option<Arc<Waiter>> {
-        let keys = |claim: &Claim| {
-            claim
-                .resources
-                .iter()
-                .map(|resource| resource.key().to_owned())
-                .collect::<BTreeSet<_>>()
+        let same_size = |waiter: &&Arc<Waiter>| {
+            waiter.claim.mode == claim.mode && waiter.claim.resources.len() == claim.resources.len()
         };
+        self.queue.of_agent(&by.agent).find(same_size)?;
+        let keys: BTreeSet<&str> = claim.resources.iter().map(Resource::key).collect();
         let same_claim = || {
-            let waits = self.queue.of_agent(&by.agent);
+            let waits = self.queue.of_agent(&by.agent).filter(same_size);
             waits.filter(|waiter| {
-                waiter.claim.mode == claim.mode && keys(&waiter.claim) == keys(claim)
+                let mut wanted = waiter.claim.resources.iter();
+                wanted.all(|resource| keys.contains(resource.key()))
             })
         };
         // A ticket belongs to the agent, whichever client sends it: two waits would give it two outcomes.
@@ -112,28 +136,8 @@ impl Engine {
             .cloned()
     }
 
-    /// Grants every waiter that can be granted, in order.
-    pub(super) fn settle(&mut self) {
-        while std::mem::take(&mut self.unsettled) {
-            let waiting: Vec<Arc<Waiter>> = self
-                .queue
-                .iter()
-                .filter(|waiter| !waiter.kept)
-                .cloned()
-                .collect();
-            for waiter in waiting {
-                if self.queue.get(waiter.id).is_some() && self.is_grantable((&waiter).into()) {
-                    self.take_seats(&waiter.party);
-                    let reply =
-                        self.grant_in_turn(waiter.id, &waiter.party, &waiter.claim, waiter.since);
-                    self.answers.push((waiter, reply));
-                }
-            }
-        }
-    }
-
     /// Grants a claim that nothing blocks. Its place, if it had one, goes even if the project is full.
-    fn grant_in_turn(
+    pub(super) fn grant_in_turn(
         &mut self,
         place: WaiterId,
         by: &Party,
@@ -162,32 +166,42 @@ impl Engine {
 
     /// Refuses each of these waits that is in a cycle, the newest first.
     pub(super) fn refuse_cycles(&mut self, waiters: Vec<Arc<Waiter>>) {
-        for waiter in waiters.iter().rev() {
-            if let Some(deadlock) = self.deadlock(waiter.into()) {
-                self.dismiss(
-                    waiter.id,
-                    Reply::Refused(Refusal {
-                        deadlock,
-                        ..self.explain(waiter.into())
-                    }),
-                );
+        let work = self.allowance(self.pace.seeking_cycles);
+        for waiter in waiters.iter().rev().take_while(|_| !work.is_spent()) {
+            let request = Request::of(waiter, &work);
+            if let Some(deadlock) = self.deadlock(request) {
+                let refusal = Refusal {
+                    deadlock,
+                    ..self.explain(request)
+                };
+                self.dismiss(waiter.id, Reply::Refused(refusal));
             }
         }
+        self.pace.seeking_cycles = self.pace.seeking_cycles.saturating_add(work.spent());
+        self.work += work.spent();
     }
 
-    /// Ends a wait, or a kept place, whose time is up.
-    pub(super) fn run_out(&mut self, id: WaiterId) {
+    /// Ends a wait, or a kept place, whose time is up. Returns what that costs the host, in steps.
+    pub(super) fn run_out(&mut self, id: WaiterId) -> u64 {
         let Some(waiter) = self.queue.get(id).cloned() else {
-            return;
+            return 0;
         };
+        let work = self.allowance(0);
         if waiter.kept {
             self.unqueue(id);
+        } else if self.settling_from.is_some() && self.try_to_grant(&waiter) {
+            // The look at the queue had not come this far.
         } else if waiter.keep_place {
-            let reply = self.keep(&waiter);
-            self.answers.push((waiter, reply));
+            let reply = self.keep_and_explain(&waiter, &work);
+            self.answers.push((waiter.clone(), reply));
         } else {
-            self.dismiss(id, Reply::Refused(self.explain((&waiter).into())));
+            self.dismiss(
+                id,
+                Reply::Refused(self.explain(Request::of(&waiter, &work))),
+            );
         }
+        self.work += work.spent();
+        answer_steps(waiter.claim.resources.len())
     }
 
     pub(super) fn suspend(&mut self, id: WaiterId) {
@@ -196,17 +210,25 @@ impl Engine {
         }
     }
 
-    fn keep(&mut self, waiter: &Arc<Waiter>) -> Reply {
+    /// Returns until when the place is kept.
+    fn keep(&mut self, waiter: &Waiter) -> Timestamp {
         self.touch(&waiter.party, waiter.until.min(self.now));
         let until = self.now.saturating_add(limits::KEPT_PLACE_MS);
         self.queue.put(Arc::new(Waiter {
             kept: true,
             until,
-            ..Waiter::clone(waiter)
+            ..waiter.clone()
         }));
+        until
+    }
+
+    fn keep_and_explain(&mut self, waiter: &Waiter, work: &Work) -> Reply {
+        let until = self.keep(waiter);
+        let request = Request::of(waiter, work);
+        let refusal = self.explain(request);
         Reply::Refused(Refusal {
-            kept: Some((self.position(waiter.into()), until)),
-            ..self.explain(waiter.into())
+            kept: Some((self.position(request), until)),
+            ..refusal
         })
     }
 
@@ -235,7 +257,7 @@ impl Engine {
 
     pub(super) fn leave(&mut self, session: &Text) {
         if self.sessions.remove(session) {
-            self.note_presence(session);
+            self.note_presence(|id| *id == **session);
         }
         let places = self
             .queue

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Conflict, Engine, Event, EventKind, Held, Party, Refusal, Reply, Resource, ResourceKind, Step,
-    Waiter, WaitsFor,
+    Waiter, WaitsFor, Work,
 };
 
 /// `caller` is the party whose command it was, if it was anyone's.
@@ -18,7 +18,7 @@ pub(super) fn step(engine: &Engine, step: &Step, caller: Option<&Party>) -> Valu
         .collect();
     let awaited_by: Vec<_> = caller
         .into_iter()
-        .flat_map(|by| engine.waiting_for(by))
+        .flat_map(|by| engine.waiting_for(by, &Work::unlimited()))
         .map(|waiter| waiter.id)
         .collect();
     let effects = json!({
@@ -53,7 +53,7 @@ pub(super) fn waiter(engine: &Engine, waiter: &Arc<Waiter>) -> Value {
         "resources": list(&waiter.claim.resources, resource),
         "mode": waiter.claim.mode,
         "reason": waiter.claim.reason,
-        "position": engine.position_of(waiter),
+        "position": engine.position_of(waiter, &Work::unlimited()),
         "since": waiter.since,
         "until": waiter.until,
         "kept": waiter.kept,

@@ -1,15 +1,23 @@
 //! What can be leased, and when two such things overlap.
 
+mod bytes;
 mod glob;
+mod packed;
 mod parse;
+mod trigrams;
 
+use std::borrow::Cow;
 use std::fmt;
-use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use unicode_normalization::UnicodeNormalization;
 
+pub(crate) use bytes::{compare, shared_len, starts_with};
+use packed::{ANCHORED, LEAF, LOCK, MARKED_DIRECTORY, PATTERN, Packed};
 pub use parse::{NameError, is_absolute};
+pub(crate) use trigrams::Trigrams;
+
+use crate::Work;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ResourceKind {
@@ -22,21 +30,11 @@ pub enum ResourceKind {
 }
 
 /// A name that has been checked and folded. Cheap to clone.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(from = "Stored", into = "Stored")]
-pub struct Resource(Arc<Name>);
+#[derive(Clone, PartialEq, Eq)]
+pub struct Resource(Packed);
 
-#[derive(PartialEq, Eq)]
-struct Name {
-    /// The key and then the text, in one allocation.
-    both: Box<str>,
-    text_at: usize,
-    /// Where `#symbol` starts in the text.
-    anchor_at: Option<u16>,
-    kind: ResourceKind,
-    /// Its name has an extension, but it is known to be a directory.
-    marked_directory: bool,
-}
+/// Steps of comparing two names, beyond reading them.
+const PAIR_STEPS: usize = 12;
 
 /// Sets a symbol apart from a child of the same name. No name holds a control character.
 const SYMBOL_MARK: char = '\u{1}';
@@ -75,6 +73,17 @@ pub fn has_extension(name: &str) -> bool {
 impl Resource {
     /// `path` is tidy already: empty for the root, else segments joined by single slashes.
     fn from_parts(path: &str, symbol: Option<&str>, directory: bool) -> Self {
+        let flag = |flag: u8, is_set: bool| if is_set { flag } else { 0 };
+        let looks_like_file = has_extension(last_segment(path));
+        let flags = match symbol {
+            Some(_) => ANCHORED | LEAF,
+            None if directory => flag(MARKED_DIRECTORY, looks_like_file),
+            None => flag(LEAF, looks_like_file),
+        };
+        let is_plain = |byte: u8| byte.is_ascii() && !byte.is_ascii_uppercase() && byte != b'*';
+        if symbol.is_none() && !path.is_empty() && path.bytes().all(is_plain) {
+            return Self(Packed::of_folded(flags, path));
+        }
         let mut text = if path.is_empty() {
             ".".to_owned()
         } else {
@@ -85,8 +94,10 @@ impl Resource {
         } else {
             format!("/{}/", fold(path))
         };
-        let anchor_at = symbol.and_then(|_| u16::try_from(text.len()).ok());
+        let literal = key.split('*').next().unwrap_or_default();
+        let mut cut = literal.trim_end_matches(|c| c != '/').len();
         if let Some(symbol) = symbol {
+            cut = text.len();
             text.push('#');
             text.push_str(symbol);
             for level in fold(symbol).split("::") {
@@ -95,19 +106,8 @@ impl Resource {
                 key.push('/');
             }
         }
-        let kind = if path.contains('*') {
-            ResourceKind::Pattern
-        } else {
-            ResourceKind::Path
-        };
-        let marked_directory = directory && symbol.is_none() && has_extension(last_segment(path));
-        Self(Arc::new(Name {
-            both: [&*key, &*text].concat().into(),
-            text_at: key.len(),
-            anchor_at,
-            kind,
-            marked_directory,
-        }))
+        let flags = flags | flag(PATTERN, path.contains('*'));
+        Self(Packed::new(flags, &key, &text, cut))
     }
 
     fn from_lock_name(name: &str) -> Self {
@@ -116,13 +116,7 @@ impl Resource {
         } else {
             format!("lock:{}\0", fold(name))
         };
-        Self(Arc::new(Name {
-            both: [&key, name].concat().into(),
-            text_at: key.len(),
-            anchor_at: None,
-            kind: ResourceKind::Lock,
-            marked_directory: false,
-        }))
+        Self(Packed::new(LOCK, &key, name, key.len()))
     }
 
     /// The lock whose holder leads a project.
@@ -134,28 +128,32 @@ impl Resource {
         self.key() == LEAD_KEY
     }
 
+    #[inline]
     pub fn kind(&self) -> ResourceKind {
-        self.0.kind
+        if self.0.has(PATTERN) {
+            ResourceKind::Pattern
+        } else if self.0.has(LOCK) {
+            ResourceKind::Lock
+        } else {
+            ResourceKind::Path
+        }
     }
 
     /// The name as shown to people.
     pub fn as_str(&self) -> &str {
-        self.0.both.get(self.0.text_at..).unwrap_or_default()
+        self.0.text()
     }
 
     /// The folded name. Two spellings of one resource have one key. Every level ends in a terminator, so an
     /// ancestor's key is a plain prefix.
     pub fn key(&self) -> &str {
-        self.0.both.get(..self.0.text_at).unwrap_or_default()
+        self.0.key()
     }
 
     /// The name without its anchor, and the anchor's symbol.
     pub fn split_anchor(&self) -> (&str, Option<&str>) {
-        match self
-            .0
-            .anchor_at
-            .and_then(|at| self.as_str().split_at_checked(at.into()))
-        {
+        let anchor_at = self.0.has(ANCHORED).then(|| self.0.cut());
+        match anchor_at.and_then(|at| self.as_str().split_at_checked(at)) {
             Some((file, anchor)) => (file, anchor.strip_prefix('#')),
             None => (self.as_str(), None),
         }
@@ -180,33 +178,61 @@ impl Resource {
 
     /// Whether a trailing slash says that a name with an extension is a directory.
     pub fn is_marked_directory(&self) -> bool {
-        self.0.marked_directory
+        self.0.has(MARKED_DIRECTORY)
     }
 
     /// The part of the key that everything it names starts with.
     pub fn stem(&self) -> &str {
-        let key = self.key();
-        if self.kind() != ResourceKind::Pattern {
-            return key;
-        }
-        let literal = key.split('*').next().unwrap_or_default();
-        literal.trim_end_matches(|c| c != '/')
+        let stem = self.key().get(..self.stem_bytes().len());
+        stem.unwrap_or_default()
+    }
+
+    #[inline]
+    pub(crate) fn stem_bytes(&self) -> &[u8] {
+        self.0.stem()
+    }
+
+    /// Whether it is a file or a symbol, which overlaps a pattern only by matching all of it.
+    #[inline]
+    pub(crate) fn is_one_file(&self) -> bool {
+        self.0.has(LEAF) && !self.0.has(PATTERN)
+    }
+
+    /// The bytes that it takes in memory, however many clones there are.
+    pub fn weight(&self) -> usize {
+        16 + self.0.bytes()
     }
 
     /// Whether a change to one could be a change to the other.
     pub fn overlaps(&self, other: &Self) -> bool {
-        if self.contains(other) || other.contains(self) {
+        self.overlaps_within(other, &Work::unlimited())
+    }
+
+    /// As [`Resource::overlaps`], but it may miss an overlap once the work is spent.
+    pub fn overlaps_within(&self, other: &Self, work: &Work) -> bool {
+        let (stem, other_stem) = (self.stem_bytes(), other.stem_bytes());
+        let shared = shared_len(stem, other_stem);
+        let has_work = work.spend(PAIR_STEPS + shared / 4);
+        let (is_above, is_beneath) = (shared == stem.len(), shared == other_stem.len());
+        if (is_above && !self.0.has(PATTERN)) || (is_beneath && !other.0.has(PATTERN)) {
             return true;
         }
-        let kinds = [self.kind(), other.kind()];
-        kinds.contains(&ResourceKind::Pattern)
-            && !kinds.contains(&ResourceKind::Lock)
-            && glob::paths_intersect(&self.segments(), &other.segments())
+        if !(has_work && (is_above || is_beneath)) {
+            return false;
+        }
+        let (path, other_path) = (self.folded_path(work), other.folded_path(work));
+        let are_leaves = self.0.has(LEAF) && other.0.has(LEAF);
+        (!are_leaves || glob::tails_agree(path.as_bytes(), other_path.as_bytes(), work))
+            && glob::paths_intersect(
+                &self.segments(path, work),
+                &other.segments(other_path, work),
+                work,
+            )
     }
 
     /// Whether `other` is this literal name, or lies beneath it.
     pub fn contains(&self, other: &Self) -> bool {
-        self.kind() != ResourceKind::Pattern && other.stem().starts_with(self.key())
+        !self.0.has(PATTERN) && starts_with(other.stem_bytes(), self.stem_bytes())
     }
 
     /// Whether this is `other`, and known to reach at least as far.
@@ -214,17 +240,27 @@ impl Resource {
         self.key() == other.key() && self.is_marked_directory() >= other.is_marked_directory()
     }
 
-    /// The folded segments without any anchor. A directory ends in `**`.
-    fn segments(&self) -> glob::Segments<'_> {
+    /// The key without any anchor.
+    #[inline]
+    fn folded_path(&self, work: &Work) -> &str {
+        if !self.0.has(ANCHORED) {
+            return self.key();
+        }
         let path = self.key().split(SYMBOL_MARK).next().unwrap_or_default();
+        work.spend(path.len() / 2);
+        path
+    }
+
+    /// The segments of its folded path. A directory ends in `**`.
+    fn segments<'a>(&self, path: &'a str, work: &Work) -> glob::Segments<'a> {
         let mut segments: glob::Segments<'_> = path
             .split('/')
             .filter(|segment| !segment.is_empty())
             .collect();
-        let looks_like_file = segments.last().is_some_and(|name| has_extension(name));
-        if self.0.anchor_at.is_none() && (self.is_marked_directory() || !looks_like_file) {
+        if !self.0.has(LEAF) {
             segments.push(glob::ANY_DEPTH);
         }
+        work.spend(PAIR_STEPS * (2 + segments.len()) + path.len() / 2);
         segments
     }
 }
@@ -249,32 +285,33 @@ impl fmt::Debug for Resource {
 /// The stored form. It is never parsed again, so later spelling rules cannot change its meaning.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Stored {
-    Path(String),
-    Directory(String),
-    Symbol(String, String),
-    Lock(String),
+enum Stored<'a> {
+    Path(#[serde(borrow)] Cow<'a, str>),
+    Directory(#[serde(borrow)] Cow<'a, str>),
+    Symbol(#[serde(borrow)] Cow<'a, str>, #[serde(borrow)] Cow<'a, str>),
+    Lock(#[serde(borrow)] Cow<'a, str>),
 }
 
-impl From<Resource> for Stored {
-    fn from(resource: Resource) -> Self {
-        match resource.split_anchor() {
-            (name, _) if resource.kind() == ResourceKind::Lock => Self::Lock(name.into()),
-            (file, Some(symbol)) => Self::Symbol(file.into(), symbol.into()),
-            (path, None) if resource.is_marked_directory() => Self::Directory(path.into()),
-            (path, None) => Self::Path(path.into()),
-        }
+impl Serialize for Resource {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let stored = match self.split_anchor() {
+            (name, _) if self.kind() == ResourceKind::Lock => Stored::Lock(name.into()),
+            (file, Some(symbol)) => Stored::Symbol(file.into(), symbol.into()),
+            (path, None) if self.is_marked_directory() => Stored::Directory(path.into()),
+            (path, None) => Stored::Path(path.into()),
+        };
+        stored.serialize(serializer)
     }
 }
 
-impl From<Stored> for Resource {
-    fn from(stored: Stored) -> Self {
-        match stored {
+impl<'de> Deserialize<'de> for Resource {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(match Stored::deserialize(deserializer)? {
             Stored::Path(path) if path == "." => Self::from_parts("", None, false),
             Stored::Path(path) => Self::from_parts(&path, None, false),
             Stored::Directory(path) => Self::from_parts(&path, None, true),
             Stored::Symbol(file, symbol) => Self::from_parts(&file, Some(&symbol), false),
             Stored::Lock(name) => Self::from_lock_name(&name),
-        }
+        })
     }
 }

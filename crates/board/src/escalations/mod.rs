@@ -226,7 +226,9 @@ impl Board<'_> {
             let wanted = resources(&open.record.paths);
             granted.iter().any(|got| {
                 open.record.paths.iter().any(|path| path == got.as_str())
-                    || wanted.iter().any(|path| path.overlaps(got))
+                    || wanted
+                        .iter()
+                        .any(|path| path.overlaps_within(got, self.team.work()))
             })
         };
         let (over, left): (Vec<_>, Vec<_>) = self.open_about(me)?.into_iter().partition(is_granted);

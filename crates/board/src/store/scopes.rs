@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use leasehold_core::{Resource, ResourceKind};
+use leasehold_core::{Index, Resource, ResourceKind};
 use leasehold_sql::{Param, Result};
 
 use super::find::{json_list, listed};
@@ -17,6 +17,11 @@ const LEVELS_MAX: usize = 16;
 const KEY_BYTES_MAX: usize = 512;
 /// How many keys one statement looks up, and how many records' paths one statement reads.
 const AT_ONCE: usize = 64;
+/// Steps of looking up a key, of taking a number that it has, and of reading a record's paths
+/// beyond their text.
+const KEY_STEPS: usize = 1_000;
+const NUMBER_STEPS: usize = 50;
+const RECORD_STEPS: usize = 800;
 
 pub(crate) type Numbers = BTreeSet<u64>;
 
@@ -89,7 +94,7 @@ pub(crate) const KINDS_WITH_PATHS: [Kind; 5] = [
 
 impl Board<'_> {
     /// Of each kind, at least the newest `window(kind)` records that overlap any of `paths`. Among
-    /// records that must be checked, only that many are.
+    /// records that must be checked, only that many are. It stops when the call's work is spent.
     pub(crate) fn overlapping(
         &self,
         paths: &[Resource],
@@ -97,9 +102,13 @@ impl Board<'_> {
     ) -> Result<Numbers> {
         let files: Vec<Resource> = paths.iter().filter_map(Resource::without_anchor).collect();
         let (keys, sure): (Vec<String>, Vec<bool>) = looked_under(&files).into_iter().unzip();
+        let work = self.team.work();
         let mut found = Numbers::new();
         let mut unsure = Numbers::new();
         for (keys, sure) in keys.chunks(AT_ONCE).zip(sure.chunks(AT_ONCE)) {
+            if !work.spend(KEY_STEPS * keys.len()) {
+                break;
+            }
             let keys = serde_json::to_string(keys)?;
             let mut params = vec![Param::Text(&keys)];
             params.extend(KINDS_WITH_PATHS.map(|kind| Param::Number(window(kind))));
@@ -110,7 +119,8 @@ impl Board<'_> {
                 } else {
                     &mut unsure
                 };
-                into.extend((1..=KINDS_WITH_PATHS.len()).flat_map(|column| listed(&row, column)));
+                let numbers = (1..=KINDS_WITH_PATHS.len()).flat_map(|column| listed(&row, column));
+                into.extend(numbers.take_while(|_| work.spend(NUMBER_STEPS)));
             }
         }
         let newest = |kind| of_kind(&unsure, kind).take(window(kind) as usize);
@@ -119,10 +129,16 @@ impl Board<'_> {
             .flat_map(newest)
             .filter(|number| !found.contains(number))
             .collect();
-        for numbers in unsure.chunks(AT_ONCE) {
+        if unsure.is_empty() {
+            return Ok(found);
+        }
+        let mut wanted = Index::default();
+        wanted.extend(files.into_iter().map(|file| (file, 0)).collect());
+        for numbers in unsure.chunks(AT_ONCE).take_while(|_| !work.is_spent()) {
             for (number, paths) in self.paths_of(numbers)? {
+                work.spend(RECORD_STEPS + 4 * paths.iter().map(Resource::weight).sum::<usize>());
                 let mut theirs = paths.iter().filter_map(Resource::without_anchor);
-                if theirs.any(|path| files.iter().any(|file| file.overlaps(&path))) {
+                if theirs.any(|path| wanted.overlapping(&path, work).next().is_some()) {
                     found.insert(number);
                 }
             }

@@ -71,6 +71,9 @@ impl Board<'_> {
             {
                 best = Some(next);
             }
+            if self.team.work().is_spent() {
+                break;
+            }
         }
         Ok(best)
     }
@@ -83,7 +86,10 @@ impl Board<'_> {
             obstacle = Obstacle::OtherTask;
             waiting_on = self.in_others_tasks(me, &paths)?;
         }
-        if waiting_on.is_empty() {
+        if self.team.work().is_spent() && !paths.is_empty() {
+            // Its paths are not known to be free.
+            obstacle = Obstacle::Lease;
+        } else if waiting_on.is_empty() {
             obstacle = Obstacle::None;
         }
         Ok(NextTask {
@@ -113,7 +119,10 @@ impl Board<'_> {
                 continue;
             }
             for path in resources(&other.task.paths) {
-                if paths.iter().any(|own| own.overlaps(&path)) {
+                if paths
+                    .iter()
+                    .any(|own| own.overlaps_within(&path, self.team.work()))
+                {
                     busy.insert(self.busy_path(&path, &other.holder));
                 }
             }

@@ -8,11 +8,12 @@ use leasehold_api::board::MemoryDeleteArgs;
 use leasehold_api::request::Request;
 use leasehold_api::{Outcome, catalogue, names};
 use leasehold_board::{Board, BoardState, SCHEMA, Team, to_outcome};
-use leasehold_core::{Resource, Text};
+use leasehold_core::{Resource, Text, Work};
 use leasehold_sql::{Result, Sql, Sqlite};
 use serde_json::Value;
 
-struct Nobody;
+#[derive(Default)]
+struct Nobody(Work);
 
 impl Team for Nobody {
     fn show(&self, agent: &str) -> String {
@@ -29,6 +30,10 @@ impl Team for Nobody {
 
     fn held_by(&self, _: &str) -> Vec<Resource> {
         Vec::new()
+    }
+
+    fn work(&self) -> &Work {
+        &self.0
     }
 
     fn named(&self, _: &str) -> Result<Vec<Text>> {
@@ -76,7 +81,7 @@ impl TestBoard {
         let mut board = Board {
             sql: &self.sql,
             now: 1_800_000_000_000,
-            team: &Nobody,
+            team: &Nobody::default(),
             state: &mut self.state,
         };
         let me = "ann@key";
@@ -89,6 +94,7 @@ impl TestBoard {
             "memory_search" => board
                 .search_notes(input(request))
                 .map(|found| Outcome::of(&found)),
+            "decision_record" => to_outcome(board.record_decision(me, input(request))),
             "decision_list" => board
                 .list_decisions(input(request))
                 .map(|page| Outcome::of(&page)),

@@ -1,5 +1,6 @@
 //! Searching notes, and what their Markdown says.
 
+use leasehold_sql::Sql;
 use serde_json::json;
 
 use crate::TestBoard;
@@ -118,4 +119,41 @@ fn checkboxes_links_and_code_are_no_observations_and_links_are_followed_to_a_dep
         twin["note"]["permalink"],
         format!("a-{}", &twin["note"]["id"].as_str().unwrap()[..8])
     );
+}
+
+#[test]
+fn a_word_that_repeats_itself_is_indexed_briefly_and_still_found() {
+    let mut board = TestBoard::new();
+    let body = format!("{} needle {}", "a".repeat(100_000), "ha ".repeat(10_000));
+    board.call("memory_write", json!({"title": "long", "body": body}));
+    let indexed = "SELECT sum(length(block)) FROM words_data";
+    let bytes = board.sql.query(indexed, &[]).unwrap()[0].number(0).unwrap();
+    assert!(bytes < 5_000, "the index has {bytes} bytes");
+    for query in ["a".repeat(1_000), "needle".to_owned(), "ha".to_owned()] {
+        assert_eq!(board.found(json!({"query": query})), ["long"]);
+    }
+}
+
+#[test]
+fn a_long_query_finds_only_the_decisions_that_have_all_of_it() {
+    let mut board = TestBoard::new();
+    let run = "a".repeat(1_000);
+    for (title, end) in [("one", "b"), ("two", "c")] {
+        let text = format!("{run}{end}, then {run}!{end}");
+        board.call(
+            "decision_record",
+            json!({"title": title, "decision": text, "rationale": "x"}),
+        );
+    }
+    for (query, total) in [
+        (run.clone(), 2),
+        (format!("{run}B"), 1),
+        (format!("{run}!C"), 1),
+        (format!("{run}a"), 0),
+    ] {
+        assert_eq!(
+            board.call("decision_list", json!({"query": query}))["total"],
+            total
+        );
+    }
 }

@@ -326,6 +326,7 @@ impl Batcher {
             runtime,
             exists: self.gate.exists(),
             project_lists,
+            make_room: &|bytes| self.budget.make_room(&self.object_name, bytes),
         };
         let handled = self.project.borrow_mut().handle(&host, now, inputs);
         if !host.exists {
@@ -467,9 +468,14 @@ struct BatchHost<'a> {
     runtime: &'a dyn Runtime,
     exists: bool,
     project_lists: Vec<(Identity, Outcome)>,
+    make_room: &'a dyn Fn(usize),
 }
 
 impl Host for BatchHost<'_> {
+    fn make_room(&self, bytes: usize) {
+        (self.make_room)(bytes);
+    }
+
     fn sql(&self) -> &dyn Sql {
         if self.exists {
             self.runtime.storage()

@@ -9,8 +9,9 @@ use std::rc::{Rc, Weak};
 
 use crate::Project;
 
-/// The isolate has 128 MB, which it shares with JavaScript's heap.
-const BYTES_MAX: usize = 48 * 1024 * 1024;
+/// The isolate has 128 MB, which it shares with JavaScript's heap. This holds three projects of
+/// 100,000 leases, and leaves room below 80 MB for the call under way.
+const BYTES_MAX: usize = 66 * 1024 * 1024;
 
 /// Clones share one budget.
 #[derive(Clone, Debug)]
@@ -59,9 +60,9 @@ impl Budget {
         self.0.borrow_mut().unload(object);
     }
 
-    /// Notes that `project` was just used, and unloads idle ones until all fit.
-    pub(super) fn charge(&self, object: &Rc<str>, project: &Rc<RefCell<Project>>) {
-        let weight = project.borrow().weight();
+    /// Unloads other objects' idle projects until `weight` more fits. An object that loads calls
+    /// it as it grows, so that it takes over their memory and does not add to it.
+    pub(super) fn make_room(&self, object: &str, weight: usize) {
         let mut ledger = self.0.borrow_mut();
         ledger.remove(object);
         while ledger.bytes + weight > ledger.bytes_max
@@ -70,7 +71,13 @@ impl Budget {
             let idle = Rc::clone(&idle.object);
             ledger.unload(&idle);
         }
-        ledger.add(Entry {
+    }
+
+    /// Notes that `project` was just used, and unloads idle ones until all fit.
+    pub(super) fn charge(&self, object: &Rc<str>, project: &Rc<RefCell<Project>>) {
+        let weight = project.borrow().weight();
+        self.make_room(object, weight);
+        self.0.borrow_mut().add(Entry {
             object: Rc::clone(object),
             project: Rc::downgrade(project),
             weight,

@@ -179,7 +179,8 @@ impl Backups {
         features: &mut AllFeatures,
     ) -> Result<Outcome> {
         let (_, last_fence) = History::load(turn.writes)?;
-        if let Err(error) = Engine::try_restore(live::load(turn.writes, last_fence)?) {
+        let stored = live::load(turn.writes, last_fence, &|bytes| turn.host.make_room(bytes))?;
+        if let Err(error) = Engine::try_restore(stored) {
             let problem = format!("do not make a project ({error}); the file is damaged");
             return Ok(Invalid::new("rows", problem).into());
         }

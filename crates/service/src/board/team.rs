@@ -1,7 +1,9 @@
 //! What the board is told of agents and their leases.
 
+use std::collections::BTreeSet;
+
 use leasehold_board::Team;
-use leasehold_core::{Held, Resource, Text};
+use leasehold_core::{Resource, Text, Work};
 
 use crate::Result;
 use crate::kernel::Turn;
@@ -18,23 +20,25 @@ impl Team for Turn<'_> {
     }
 
     fn holders(&self, path: &Resource) -> Vec<(Resource, Text)> {
-        let found = self
-            .engine()
-            .leases_matching(None, Some(path), u64::MAX, LOOKED_AT);
-        let on_path = |held: Held<'_>| {
-            let leased = held.lease.resources.iter().find(|one| one.overlaps(path))?;
-            Some((leased.clone(), held.holder.agent.clone()))
-        };
-        found.leases.into_iter().filter_map(on_path).collect()
+        let mut seen = BTreeSet::new();
+        let found = self.engine().overlapping(path, &self.work);
+        found
+            .filter(|(_, held)| seen.insert(held.lease.id))
+            .take(LOOKED_AT)
+            .map(|(leased, held)| (leased.clone(), held.holder.agent.clone()))
+            .collect()
     }
 
     fn held_by(&self, agent: &str) -> Vec<Resource> {
-        let leases = self.engine().all_leases(u64::MAX, usize::MAX).leases;
-        let own = leases.iter().filter(|held| *held.holder.agent == *agent);
+        let own = self.engine().leases_of(&agent.into());
         own.flat_map(|held| &held.lease.resources)
             .take(LOOKED_AT)
             .cloned()
             .collect()
+    }
+
+    fn work(&self) -> &Work {
+        &self.work
     }
 
     fn named(&self, typed: &str) -> Result<Vec<Text>> {

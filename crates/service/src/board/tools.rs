@@ -44,16 +44,16 @@ impl BoardFeature {
             TaskUpdate::NAME => self.reply::<TaskUpdate>(turn, call, |board, me, change| {
                 board.update_task(me, change)
             }),
-            TaskList::NAME => {
-                self.reply::<TaskList>(turn, call, |board, _, filter| Ok(board.list_tasks(filter)?))
-            }
+            TaskList::NAME => self.reply::<TaskList>(turn, call, |board, _, filter| {
+                board.if_whole(board.list_tasks(filter)?)
+            }),
             ContractPublish::NAME => self.reply::<ContractPublish>(turn, call, |board, me, new| {
                 board.publish_contract(me, new)
             }),
             ContractGet::NAME => self
                 .reply::<ContractGet>(turn, call, |board, _, args| board.get_contract(&args.name)),
             ContractList::NAME => self.reply::<ContractList>(turn, call, |board, _, filter| {
-                Ok(board.list_contracts(filter)?)
+                board.if_whole(board.list_contracts(filter)?)
             }),
             NoticePublish::NAME => self
                 .reply::<NoticePublish>(turn, call, |board, me, new| board.publish_notice(me, new)),
@@ -62,7 +62,7 @@ impl BoardFeature {
                 board.record_decision(me, new)
             }),
             DecisionList::NAME => self.reply::<DecisionList>(turn, call, |board, _, filter| {
-                Ok(board.list_decisions(filter)?)
+                board.if_whole(board.list_decisions(filter)?)
             }),
             MemoryWrite::NAME => {
                 self.reply::<MemoryWrite>(turn, call, |board, me, new| board.write_note(me, new))
@@ -71,7 +71,7 @@ impl BoardFeature {
                 self.reply::<MemoryRead>(turn, call, |board, _, lookup| board.read_note(lookup))
             }
             MemorySearch::NAME => self.reply::<MemorySearch>(turn, call, |board, _, search| {
-                Ok(board.search_notes(search)?)
+                board.if_whole(board.search_notes(search)?)
             }),
             MemoryDelete::NAME => self.reply::<MemoryDelete>(turn, call, |board, me, args| {
                 board.delete_note(me, &args.name)

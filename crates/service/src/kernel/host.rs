@@ -81,6 +81,8 @@ pub trait Host {
     /// Every open socket and unanswered HTTP request.
     fn lines(&self) -> Vec<Line>;
     fn is_watched(&self) -> bool;
+    /// The project is being loaded, and has come to this many bytes.
+    fn make_room(&self, _bytes: usize) {}
     /// The tenant's list of this key's projects. The host fetches it before it hands over a `list_projects`.
     fn projects(&self, _key: &Identity) -> Option<Outcome> {
         None

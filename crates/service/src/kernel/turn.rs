@@ -6,7 +6,7 @@ use std::sync::Arc;
 use leasehold_api::Outcome;
 use leasehold_api::wire::{FLEET, ServerFrame};
 use leasehold_core::{
-    Command, Engine, Event, EventKind, LeaseId, Reply, Step, Timestamp, Waiter, WaiterId,
+    Command, Engine, Event, EventKind, LeaseId, Reply, Step, Timestamp, Waiter, WaiterId, Work,
 };
 
 use super::{Answer, Host, Output, Route};
@@ -29,9 +29,10 @@ pub(crate) struct Kernel {
 }
 
 impl Kernel {
-    pub fn load(sql: &Writes<'_>, now: Timestamp) -> Result<Self> {
+    pub fn load(sql: &Writes<'_>, now: Timestamp, host: &dyn Host) -> Result<Self> {
         let (history, last_fence) = History::load(sql)?;
-        let engine = Engine::restore(live::load(sql, last_fence)?);
+        let stored = live::load(sql, last_fence, &|bytes| host.make_room(bytes))?;
+        let engine = Engine::restore(stored).bounded();
         Ok(Self {
             agents: Agents::load(sql, &engine)?,
             engine,
@@ -51,9 +52,7 @@ impl Kernel {
     }
 
     pub fn weight(&self) -> usize {
-        let totals = self.engine.totals();
-        let records = 250 * (totals.leases + totals.resources);
-        4_096 + records + 1_500 * (totals.waiters + self.engine.holders()) + 2 * totals.bytes
+        4_096 + self.engine.weight()
     }
 }
 
@@ -75,6 +74,8 @@ pub(crate) struct Turn<'a> {
     pub(super) kernel: &'a mut Kernel,
     pub(super) queue: VecDeque<Queued>,
     output: Output,
+    /// What the features may still spend on searches for the input under way.
+    pub work: Work,
 }
 
 impl<'a> Turn<'a> {
@@ -94,6 +95,7 @@ impl<'a> Turn<'a> {
             kernel,
             queue: VecDeque::new(),
             output: Output::default(),
+            work: Work::default(),
         }
     }
 
@@ -124,7 +126,8 @@ impl<'a> Turn<'a> {
 
     /// Reads the kernel's state again, after its tables have been replaced.
     pub fn reload(&mut self) -> Result<()> {
-        *self.kernel = Kernel::load(self.writes, self.now)?;
+        self.kernel.engine = Engine::default();
+        *self.kernel = Kernel::load(self.writes, self.now, self.host)?;
         Ok(())
     }
 

@@ -1,7 +1,7 @@
 //! An editor's conversation holds leases through its hook, which end with the turn, and through
 //! its own claims, under any name. These rules keep the two from blocking or replacing each other.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use leasehold_api::protection::{Origin, is_named_after};
 use leasehold_core::{
@@ -9,7 +9,7 @@ use leasehold_core::{
     Text, limits,
 };
 
-use super::LOOKED_AT;
+use super::{LOOKED_AT, origin_of};
 use crate::Result;
 use crate::kernel::Turn;
 use crate::store::agents::{key_of, name_of};
@@ -31,12 +31,11 @@ struct Found {
     is_exclusive: bool,
 }
 
-fn kin(by: &Party, origin: &Origin, held: &Held<'_>) -> Kin {
+fn kin(by: &Party, origin: &Origin, held: &Held<'_>, theirs: &Origin) -> Kin {
     if key_of(&held.holder.agent) != key_of(&by.agent) {
         return Kin::Other;
     }
-    let theirs = Origin::of_stored(&held.lease.origin);
-    let same_conversation = origin.shares_conversation(&theirs);
+    let same_conversation = origin.shares_conversation(theirs);
     let is_here = theirs.checkout.is_empty() || theirs.checkout == origin.checkout;
     // Two conversations may pick one name. While the other's shim is connected, its leases are
     // its own.
@@ -71,7 +70,12 @@ fn edit_lock(file: &Resource) -> Option<Resource> {
 pub(super) fn zone_of(turn: &Turn<'_>, origin: &Origin, claim: &Claim) -> Text {
     let has_room = |file: &Resource| {
         file.kind() == ResourceKind::Path
-            && turn.engine().overlapping(file).nth(LOOKED_AT - 1).is_none()
+            && turn
+                .engine()
+                .overlapping(file, &turn.work)
+                .nth(LOOKED_AT - 1)
+                .is_none()
+            && !turn.work.is_spent()
     };
     if origin.confined && claim.resources.iter().all(has_room) {
         origin.checkout.as_str().into()
@@ -88,19 +92,20 @@ fn found_on(
     zone: &str,
     resource: &Resource,
 ) -> Vec<Found> {
-    let leases = turn.engine().overlapping(resource).take(LOOKED_AT);
-    let is_hooks = |held: &Held<'_>| Origin::of_stored(&held.lease.origin).hook.is_some();
+    let leases = turn.engine().overlapping(resource, &turn.work);
     leases
+        .take(LOOKED_AT)
         .filter(|(name, held)| !held.lease.is_apart(name, zone, resource))
-        .filter(|(_, held)| {
-            held.holder.agent != by.agent || is_hooks(held) != origin.hook.is_some()
+        .map(|(name, held)| (name, held, origin_of(turn, held.lease)))
+        .filter(|(_, held, theirs)| {
+            held.holder.agent != by.agent || theirs.hook.is_some() != origin.hook.is_some()
         })
-        .map(|(name, held)| Found {
-            kin: kin(by, origin, &held),
+        .map(|(name, held, theirs)| Found {
+            kin: kin(by, origin, &held, &theirs),
             id: held.lease.id,
             holder: held.holder.clone(),
             name: name.clone(),
-            is_hooks: is_hooks(&held),
+            is_hooks: theirs.hook.is_some(),
             is_exclusive: held.lease.mode == Mode::Exclusive,
         })
         .collect()
@@ -114,6 +119,7 @@ pub(super) fn narrow_to_unheld(
     claim: &mut Claim,
 ) -> Result<()> {
     let mut active = BTreeSet::new();
+    let mut handed_down = BTreeMap::<Party, Vec<Resource>>::new();
     for file in std::mem::take(&mut claim.resources) {
         let found = found_on(turn, by, origin, &claim.zone, &file);
         let is_uncontested = found.iter().all(|lease| lease.kin != Kin::Other);
@@ -124,7 +130,7 @@ pub(super) fn narrow_to_unheld(
         match (covering(Kin::Own), covering(Kin::Parent)) {
             (Some(own), _) => {
                 active.insert(own.holder.clone());
-                let is_taken = |lock: &Resource| turn.engine().overlapping(lock).next().is_some();
+                let is_taken = |lock: &Resource| turn.engine().holding(lock).next().is_some();
                 claim.resources.extend(edit_lock(&file).filter(is_taken));
             }
             (None, Some(parents)) if !parents.is_hooks => {
@@ -132,13 +138,16 @@ pub(super) fn narrow_to_unheld(
                 claim.resources.extend(edit_lock(&file));
             }
             (None, Some(parents)) => {
-                let by = parents.holder.clone();
-                let what = Selection::AnyOf(vec![parents.name.clone()]);
-                turn.step(Command::Release { by, what })?;
+                let names = handed_down.entry(parents.holder.clone()).or_default();
+                names.push(parents.name.clone());
                 claim.resources.push(file);
             }
             (None, None) => claim.resources.push(file),
         }
+    }
+    for (by, names) in handed_down {
+        let what = Selection::AnyOf(names);
+        turn.step(Command::Release { by, what })?;
     }
     for by in active {
         turn.step(Command::Touch { by })?;
@@ -237,7 +246,7 @@ pub(crate) fn release_hook_leases(
             let is_ours = theirs.conversation == origin.conversation
                 && (with_subagents || theirs.subagent == origin.subagent);
             if theirs.hook.is_some() && is_ours {
-                ending.push((holder.clone(), held.lease.resources.clone()));
+                ending.push((holder.clone(), held.lease.resources.to_vec()));
             }
         }
     }

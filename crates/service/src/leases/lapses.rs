@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use leasehold_api::limits::ASIDE_ROWS;
 use leasehold_api::outcome::is_default;
 use leasehold_api::protection::Origin;
-use leasehold_core::{Engine, Event, EventKind, Index, Party, Resource, Text, Timestamp};
+use leasehold_core::{Engine, Event, EventKind, Index, Party, Resource, Text, Timestamp, Work};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
@@ -164,8 +164,18 @@ impl Lapses {
     }
 
     /// The latest recent lapse that overlaps `resource`, unless it was `agent`'s own.
-    pub fn previous(&self, now: Timestamp, agent: &str, resource: &Resource) -> Option<&Lapse> {
-        let latest = self.index.overlapping(resource).map(|(_, seq)| seq).max()?;
+    pub fn previous(
+        &self,
+        now: Timestamp,
+        agent: &str,
+        resource: &Resource,
+        work: &Work,
+    ) -> Option<&Lapse> {
+        let latest = self
+            .index
+            .overlapping(resource, work)
+            .map(|(_, seq)| seq)
+            .max()?;
         self.recent
             .get(&latest)
             .filter(|lapse| lapse.at + RECENT_MS > now && *lapse.agent != *agent)
@@ -285,10 +295,15 @@ fn pass_over_harmless(sql: &Writes<'_>, agent: &str) -> Result<()> {
             taken.insert(resource, entry.seq);
         }
     }
+    let work = Work::default();
     for row in &rows {
         let lapse: Lapse = row.json(1)?;
-        let was_taken = |resource| taken.overlapping(resource).any(|(_, seq)| seq > lapse.seq);
-        if !lapse.resources.iter().any(was_taken) {
+        let was_taken = |resource| {
+            taken
+                .overlapping(resource, &work)
+                .any(|(_, seq)| seq > lapse.seq)
+        };
+        if !lapse.resources.iter().any(was_taken) && !work.is_spent() {
             let mark = row.number(0)?;
             sql.execute("UPDATE lapses SET told = 1 WHERE mark = ?", &[mark.into()])?;
         }

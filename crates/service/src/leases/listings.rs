@@ -1,5 +1,6 @@
 //! `claims_list`, `claims_log`, and the leases' part of `status`.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -10,14 +11,17 @@ use leasehold_api::leases::{
 use leasehold_api::limits::ASIDE_ROWS;
 use leasehold_api::lists::{Cursor, Page, cut};
 use leasehold_api::{VERSION, names, time};
-use leasehold_core::{Engine, Held, LeaseId, Mode, Party, Resource, Text, Waiter};
+use leasehold_core::{Engine, Held, LeaseId, Mode, Party, Resource, Text, Waiter, Work};
 
-use super::rows;
+use super::{check_work, rows};
 use crate::kernel::{Caller, Failure, Turn};
 use crate::store::history::{self, Entry};
 
 /// How many agents a verbose `status` lists.
 const AGENTS_LISTED: usize = 50;
+/// Steps of reading an entry of the history, and each resource in it beyond its name.
+const ENTRY_STEPS: usize = 1_500;
+const RESOURCE_STEPS: usize = 200;
 
 pub(super) fn list(
     turn: &mut Turn<'_>,
@@ -27,6 +31,9 @@ pub(super) fn list(
     let own = if input.all { None } else { caller.named() };
     let is_only_own = own.is_some() && input.path.is_none() && input.page.before.is_none();
     let mut page = page_of_leases(turn, own, input.path.as_ref(), input.page);
+    if input.path.is_some() {
+        check_work(turn)?;
+    }
     // An empty list would otherwise read as an idle project.
     if is_only_own {
         page.held_by_others = turn.engine().totals().leases.saturating_sub(page.total);
@@ -52,7 +59,7 @@ pub(crate) fn page_of_leases(
     let found = if is_everything {
         engine.all_leases(before, page.limit)
     } else {
-        engine.leases_matching(own, path, before, page.limit)
+        engine.leases_matching_within(own, path, before, page.limit, &turn.work)
     };
     let claims = found.leases.iter().map(|held| LeaseRow {
         id: names::claim_id(held.lease.id),
@@ -66,10 +73,18 @@ pub(crate) fn page_of_leases(
         _ => None,
     };
 
-    let blocked = own.into_iter().flat_map(|party| engine.waiting_for(party));
+    let blocked = own
+        .into_iter()
+        .flat_map(|party| engine.waiting_for(party, &turn.work));
     let blocked: Vec<u64> = blocked.map(|waiter| waiter.id).collect();
     let is_listed = |waiter: &&Arc<Waiter>| {
-        let wants = |path| waiter.claim.resources.iter().any(|one| one.overlaps(path));
+        let wants = |path| {
+            waiter
+                .claim
+                .resources
+                .iter()
+                .any(|one| one.overlaps_within(path, &turn.work))
+        };
         is_everything
             || own.is_some_and(|party| party.agent == waiter.party.agent)
             || blocked.binary_search(&waiter.id).is_ok()
@@ -88,8 +103,10 @@ pub(crate) fn page_of_leases(
 }
 
 fn queue(turn: &Turn<'_>, waiters: &[&Arc<Waiter>], limit: usize) -> Waiters {
+    // Positions have work of their own, so that a long queue cannot get a listing refused.
+    let work = Work::default();
     let listed = waiters.iter().take(limit).map(|waiter| WaiterRow {
-        position: Some(turn.engine().position_of(waiter)),
+        position: Some(turn.engine().position_of(waiter, &work)).filter(|_| !work.is_spent()),
         ..rows::waiter(turn, waiter)
     });
     let listed = cut(waiters.len(), listed);
@@ -106,17 +123,36 @@ pub(super) fn log(turn: &mut Turn<'_>, _: &Caller, input: LogInput) -> Result<Lo
         Some(Cursor::Row(seq)) => (seq, u64::MAX),
         Some(Cursor::Time(at)) => (u64::MAX, at),
     };
+    // When the work runs out, the page ends with the last entry that was looked at.
+    let (last_read, unread_from) = (Cell::new(None), Cell::new(None));
     let matches = |entry: &Entry| {
+        let bytes: usize = entry.resources.iter().map(|one| one.as_str().len()).sum();
+        let steps =
+            ENTRY_STEPS + RESOURCE_STEPS * entry.resources.len() + 4 * (bytes + entry.reason.len());
+        if !turn.work.spend(steps) && last_read.get().is_some() {
+            unread_from.set(unread_from.get().or(Some(entry.seq)));
+            return true;
+        }
+        last_read.set(Some((entry.at, entry.seq)));
         let names = [
             turn.agents().show(&entry.agent),
             names::name_of(&entry.agent),
         ];
-        let is_on = |path| entry.resources.iter().any(|one| one.overlaps(path));
+        let is_on = |path| {
+            let work = Work::unlimited();
+            let is_on = entry
+                .resources
+                .iter()
+                .any(|one| one.overlaps_within(path, &work));
+            turn.work.spend(work.spent() as usize);
+            is_on
+        };
         entry.at < before_time
             && owner.as_deref().is_none_or(|owner| names.contains(&owner))
             && path.as_ref().is_none_or(is_on)
     };
-    let found = history::newest(turn.writes, before_seq, page.limit + 1, matches)?;
+    let mut found = history::newest(turn.writes, before_seq, page.limit + 1, matches)?;
+    found.retain(|entry| unread_from.get().is_none_or(|seq| entry.seq > seq));
     let entries = found
         .iter()
         .take(page.limit)
@@ -124,7 +160,10 @@ pub(super) fn log(turn: &mut Turn<'_>, _: &Caller, input: LogInput) -> Result<Lo
     let entries = cut(found.len(), entries);
     let next_before = match found.iter().take(entries.rows.len()).next_back() {
         Some(last) if entries.more > 0 => Some(Cursor::after_row(last.at, last.seq)),
-        _ => None,
+        _ => unread_from
+            .get()
+            .and(last_read.get())
+            .map(|(at, seq)| Cursor::after_row(at, seq)),
     };
     Ok(LogPage {
         count: entries.rows.len(),

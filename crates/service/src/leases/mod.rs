@@ -17,9 +17,10 @@ use leasehold_api::leases::{
     Claim, ClaimBreak, ClaimCheck, ClaimFiles, ClaimTransfer, ClaimsList, ClaimsLog, Release,
     ReleaseFiles, Renew,
 };
+use leasehold_api::protection::Origin;
 use leasehold_api::request::Request;
 use leasehold_api::{Outcome, Tool};
-use leasehold_core::{Command, Event, Party, Reply, Timestamp, Waiter};
+use leasehold_core::{Command, Event, Lease, Party, Rejection, Reply, Timestamp, Waiter};
 pub(crate) use listings::{lead, page_of_leases, status};
 use namesakes::Namesakes;
 
@@ -31,6 +32,7 @@ use crate::sql::Sql;
 
 /// How many leases on one path are looked at, to see whose they are.
 pub(crate) const LOOKED_AT: usize = 1_000;
+const ORIGIN_STEPS: usize = 200;
 
 #[derive(Debug)]
 pub(crate) struct Leases {
@@ -44,6 +46,20 @@ impl Leases {
         let namesakes = Namesakes::Possible;
         Ok(Self { lapses, namesakes })
     }
+}
+
+/// Refuses a call whose searches ran out of work, since its answer could lack something.
+pub(crate) fn check_work(turn: &Turn<'_>) -> Result<(), Outcome> {
+    if turn.work.is_spent() {
+        return Err(rejected(Rejection::TooMuchWork));
+    }
+    Ok(())
+}
+
+/// Reads where a lease came from, and counts that as work.
+pub(crate) fn origin_of(turn: &Turn<'_>, lease: &Lease) -> Origin {
+    turn.work.spend(ORIGIN_STEPS + 4 * lease.origin.len());
+    Origin::of_stored(&lease.origin)
 }
 
 /// The oldest few losses that the party has not been told of. They are read from storage.
@@ -111,6 +127,14 @@ impl Feature for Leases {
                 Ok(())
             }
         }
+    }
+
+    fn on_call(&mut self, turn: &mut Turn<'_>, party: &Party) -> Result<()> {
+        if turn.engine().unreported_lapses(party) > 0 {
+            let agent = party.agent.clone();
+            turn.step(Command::ReportLapses { agent })?;
+        }
+        Ok(())
     }
 
     fn on_event(&mut self, turn: &mut Turn<'_>, seq: u64, event: &Event) -> Result<()> {

@@ -24,7 +24,7 @@ pub(super) fn news(turn: &Turn<'_>, party: &Party, untold: &Untold, ended: &[Res
         expiry: Expiry::new(turn.now, held.expires_at),
     });
     let expiring = cut_aside(engine.ageing_count(party), expiring);
-    let waiting = engine.waiting_for(party);
+    let waiting = engine.waiting_for(party, &turn.work);
     let waiting = cut_aside(
         waiting.len(),
         waiting.iter().map(|waiter| rows::waiter(turn, waiter)),
@@ -48,7 +48,7 @@ fn lost(turn: &Turn<'_>, party: &Party, untold: &Untold, ended: &[Resource]) -> 
         let lapsed: BTreeSet<&str> = lapsed.map(Resource::key).collect();
         replayed.retain(|resource| !lapsed.contains(resource.key()));
     }
-    let total = untold.size + replayed.len();
+    let total = untold.size + turn.engine().unreported_lapses(party) + replayed.len();
     let recorded = untold.lapses.iter().flat_map(|lapse| {
         let resources = lapse.resources.iter();
         resources.map(move |resource| lapse_row(turn, lapse, resource))
@@ -85,7 +85,7 @@ pub(super) fn previous_owners(turn: &Turn<'_>, lapses: &Lapses, new: &NewGrant) 
     let lapsed = |resource| {
         Some((
             resource,
-            lapses.previous(turn.now, &new.party.agent, resource)?,
+            lapses.previous(turn.now, &new.party.agent, resource, &turn.work)?,
         ))
     };
     let lapsed: Vec<_> = new.grant.new.iter().filter_map(lapsed).collect();

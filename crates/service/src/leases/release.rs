@@ -49,14 +49,14 @@ fn unreleased(
 ) -> Unreleased {
     let mut held = BTreeSet::new();
     for resource in released.iter().chain(not_held) {
-        let own = turn.engine().own_overlapping(party, resource);
+        let own = turn.engine().own_overlapping(party, resource, &turn.work);
         held.extend(own.take(ASIDE_ROWS + 1).map(|own| own.as_str().to_owned()));
         // Counting the rest would cost as much as the party holds.
         if held.len() > ASIDE_ROWS {
             break;
         }
     }
-    let still_held_truncated = held.len() > ASIDE_ROWS;
+    let still_held_truncated = held.len() > ASIDE_ROWS || turn.work.is_spent();
     let held = cut_aside(held.len().min(ASIDE_ROWS), held);
     Unreleased {
         not_held: (!not_held.is_empty()).then(|| NotHeld::of(not_held)),

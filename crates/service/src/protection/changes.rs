@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use leasehold_api::protection::{Origin, Recorded};
-use leasehold_core::{Resource, Timestamp};
+use leasehold_core::{Resource, Timestamp, Work};
 use serde_json::json;
 
 use crate::Result;
@@ -118,13 +118,15 @@ impl Changes {
     }
 
     /// Changes to these files, directories and patterns, except those of `origin`'s own branch.
-    /// There is one more than [`LISTED`] if the list is cut.
+    /// There is one more than [`LISTED`] if the list is cut. Once the work is spent, all that lie
+    /// beneath a pattern's directory count.
     pub fn find(
         &self,
         sql: &dyn Sql,
         now: Timestamp,
         origin: &Origin,
         paths: &[Resource],
+        work: &Work,
     ) -> Result<Vec<Recorded>> {
         let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
         if !self.any {
@@ -159,8 +161,12 @@ impl Changes {
             )?;
             for row in rows {
                 let record: Recorded = row.json(0)?;
-                let is_wanted = Resource::path(&record.change.path)
-                    .is_ok_and(|changed| paths.iter().any(|path| path.overlaps(&changed)));
+                let is_wanted = Resource::path(&record.change.path).is_ok_and(|changed| {
+                    paths
+                        .iter()
+                        .any(|path| path.overlaps_within(&changed, work))
+                        || work.is_spent()
+                });
                 if is_wanted && seen.insert(row.text(0)?.to_owned()) {
                     found.push(record);
                 }

@@ -3,7 +3,7 @@
 
 use leasehold_api::Invalid;
 use leasehold_api::protection::{Change, Dismissed, Origin, OthersChanges, Recorded, Reported};
-use leasehold_core::{Event, EventKind, Mode, Party, Resource};
+use leasehold_core::{Event, EventKind, Mode, Party, Resource, Work};
 
 use super::changes::LISTED;
 use super::{Protection, read_paths};
@@ -53,10 +53,10 @@ impl Protection {
         for ((checkout, _), path) in watched.iter().zip(paths) {
             let left = turn
                 .engine()
-                .overlapping(&path)
+                .holding(&path)
                 .take(LOOKED_AT)
-                .filter(|(name, held)| name.key() == path.key() && held.holder.agent == by.agent)
-                .map(|(_, held)| held.expires_at.saturating_sub(turn.now))
+                .filter(|held| held.holder.agent == by.agent)
+                .map(|held| held.expires_at.saturating_sub(turn.now))
                 .max();
             if let (None, Some(file)) = (left, path.without_anchor()) {
                 self.changes.settle(turn.sql, checkout, &file)?;
@@ -102,9 +102,9 @@ impl Protection {
         if origin.branch.is_empty() {
             return Ok(OthersChanges::default());
         }
-        let mut changes = self
-            .changes
-            .find(turn.sql, turn.now, origin, &files(resources))?;
+        let mut changes =
+            self.changes
+                .find(turn.sql, turn.now, origin, &files(resources), &turn.work)?;
         let stale_truncated = changes.len() > LISTED;
         changes.truncate(LISTED);
         Ok(OthersChanges {
@@ -115,9 +115,13 @@ impl Protection {
 
     pub(super) fn dismiss(&mut self, turn: &Turn<'_>, paths: &[Resource]) -> Result<Dismissed> {
         let anywhere = Origin::default();
-        let found = self
-            .changes
-            .find(turn.sql, turn.now, &anywhere, &files(paths))?;
+        let found = self.changes.find(
+            turn.sql,
+            turn.now,
+            &anywhere,
+            &files(paths),
+            &Work::unlimited(),
+        )?;
         for record in &found {
             self.changes.remove(turn.sql, record)?;
         }

@@ -10,7 +10,7 @@ use leasehold_api::{Outcome, Status};
 use leasehold_core::{Conflict, Held, LeaseId, Mode, Resource};
 
 use crate::kernel::Turn;
-use crate::leases::{LOOKED_AT, rows};
+use crate::leases::{LOOKED_AT, check_work, origin_of, rows};
 
 pub(super) struct Commit<'a> {
     pub origin: &'a Origin,
@@ -34,7 +34,7 @@ impl Commit<'_> {
             .filter_map(|file| self.conflict(turn, file, true));
         let conflicts: Vec<Conflict> = conflicts.chain(here).collect();
         if conflicts.is_empty() {
-            return Outcome::ok();
+            return check_work(turn).err().unwrap_or_else(Outcome::ok);
         }
         let listed = conflicts.iter().map(|one| rows::conflict(turn, one));
         let listed = cut_aside(conflicts.len(), listed);
@@ -47,20 +47,26 @@ impl Commit<'_> {
     }
 
     fn conflict(&self, turn: &Turn<'_>, file: &Resource, only_here: bool) -> Option<Conflict> {
-        let mut leases: Vec<_> = turn.engine().overlapping(file).take(LOOKED_AT).collect();
+        let mut leases: Vec<_> = turn
+            .engine()
+            .overlapping(file, &turn.work)
+            .take(LOOKED_AT)
+            .collect();
         leases.retain(|(name, held)| !held.lease.is_apart(name, &self.origin.checkout, file));
         // Two agents that hold different symbols of one file must both be able to commit it.
-        let is_own_part = |held: &Held<'_>| held.lease.mode == Mode::Exclusive && self.owns(held);
+        let is_own_part =
+            |held: &Held<'_>| held.lease.mode == Mode::Exclusive && self.owns(turn, held);
         if !self.deletes && leases.iter().any(|(_, held)| is_own_part(held)) {
             return None;
         }
         let counts = |held: &Held<'_>| {
-            !only_here || Origin::of_stored(&held.lease.origin).checkout == self.origin.checkout
+            !only_here || origin_of(turn, held.lease).checkout == self.origin.checkout
         };
         let (name, held) = leases
             .into_iter()
-            .find(|(_, held)| counts(held) && !self.owns(held))?;
-        Some(Conflict {
+            .find(|(_, held)| counts(held) && !self.owns(turn, held))?;
+        // A list that was cut short may lack the committer's own lease.
+        (!turn.work.is_spent()).then(|| Conflict {
             requested: file.clone(),
             held: name.clone(),
             lease: held.lease.clone(),
@@ -70,11 +76,11 @@ impl Commit<'_> {
         })
     }
 
-    fn owns(&self, held: &Held<'_>) -> bool {
+    fn owns(&self, turn: &Turn<'_>, held: &Held<'_>) -> bool {
         if self.runs.contains(&held.lease.id) {
             return true;
         }
-        let theirs = Origin::of_stored(&held.lease.origin);
+        let theirs = origin_of(turn, held.lease);
         let is_here = theirs.checkout == self.origin.checkout;
         // A subagent in a worktree of its own commits under its parent's claim.
         let is_parents_claim = theirs.subagent.is_empty() && theirs.hook.is_none();

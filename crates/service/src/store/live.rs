@@ -29,14 +29,15 @@ const SEATS: Table = Table {
     delete: "DELETE FROM seats WHERE id IN (SELECT CAST(value AS INTEGER) FROM json_each(?))",
 };
 
-pub(crate) fn load(writes: &Writes<'_>, last_fence: u64) -> Result<Snapshot> {
+pub(crate) fn load(
+    writes: &Writes<'_>,
+    last_fence: u64,
+    make_room: &dyn Fn(usize),
+) -> Result<Snapshot> {
     let (sql, journal) = (writes.tables, writes.journal());
     let mut snapshot = Snapshot {
         last_fence,
-        leases: paged(
-            sql,
-            "SELECT id, body FROM leases WHERE id > ? ORDER BY id LIMIT 1000",
-        )?,
+        leases: super::leases::load(sql, make_room)?,
         seats: paged(
             sql,
             "SELECT id, body FROM seats WHERE id > ? ORDER BY id LIMIT 1000",

@@ -6,6 +6,7 @@
 pub(crate) mod agents;
 pub(crate) mod history;
 pub(crate) mod journal;
+mod leases;
 pub(crate) mod live;
 mod packed;
 pub(crate) mod requests;

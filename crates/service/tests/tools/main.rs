@@ -2,6 +2,7 @@
 
 mod backups;
 mod board;
+mod bounded;
 mod branches;
 mod claims;
 mod connections;

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::harness::{Server, assert_has, column, numbered};
 
-fn protect(server: &mut Server, key: &str, request: Value) -> Value {
+pub fn protect(server: &mut Server, key: &str, request: Value) -> Value {
     let line = server.line(key, None, false);
     server.frame(
         &line,

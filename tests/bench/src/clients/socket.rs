@@ -54,6 +54,13 @@ impl Socket {
         Ok(self.stream.send(Message::text(frame.to_string())).await?)
     }
 
+    /// Sends a request of a hook or of the guard.
+    pub async fn send_protect(&mut self, request: Value) -> Result<()> {
+        self.last_id += 1;
+        let frame = json!({"protect": {"id": self.last_id, "request": request}});
+        Ok(self.stream.send(Message::text(frame.to_string())).await?)
+    }
+
     pub async fn frame(&mut self) -> Result<Value> {
         Ok(serde_json::from_slice(
             &self

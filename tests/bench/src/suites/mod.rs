@@ -9,3 +9,4 @@ pub mod scale;
 pub mod shim;
 pub mod soak;
 pub mod swarm;
+pub mod worst;
