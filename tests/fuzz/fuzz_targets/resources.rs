@@ -45,7 +45,10 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
                 "{one:?} and {other:?}"
             );
         }
-        let mut found: Vec<u64> = index.overlapping(one, &Work::unlimited()).map(|(_, id)| id).collect();
+        let mut found: Vec<u64> = index
+            .overlapping(one, &Work::unlimited())
+            .map(|(_, id)| id)
+            .collect();
         found.sort_unstable();
         let expected = (0..)
             .zip(&resources)

@@ -23,6 +23,8 @@ const RECENT_BYTES: usize = 512 * 1024;
 /// A holder that has not come back after this long, or this many lapses, is not told.
 const KEPT_MS: u64 = 7 * 24 * RECENT_MS;
 const KEPT_ROWS: u64 = 200_000;
+/// How many lapses one result counts, and so acknowledges. The next results have the rest.
+const TOLD_AT_ONCE: u64 = 2_000;
 const CACHED_MAX: usize = 4_096;
 /// How many lapses, and how many later history entries, are read to see whether a lapse is harmless.
 const HARMLESS_ROWS: u64 = 1_000;
@@ -194,9 +196,9 @@ impl Lapses {
         pass_over_harmless(sql, &party.agent)?;
         let (agent, session) = (Param::Text(&party.agent), Param::Text(session_of(party)));
         let totals = sql.query(
-            "SELECT coalesce(sum(size), 0), coalesce(max(mark), 0) FROM lapses
-                WHERE told = 0 AND agent = ? AND session IN ('', ?)",
-            &[agent, session],
+            "SELECT coalesce(sum(size), 0), coalesce(max(mark), 0) FROM (SELECT size, mark FROM lapses
+                WHERE told = 0 AND agent = ? AND session IN ('', ?) ORDER BY mark LIMIT ?)",
+            &[agent, session, TOLD_AT_ONCE.into()],
         )?;
         let Some(totals) = totals.first() else {
             return Ok(Untold::default());
@@ -255,12 +257,19 @@ impl Lapses {
             }
             sql.execute(
                 "INSERT INTO lapses SELECT NULL, ?, agent, ?, size, 0, body FROM lapses
-                    WHERE told = 0 AND agent = ? AND session = ? ORDER BY mark",
-                &[now.into(), session_of(party).into(), agent, session.into()],
+                    WHERE told = 0 AND agent = ? AND session = ? ORDER BY mark LIMIT ?",
+                &[
+                    now.into(),
+                    session_of(party).into(),
+                    agent,
+                    session.into(),
+                    TOLD_AT_ONCE.into(),
+                ],
             )?;
             sql.execute(
-                "DELETE FROM lapses WHERE told = 0 AND agent = ? AND session = ?",
-                &[agent, session.into()],
+                "DELETE FROM lapses WHERE mark IN (SELECT mark FROM lapses
+                    WHERE told = 0 AND agent = ? AND session = ? ORDER BY mark LIMIT ?)",
+                &[agent, session.into(), TOLD_AT_ONCE.into()],
             )?;
         }
         Ok(!sessions.is_empty())
@@ -271,8 +280,9 @@ impl Lapses {
 /// takes it again, so an agent that works alone has nothing to hear.
 fn pass_over_harmless(sql: &Writes<'_>, agent: &str) -> Result<()> {
     let rows = sql.query(
-        "SELECT mark, body FROM lapses WHERE told = 0 AND agent = ? AND body ->> 'is_hook_expiry'
-            ORDER BY mark LIMIT ?",
+        "SELECT mark, body FROM
+            (SELECT mark, body FROM lapses WHERE told = 0 AND agent = ? ORDER BY mark LIMIT ?)
+            WHERE body ->> 'is_hook_expiry' ORDER BY mark",
         &[Param::Text(agent), HARMLESS_ROWS.into()],
     )?;
     let Some(oldest) = rows.first() else {

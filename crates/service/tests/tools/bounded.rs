@@ -71,7 +71,7 @@ fn a_listing_is_whole_or_refused_and_the_log_goes_on_where_it_stopped() {
 #[test]
 fn many_overdue_leases_are_free_at_once_and_their_holders_are_told_across_a_restart() {
     let mut server = Server::new();
-    for (agent, count) in [("ana", 1_500), ("ben", 30)] {
+    for (agent, count) in [("ana", 2_100), ("ben", 30)] {
         for path in numbered(agent, count) {
             server.hold(agent, vec![path], 60);
         }
@@ -87,16 +87,20 @@ fn many_overdue_leases_are_free_at_once_and_their_holders_are_told_across_a_rest
         &told["lost"][0],
         json!({"path": "ben0.rs", "cause": "expired"}),
     );
-    let taken = server.hold("cy", vec!["ana1499.rs"], 600);
+    let taken = server.hold("cy", vec!["ana2099.rs"], 600);
     assert_has(&taken["previous_owner"], json!([{"owner": "ana"}]));
 
     server.restart();
     server.handle(Input::Alarm);
     server.sleep(1);
-    assert_eq!(server.rows_in("lapses"), 1_530);
+    assert_eq!(server.rows_in("lapses"), 2_130);
     assert_has(
         &server.call("status", json!({"agent": "ana"})),
-        json!({"claims": 1, "lost_more": 1_480}),
+        json!({"claims": 1, "lost_more": 1_980}),
+    );
+    assert_has(
+        &server.call("status", json!({"agent": "ana"})),
+        json!({"lost_more": 80}),
     );
 }
 
