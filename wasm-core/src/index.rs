@@ -8,6 +8,8 @@ use crate::{Resource, ResourceKind, Work};
 
 /// Steps of finding a place, beyond reading the name.
 const SEARCH_STEPS: usize = 64;
+/// Steps of coming to a block, or to an entry in it.
+const VISIT_STEPS: usize = 20;
 /// Fewer names than this are compared one by one, which costs less than their trigrams.
 const FILTERED_FROM: usize = 16;
 /// Likewise, a file is compared with each pattern until that has read this many of its bytes.
@@ -123,10 +125,10 @@ impl Index {
             .entries
             .blocks_from(end)
             .take_while(move |(block, skipped)| {
-                block.items().get(*skipped).is_some_and(is_beneath) && !work.is_spent()
+                block.items().get(*skipped).is_some_and(is_beneath) && work.spend(VISIT_STEPS)
             })
             .flat_map(|(block, skipped)| candidates(block, skipped, resource, work))
-            .take_while(move |entry| is_beneath(entry) && !work.is_spent());
+            .take_while(move |entry| is_beneath(entry) && work.spend(VISIT_STEPS));
         above
             .chain(beneath)
             .filter(|(other, _)| other.overlaps_within(resource, work))

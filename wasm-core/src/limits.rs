@@ -45,4 +45,4 @@ pub const WORK: u64 = 40_000_000;
 /// Ended leases that a bounded engine reports at a time, if each has one path.
 pub const REPORTED_AT_ONCE: usize = 250;
 /// Waits that a bounded engine grants at a time, and waits that it ends for want of time.
-pub const ANSWERED_AT_ONCE: u64 = 100;
+pub const ANSWERED_AT_ONCE: u64 = 40;

@@ -83,7 +83,7 @@ fn patterns_skip_the_files_that_cannot_match() {
     let patterns = |shape: &str| claim_of((0..32).map(|n| shape.replace('N', &n.to_string())));
     for shape in ["**/*.eN", "**/packageN/**", "src/*/test_N*.py"] {
         let work = hold(&mut engine, "B", patterns(shape));
-        assert!(work < limits::WORK / 8, "{shape} took {work}");
+        assert!(work < limits::WORK / 4, "{shape} took {work}");
     }
     let Reply::Refused(refusal) = ask(&mut engine, 0, "B", one("**/*d99999.rs"), 0).reply else {
         panic!("the last file was missed");

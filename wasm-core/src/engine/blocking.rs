@@ -245,7 +245,7 @@ impl Engine {
     fn holders_in_the_way<'a>(&'a self, request: Request<'a>) -> BTreeMap<&'a Party, &'a Resource> {
         let mut holders = BTreeMap::new();
         let _ = self.visit_obstacles(request.party, request.wanted(), 1, |obstacle| {
-            request.work.spend(8 * LOOK_UP_STEPS);
+            request.work.spend(24 * LOOK_UP_STEPS);
             holders
                 .entry(&obstacle.state.seat.holder)
                 .or_insert(obstacle.requested);

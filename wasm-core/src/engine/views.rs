@@ -179,7 +179,7 @@ impl Engine {
             .index()
             .against(resource, Mode::Exclusive, work);
         entries
-            .take_while(|_| work.spend(2 * LOOK_UP_STEPS))
+            .take_while(|_| work.spend(5 * LOOK_UP_STEPS))
             .filter_map(|(held, id)| Some((held, self.lease(id)?)))
     }
 

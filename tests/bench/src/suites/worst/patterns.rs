@@ -139,7 +139,10 @@ pub async fn against_long_names(trial: &mut Trial) -> Result<()> {
         )
         .await?;
 
-    let deep = numbered(&format!("{}N.rs", "a/".repeat(1_900)), 0..trial.scaled(250));
+    let deep = numbered(
+        &format!("a/b/{}N.rs", "a/".repeat(1_900)),
+        0..trial.scaled(250),
+    );
     trial
         .once(
             "A claim of 250 paths of 1,900 levels",
