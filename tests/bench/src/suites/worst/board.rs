@@ -94,8 +94,8 @@ pub async fn briefs(trial: &mut Trial) -> Result<()> {
         .await?;
     trial
         .repeated(
-            "A list of the tasks on a pattern",
-            "task_list",
+            "A list of the notices on a pattern",
+            "notice_list",
             json!({"path": "**/*.sql"}),
         )
         .await?;
