@@ -2,14 +2,12 @@
 //! defaults only.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smallvec::SmallVec;
 
-use crate::pool::Pool;
 use crate::records::are_apart;
 use crate::{LeaseId, Mode, Party, Renewal, Resource, SeatId, Text, Timestamp};
 
@@ -59,6 +57,16 @@ impl DerefMut for Lease {
 }
 
 impl Lease {
+    /// Reads the stored form. `like` gives terms of a seat, whose text the lease may share.
+    pub(crate) fn parse(
+        json: &str,
+        like: impl FnOnce(SeatId) -> Option<Arc<Terms>>,
+    ) -> serde_json::Result<Self> {
+        let stored: Stored<'_> = serde_json::from_str(json)?;
+        let like = like(stored.seat);
+        Ok(stored.into_lease(like.as_ref()))
+    }
+
     /// An estimate of its bytes in an engine, without its terms.
     pub(crate) fn weight(&self) -> usize {
         let resources = self.resources.iter();
@@ -177,32 +185,5 @@ impl Serialize for Lease {
 impl<'de> Deserialize<'de> for Lease {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Ok(Stored::deserialize(deserializer)?.into_lease(None))
-    }
-}
-
-/// Reads many stored leases, and lets those of one seat share their terms from the start.
-#[derive(Debug, Default)]
-pub struct LeaseReader {
-    latest: BTreeMap<SeatId, Arc<Terms>>,
-    pool: Pool,
-    weight: usize,
-}
-
-impl LeaseReader {
-    pub fn read(&mut self, json: &str) -> serde_json::Result<Lease> {
-        let stored: Stored<'_> = serde_json::from_str(json)?;
-        let latest = self.latest.get(&stored.seat);
-        let mut lease = stored.into_lease(latest);
-        if !latest.is_some_and(|latest| Arc::ptr_eq(latest, &lease.terms)) {
-            lease.terms = self.pool.share(&lease.terms);
-            self.latest.insert(lease.seat, lease.terms.clone());
-        }
-        self.weight += lease.weight();
-        Ok(lease)
-    }
-
-    /// An estimate of the bytes that the leases so far will take in an engine.
-    pub fn weight(&self) -> usize {
-        self.weight + self.pool.weight()
     }
 }

@@ -21,6 +21,7 @@ pub mod limits;
 #[cfg(feature = "plugin")]
 mod plugin;
 mod pool;
+mod reader;
 mod records;
 mod resource;
 mod sorted;
@@ -29,7 +30,8 @@ mod work;
 pub use command::*;
 pub use engine::{AgentSummary, Engine, Held, Page, SnapshotError, Totals};
 pub use index::Index;
-pub use lease::{Lease, LeaseReader, Terms};
+pub use lease::{Lease, Terms};
+pub use reader::LeaseReader;
 pub use records::*;
 pub use resource::{NameError, Resource, ResourceKind, fold, has_extension, is_absolute};
 pub use work::Work;
