@@ -9,13 +9,13 @@ use crate::sql::Sql;
 
 /// Rows in a page. With [`JOINED_BYTES`] each, they stay below the 2 MB that a value may have.
 const PAGE_ROWS: u64 = 1_000;
-/// A larger row is read alone.
+/// A larger row is read alone. So is an empty one, which would else be passed over.
 const JOINED_BYTES: u64 = 1_800;
 
 /// One text crosses from SQLite several times faster than its rows do. JSON holds no line break.
 const PAGE: &str = "SELECT count(*), coalesce(max(id), 0),
-    coalesce(group_concat(CASE WHEN size <= ?3 THEN body END, char(10)), ''),
-    '[' || coalesce(group_concat(CASE WHEN size > ?3 THEN id END), '') || ']'
+    coalesce(group_concat(CASE WHEN size BETWEEN 1 AND ?3 THEN body END, char(10)), ''),
+    '[' || coalesce(group_concat(CASE WHEN size NOT BETWEEN 1 AND ?3 THEN id END), '') || ']'
     FROM (SELECT id, body, length(CAST(body AS BLOB)) AS size FROM leases
         WHERE id > ?1 ORDER BY id LIMIT ?2)";
 
