@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+/// Defines `Case`, and `ALL` of them.
 macro_rules! cases {
     ($($case:ident),* $(,)?) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -11,41 +12,34 @@ macro_rules! cases {
         const ALL: &[Case] = &[$(Case::$case),*];
     };
 }
+pub(crate) use cases;
 
-cases! {
-    Commit, GroupCommit,
-    // Faults.
-    LostCall, LostReply, Duplicate, CrashBeforeCommit, CrashAfterCommit, Hibernation, FailedWrite, FailedOnceWritten,
-    EarlyAlarm, LateAlarm, ClockBack, ClosedSocket,
-    // Leases.
-    Grant, SharedGrant, Upgrade, Split, Join, Conflict, RivalUnderOneName, TakenOver, RefusedRelease, Expiry, AgeLimit,
-    KeptByWaiting, Transfer, RefusedTransfer, Break, Denied, LostTold, LostRepeated,
-    // The queue.
-    GrantAfterWait, HeldBackByQueue, Passed, Deadlock, WaitRanOut, PlaceKept, PlaceResumed, KeptByRestart, KeptByCut,
-    CancelledWait, ServedInCalm,
-    // Request keys.
-    Replay, ReplayOfEndedGrant, ChangedArguments, WaitSentAgain, CancelBeforeCall,
+pub struct Coverage<Case> {
+    pub steps: u64,
+    counts: BTreeMap<Case, u64>,
 }
 
-#[derive(Default)]
-pub struct Coverage(BTreeMap<Case, u64>);
+impl<Case: Copy + Ord> Coverage<Case> {
+    pub fn of(all: &[Case]) -> Self {
+        Self {
+            steps: 0,
+            counts: all.iter().map(|case| (*case, 0)).collect(),
+        }
+    }
 
-impl Coverage {
     pub fn count(&mut self, case: Case) {
-        *self.0.entry(case).or_default() += 1;
+        *self.counts.entry(case).or_default() += 1;
     }
 
     pub fn missed(&self) -> Vec<Case> {
-        ALL.iter()
-            .copied()
-            .filter(|case| !self.0.contains_key(case))
-            .collect()
+        let unseen = self.counts.iter().filter(|(_, count)| **count == 0);
+        unseen.map(|(case, _)| *case).collect()
     }
 }
 
-impl fmt::Display for Coverage {
+impl<Case: fmt::Debug> fmt::Display for Coverage<Case> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0
+        self.counts
             .iter()
             .try_for_each(|(case, count)| writeln!(f, "{count:>10} {case:?}"))
     }

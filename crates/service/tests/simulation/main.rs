@@ -1,27 +1,21 @@
-//! Drives a real `Project` through seeded traffic and faults. See `docs/simulator.md`.
+//! Drives the real service through seeded traffic and faults. See `docs/simulator.md`.
 
-mod batch;
-mod calls;
-mod calm;
-mod clients;
-mod compare;
 mod coverage;
-mod host;
-mod model;
+mod limits;
+mod names;
 mod outcome;
-mod promises;
+mod project;
 mod random;
-mod universe;
-mod world;
+mod storage;
 
+use std::fmt::Debug;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use coverage::Coverage;
-use world::World;
 
-/// Each seed starts an empty project, and is short enough to replay at once.
+const START: u64 = 1_800_000_000_000;
+/// Each seed starts with empty storage, and is short enough to replay at once.
 const STEPS_PER_SEED: u64 = 1_000;
-const STEPS_DEFAULT: u64 = 12_000;
 
 fn setting(name: &str) -> Option<u64> {
     let text = std::env::var(name).ok()?;
@@ -32,36 +26,36 @@ fn setting(name: &str) -> Option<u64> {
     )
 }
 
-#[test]
-fn promises_hold_under_faults() {
+/// Calls `run_seed` with each seed, and with whether to trace it.
+fn simulate<Case: Copy + Debug + Ord>(
+    name: &str,
+    steps_default: u64,
+    cases: &[Case],
+    run_seed: impl Fn(u64, bool, &mut Coverage<Case>),
+) {
     let first = setting("LEASEHOLD_SIM_SEED").unwrap_or(1);
-    let steps = setting("LEASEHOLD_SIM_STEPS").unwrap_or(STEPS_DEFAULT);
+    let steps = setting("LEASEHOLD_SIM_STEPS").unwrap_or(steps_default);
     let trace = setting("LEASEHOLD_SIM_TRACE").is_some_and(|on| on > 0);
-    let seeds = steps.div_ceil(STEPS_PER_SEED);
-    let mut coverage = Coverage::default();
-    for run in 0..seeds {
+    let mut coverage = Coverage::of(cases);
+    for run in 0..steps.div_ceil(STEPS_PER_SEED) {
         let seed = first.wrapping_add(run);
-        let mut world = World::new(seed, trace, &mut coverage);
-        if catch_unwind(AssertUnwindSafe(|| world.run(STEPS_PER_SEED))).is_err() {
+        if catch_unwind(AssertUnwindSafe(|| run_seed(seed, trace, &mut coverage))).is_err() {
             panic!(
                 "seed {seed} failed at its step {}, {} steps into the run. Replay it with:\n\
                  LEASEHOLD_SIM_SEED={seed} LEASEHOLD_SIM_STEPS={STEPS_PER_SEED} LEASEHOLD_SIM_TRACE=1 \
-                 cargo test -p leasehold-service --test simulation",
-                world.step,
-                run * STEPS_PER_SEED + world.step,
+                 cargo test -p leasehold-service --test simulation {name}::",
+                coverage.steps - run * STEPS_PER_SEED,
+                coverage.steps,
             );
         }
     }
     println!(
-        "{} steps from seed {first}\n{coverage}",
-        seeds * STEPS_PER_SEED
+        "{name}: {} steps from seed {first}\n{coverage}",
+        coverage.steps
     );
     // A replay of one seed is too short to reach every case.
-    if steps >= STEPS_DEFAULT {
-        assert_eq!(
-            coverage.missed(),
-            [],
-            "the run no longer reaches these cases"
-        );
+    if steps >= steps_default {
+        let missed = coverage.missed();
+        assert!(missed.is_empty(), "the run no longer reaches {missed:?}");
     }
 }

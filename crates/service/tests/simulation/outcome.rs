@@ -4,6 +4,8 @@ use leasehold_api::{Object, Status};
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::names::{Resource, Resources};
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Outcome(pub Object);
 
@@ -20,4 +22,17 @@ impl Outcome {
     pub fn status(&self) -> Status {
         Status::deserialize(self.get("status")).unwrap()
     }
+}
+
+pub fn rows(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub fn resources(paths: &Value, locks: &Value) -> Resources {
+    let read = |list, is_lock| {
+        rows(list)
+            .iter()
+            .map(move |name| Resource::shown(name.as_str().unwrap(), is_lock))
+    };
+    read(paths, false).chain(read(locks, true)).collect()
 }

@@ -2,17 +2,18 @@
 
 use leasehold_service::Project;
 
-use crate::batch::Fault;
-use crate::calls::Arrival;
-use crate::clients::{Client, Sent};
-use crate::coverage::{Case, Coverage};
-use crate::host::FaultyHost;
-use crate::model::Model;
-use crate::promises::Promises;
+use crate::coverage::Coverage;
+use crate::names::Resource;
+use crate::project::Case;
+use crate::project::batch::Fault;
+use crate::project::calls::Arrival;
+use crate::project::clients::{Client, Sent};
+use crate::project::host::FaultyHost;
+use crate::project::model::Model;
+use crate::project::promises::Promises;
 use crate::random::Random;
-use crate::universe::Resource;
+use crate::{START, STEPS_PER_SEED};
 
-const START: u64 = 1_800_000_000_000;
 /// How far the clock may be behind the latest time that it has shown.
 const CLOCK_BACK_MS: u64 = 30_000;
 const STEPS_BETWEEN_CALMS: u64 = 500;
@@ -25,6 +26,7 @@ pub struct Mix {
     pub shared_percent: u64,
     pub wait_percent: u64,
     pub release_percent: u64,
+    pub hook_percent: u64,
     pause_ms: u64,
 }
 
@@ -33,7 +35,7 @@ pub struct World<'a> {
     pub trace: bool,
     pub random: Random,
     pub mix: Mix,
-    pub coverage: &'a mut Coverage,
+    pub coverage: &'a mut Coverage<Case>,
     pub now: u64,
     /// The latest time that the clock has shown.
     pub latest: u64,
@@ -52,9 +54,9 @@ pub struct World<'a> {
 }
 
 impl<'a> World<'a> {
-    pub fn new(seed: u64, trace: bool, coverage: &'a mut Coverage) -> Self {
+    pub fn new(seed: u64, trace: bool, coverage: &'a mut Coverage<Case>) -> Self {
         let mut random = Random(seed);
-        let share = random.pick(&[30, 60, 100]);
+        let share = random.pick(&[20, 45, 100]);
         let mut resources: Vec<Resource> =
             Resource::all().filter(|_| random.percent(share)).collect();
         resources.push(Resource::shown("README.md", false));
@@ -64,6 +66,7 @@ impl<'a> World<'a> {
             shared_percent: random.pick(&[5, 30, 70]),
             wait_percent: random.pick(&[20, 50, 80]),
             release_percent: random.pick(&[10, 25, 40]),
+            hook_percent: random.pick(&[0, 25, 70]),
             pause_ms: random.pick(&[300, 3_000, 15_000]),
         };
         Self {
@@ -74,7 +77,7 @@ impl<'a> World<'a> {
             coverage,
             now: START,
             latest: START,
-            host: FaultyHost::new(),
+            host: FaultyHost::default(),
             project: Project::new(PROJECT),
             alarm: None,
             inbox: Vec::new(),
@@ -86,11 +89,12 @@ impl<'a> World<'a> {
         }
     }
 
-    pub fn run(&mut self, steps: u64) {
+    pub fn run(&mut self) {
         // A transfer needs its recipient to be known.
         self.everyone_calls();
-        while self.step < steps {
+        while self.step < STEPS_PER_SEED {
             self.step += 1;
+            self.coverage.steps += 1;
             match self.random.below(100) {
                 0..38 => self.new_request(),
                 38..45 => self.send_again(),

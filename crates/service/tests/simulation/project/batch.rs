@@ -5,13 +5,13 @@ use std::mem::take;
 use leasehold_api::wire::ServerFrame;
 use leasehold_service::{Error, Output, Project};
 
-use crate::calls::Arrival;
-use crate::compare::Observed;
-use crate::coverage::Case;
-use crate::host::{Disk, INJECTED};
-use crate::model::{Choices, Model};
-use crate::universe::Agent;
-use crate::world::{PROJECT, World};
+use crate::project::Case;
+use crate::project::calls::Arrival;
+use crate::project::compare::Observed;
+use crate::project::model::{Choices, Model};
+use crate::project::universe::Agent;
+use crate::project::world::{PROJECT, World};
+use crate::storage::{Disk, INJECTED};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
@@ -59,7 +59,7 @@ impl World<'_> {
             }
             Some(Fault::FailedOnceWritten) => {
                 // The failure hides the batch's answers, so a twin shows first what they would be.
-                self.host.disk.set(Disk::Rehearsal);
+                self.host.storage.disk.set(Disk::Rehearsal);
                 let lines = self.host.lines.clone();
                 self.commit(&mut Project::new(PROJECT), &arrivals, false);
                 self.host.lines = lines;
@@ -100,7 +100,7 @@ impl World<'_> {
     }
 
     fn fail(&self, project: &mut Project, disk: Disk, arrivals: &[Arrival]) {
-        self.host.disk.set(disk);
+        self.host.storage.disk.set(disk);
         let result = self.handle(project, arrivals);
         assert!(
             matches!(&result, Err(Error::Sql(cause)) if cause == INJECTED),

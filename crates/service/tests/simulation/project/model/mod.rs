@@ -15,12 +15,11 @@ pub use choices::Choices;
 use leasehold_api::Status;
 use leasehold_service::Line;
 
-use crate::calls::{Arrival, Call, Claim};
-use crate::coverage::Case;
-use crate::universe::{Party, Resource, Resources};
-
-/// Conflicts that a refusal lists.
-const LISTED: usize = 20;
+use crate::limits::AGE_IN_LENGTHS;
+use crate::names::{Resource, Resources};
+use crate::project::Case;
+use crate::project::calls::{Arrival, Call, Claim};
+use crate::project::universe::Party;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Lease {
@@ -34,11 +33,15 @@ pub struct Lease {
     pub fixed: bool,
     pub renewed_at: u64,
     pub seen_at: u64,
+    /// The checkout of the hook that last set its terms.
+    pub hook_in: Option<&'static str>,
+    /// The checkout that it is confined to.
+    pub zone: Option<&'static str>,
 }
 
 impl Lease {
     pub fn deadline(&self) -> u64 {
-        let lengths_allowed = if self.fixed { 1 } else { 4 };
+        let lengths_allowed = if self.fixed { 1 } else { AGE_IN_LENGTHS };
         (self.seen_at + self.ttl_ms).min(self.renewed_at + lengths_allowed * self.ttl_ms)
     }
 }

@@ -2,12 +2,11 @@
 
 use std::rc::Rc;
 
-use leasehold_api::limits::HTTP_PRESENCE_MS;
-
-use crate::calls::{Action, Arrival, Claim, Request};
-use crate::coverage::Case;
-use crate::universe::{Agent, Party};
-use crate::world::World;
+use crate::limits::HTTP_PRESENCE_MS;
+use crate::project::Case;
+use crate::project::calls::{Action, Arrival, Claim, Request};
+use crate::project::universe::{Agent, Party};
+use crate::project::world::World;
 
 impl World<'_> {
     pub fn calm(&mut self) {

@@ -4,11 +4,13 @@ use std::fmt;
 use std::rc::Rc;
 
 use leasehold_api::names::claim_id;
+use leasehold_api::protection::{Names, Origin};
 use leasehold_api::wire::{self, ClientFrame};
 use leasehold_service::{Input, Line};
 use serde_json::{Value, json};
 
-use crate::universe::{Agent, Party, Resources};
+use crate::names::Resources;
+use crate::project::universe::{Agent, Party};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Claim {
@@ -20,6 +22,26 @@ pub struct Claim {
     pub fixed: bool,
     pub wait_secs: u64,
     pub keep_place: bool,
+    pub hook: Option<Hook>,
+}
+
+/// The edit hook that makes a claim.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Hook {
+    pub checkout: &'static str,
+    /// It asks to keep off only its own checkout's hooks, and explicit claims.
+    pub confined: bool,
+}
+
+pub const CHECKOUTS: [&str; 3] = ["main", "tax", "cart"];
+
+impl Claim {
+    /// The checkout that its lease is confined to. A pattern or a lock never is.
+    pub fn zone(&self) -> Option<&'static str> {
+        let only_paths = self.resources.iter().all(|one| one.is_path());
+        let hook = self.hook.filter(|hook| hook.confined && only_paths)?;
+        Some(hook.checkout)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -90,6 +112,15 @@ impl fmt::Debug for Call {
             self.party(),
             self.ack
         )
+    }
+}
+
+impl Action {
+    pub fn hook(&self) -> Option<Hook> {
+        match self {
+            Self::Claim(claim) => claim.hook,
+            _ => None,
+        }
     }
 }
 
@@ -184,6 +215,12 @@ impl Arrival {
                 };
                 args.insert("agent".into(), call.request.agent.name.into());
                 args.insert("request_id".into(), call.request.key.clone().into());
+                let origin = call.request.action.hook().map(|hook| Origin {
+                    checkout: hook.checkout.to_owned(),
+                    hook: Some(Names::default()),
+                    confined: hook.confined,
+                    ..Origin::default()
+                });
                 frame(
                     &call.line,
                     ClientFrame::Call(wire::Call {
@@ -191,7 +228,7 @@ impl Arrival {
                         tool: tool.into(),
                         args,
                         ack: call.ack,
-                        origin: None,
+                        origin: origin.map(Box::new),
                     }),
                 )
             }

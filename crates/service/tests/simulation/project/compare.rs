@@ -4,14 +4,17 @@ use std::fmt::Debug;
 
 use leasehold_api::Status;
 use leasehold_api::names::parse_claim_id;
+use leasehold_api::protection::Origin;
 use leasehold_api::wire::ServerFrame;
 use leasehold_core::{Engine, Mode, Renewal, ResourceKind};
 use leasehold_service::Output;
 use serde_json::Value;
 
-use crate::model::{Lease, Model, Verdict};
-use crate::outcome::Outcome;
-use crate::universe::{Agent, Party, Resource, Resources};
+use crate::names::{Resource, Resources};
+use crate::outcome::{Outcome, resources, rows};
+use crate::project::calls::CHECKOUTS;
+use crate::project::model::{Lease, Model, Verdict};
+use crate::project::universe::{Agent, Party};
 
 /// A frame that answers a call.
 pub struct Reply<'a> {
@@ -30,19 +33,6 @@ pub struct Observed<'a> {
     pub events: Vec<Value>,
     pub leases: Vec<Lease>,
     engine: &'a Engine,
-}
-
-pub fn rows(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-pub fn resources(paths: &Value, locks: &Value) -> Resources {
-    let read = |list, is_lock| {
-        rows(list)
-            .iter()
-            .map(move |name| Resource::shown(name.as_str().unwrap(), is_lock))
-    };
-    read(paths, false).chain(read(locks, true)).collect()
 }
 
 fn resource_of(row: &Value) -> Resource {
@@ -103,6 +93,10 @@ fn held(names: &[leasehold_core::Resource]) -> Resources {
         .collect()
 }
 
+fn checkout(name: &str) -> Option<&'static str> {
+    CHECKOUTS.into_iter().find(|known| *known == name)
+}
+
 fn leases(engine: &Engine) -> Vec<Lease> {
     let snapshot = engine.snapshot();
     let read = |stored: &leasehold_core::Lease| {
@@ -121,6 +115,8 @@ fn leases(engine: &Engine) -> Vec<Lease> {
                 .renewed_at
                 .max(seat.map_or(0, |seat| seat.renewed_at)),
             seen_at: live.last_seen,
+            hook_in: checkout(&Origin::of_stored(&stored.origin).checkout),
+            zone: checkout(&stored.zone),
         };
         assert_eq!(
             live.expires_at,

@@ -1,13 +1,13 @@
 //! Which clients are connected, and whose leases are therefore whose.
 
 use leasehold_api::Status;
-use leasehold_api::limits::{HTTP_PRESENCE_MS, RECONNECT_GRACE_MS};
 use leasehold_service::Line;
 
 use super::{Model, Verdict, Waiter};
-use crate::calls::session_of;
-use crate::coverage::Case;
-use crate::universe::Party;
+use crate::limits::{HTTP_PRESENCE_MS, RECONNECT_GRACE_MS};
+use crate::project::Case;
+use crate::project::calls::session_of;
+use crate::project::universe::Party;
 
 fn has_socket(session: &str, lines: &[Line]) -> bool {
     lines

@@ -5,11 +5,12 @@ use std::rc::Rc;
 
 use leasehold_service::Line;
 
-use crate::calls::{Action, Arrival, Call, Claim, Request};
-use crate::coverage::Case;
+use crate::names::Resources;
 use crate::outcome::Outcome;
-use crate::universe::{ADMIN_KEY, Agent, CLIENTS, LONG_LIVED_CLIENTS, Resources, identity};
-use crate::world::World;
+use crate::project::Case;
+use crate::project::calls::{Action, Arrival, CHECKOUTS, Call, Claim, Hook, Request};
+use crate::project::universe::{ADMIN_KEY, Agent, CLIENTS, LONG_LIVED_CLIENTS, identity};
+use crate::project::world::World;
 
 /// Clients stop sending a request before its key runs out, even if the clock has stepped back.
 const RESEND_MS: u64 = 9 * 60_000;
@@ -137,7 +138,10 @@ impl World<'_> {
         let mut key = has_key.then(|| self.step.to_string());
         let mut at = self.latest;
         // Sometimes a key that has been used, by this agent or by another.
-        if let Some(used) = self.recent().filter(|_| has_key && self.random.percent(5)) {
+        // Where a claim comes from is no argument, so a hook's would pass for a copy of the first.
+        if let Some(used) = self.recent().filter(|_| has_key && self.random.percent(5))
+            && action.hook().or(used.request.action.hook()).is_none()
+        {
             (key, at) = (used.request.key.clone(), used.at);
         }
         // Requests that differ in the model must differ on the wire.
@@ -224,7 +228,27 @@ impl World<'_> {
                 fixed: true,
                 wait_secs: 0,
                 keep_place: false,
+                hook: None,
             }),
+            _ if random.percent(mix.hook_percent) => {
+                // Hooks edit the same files, each in its own checkout.
+                if let Some(lease) = any.filter(|_| random.percent(40)) {
+                    some.clone_from(&lease.resources);
+                }
+                Action::Claim(Claim {
+                    resources: some,
+                    shared: false,
+                    reason: random.pick(&["", "fix"]),
+                    ttl_secs: random.pick(&[None, Some(10), Some(60)]),
+                    fixed: false,
+                    wait_secs: random.pick(&[0, 0, 20]),
+                    keep_place: false,
+                    hook: Some(Hook {
+                        checkout: random.pick(&CHECKOUTS),
+                        confined: random.percent(90),
+                    }),
+                })
+            }
             _ => Action::Claim(Claim {
                 resources: some,
                 shared: random.percent(mix.shared_percent),
@@ -237,6 +261,7 @@ impl World<'_> {
                     0
                 },
                 keep_place: random.percent(20),
+                hook: None,
             }),
         }
     }

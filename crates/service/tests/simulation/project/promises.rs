@@ -7,11 +7,12 @@ use std::rc::Rc;
 use leasehold_api::{Status, time};
 use serde_json::Value;
 
-use crate::calls::{Call, Request};
-use crate::compare::{Observed, lease_id, resources, rows};
-use crate::model::{Lease, Verdict};
-use crate::outcome::Outcome;
-use crate::universe::{Agent, Party, Resource, any_overlap};
+use crate::names::{Resource, clash};
+use crate::outcome::{Outcome, resources, rows};
+use crate::project::calls::{Call, Request};
+use crate::project::compare::{Observed, lease_id};
+use crate::project::model::{Lease, Verdict};
+use crate::project::universe::{Agent, Party};
 
 /// Fields that ride along on any result, and are no part of its outcome.
 const NEWS: [&str; 3] = ["lost", "expiring", "waiting_for_you"];
@@ -138,16 +139,15 @@ impl Promises {
             }
         }
         if let "expired" | "broken" = kind {
-            let holder = lapsed
-                .iter()
-                .find(|lease| Some(lease.id) == id)
-                .unwrap()
-                .holder
-                .clone();
+            let lease = lapsed.iter().find(|lease| Some(lease.id) == id).unwrap();
+            // A hook's lease that runs out is no news unless another agent has had it since.
+            if kind == "expired" && lease.hook_in.is_some() {
+                return;
+            }
             self.untold.insert(
                 self.last_seq,
                 Untold {
-                    holder,
+                    holder: lease.holder.clone(),
                     sent: false,
                     due: false,
                 },
@@ -216,9 +216,14 @@ fn exclusive(leases: &[Lease]) {
             .iter()
             .filter(|other| other.holder.agent != one.holder.agent)
         {
-            let clash =
-                !(one.shared && other.shared) && any_overlap(&one.resources, &other.resources);
-            assert!(!clash, "exclusive: {one:?} and {other:?}");
+            let meets = |held: &Resource| {
+                let mut theirs = other.resources.iter();
+                theirs.any(|theirs| clash((*held, one.zone), (*theirs, other.zone)))
+            };
+            assert!(
+                (one.shared && other.shared) || !one.resources.iter().any(meets),
+                "exclusive: {one:?} and {other:?}"
+            );
         }
     }
 }

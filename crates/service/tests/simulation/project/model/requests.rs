@@ -3,13 +3,14 @@
 use std::rc::Rc;
 
 use leasehold_api::Status;
-use leasehold_api::limits::REQUEST_KEY_MS;
 use leasehold_service::Line;
 
 use super::{Answer, Model, Verdict, Waiter};
-use crate::calls::{Action, Call, Request};
-use crate::coverage::Case;
-use crate::universe::{ADMIN_KEY, Agent, Resources};
+use crate::limits::REQUEST_KEY_MS;
+use crate::names::Resources;
+use crate::project::Case;
+use crate::project::calls::{Action, Call, Request};
+use crate::project::universe::{ADMIN_KEY, Agent};
 
 pub(super) struct FirstOutcome {
     agent: Agent,

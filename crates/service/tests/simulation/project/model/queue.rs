@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use leasehold_core::limits::KEPT_PLACE_MS;
-
-use super::{LISTED, Lease, Model, Verdict, Waiter};
-use crate::calls::{Call, Claim};
-use crate::coverage::Case;
-use crate::universe::{Agent, Party, Resource, Resources, any_overlap};
+use super::{Lease, Model, Verdict, Waiter};
+use crate::limits::{KEPT_PLACE_MS, LISTED};
+use crate::names::{Resource, Resources, any_overlap, are_apart, clash};
+use crate::project::Case;
+use crate::project::calls::{Call, Claim};
+use crate::project::universe::{Agent, Party};
 
 impl Model {
     pub(super) fn places(&self, matches: impl Fn(&Waiter) -> bool) -> Vec<u64> {
@@ -32,22 +32,32 @@ impl Model {
         party: &'a Party,
         wanted: &'a Resources,
         shared: bool,
+        zone: Option<&'static str>,
     ) -> impl Iterator<Item = &'a Lease> {
         self.leases.iter().filter(move |lease| {
             !(shared && lease.shared)
-                && any_overlap(wanted, &lease.resources)
+                && wanted.iter().any(|one| {
+                    let mut held = lease.resources.iter();
+                    held.any(|held| clash((*one, zone), (*held, lease.zone)))
+                })
                 && !self.owns(party, &lease.holder)
         })
     }
 
     fn in_the_way<'a>(&'a self, of: &'a Waiter) -> impl Iterator<Item = &'a Lease> {
-        self.rivals(&of.party, &of.claim.resources, of.claim.shared)
+        self.rivals(
+            &of.party,
+            &of.claim.resources,
+            of.claim.shared,
+            of.claim.zone(),
+        )
     }
 
     fn earlier<'a>(&'a self, than: &'a Waiter) -> impl Iterator<Item = &'a Waiter> {
         self.queue.iter().filter(|other| {
             other.place < than.place
                 && !(other.claim.shared && than.claim.shared)
+                && !are_apart(other.claim.zone(), than.claim.zone())
                 && any_overlap(&other.claim.resources, &than.claim.resources)
                 && !self.owns(&than.party, &other.party)
         })
@@ -100,6 +110,7 @@ impl Model {
 
     pub(super) fn conflicts(
         wanted: &Resources,
+        zone: Option<&str>,
         rivals: &[&Lease],
     ) -> Option<BTreeSet<(Resource, u64)>> {
         let mut rows = Vec::new();
@@ -108,7 +119,7 @@ impl Model {
                 rows.extend(
                     wanted
                         .iter()
-                        .filter(|wanted| wanted.overlaps(*held))
+                        .filter(|wanted| clash((**wanted, zone), (*held, lease.zone)))
                         .map(|wanted| (*wanted, lease.id)),
                 );
             }
@@ -118,12 +129,17 @@ impl Model {
 
     fn refusal(&mut self, waiter: &Waiter, deadlock: bool, kept: bool) -> Verdict {
         let (rivals, ahead) = (Vec::from_iter(self.in_the_way(waiter)), self.ahead(waiter));
-        let conflicts =
-            Self::conflicts(&waiter.claim.resources, &rivals).filter(|_| ahead <= LISTED);
+        let conflicts = Self::conflicts(&waiter.claim.resources, waiter.claim.zone(), &rivals)
+            .filter(|_| ahead <= LISTED);
         self.saw(match rivals.first() {
             _ if deadlock => Case::Deadlock,
             _ if kept => Case::PlaceKept,
             Some(rival) if rival.holder.agent == waiter.party.agent => Case::RivalUnderOneName,
+            Some(rival) if are_apart(rival.zone, waiter.claim.zone()) => Case::ConflictAcrossZones,
+            Some(rival) if rival.zone.is_some() && rival.zone == waiter.claim.zone() => {
+                Case::ConflictInZone
+            }
+            Some(rival) if rival.zone.is_some() => Case::ConflictWithZone,
             Some(_) => Case::Conflict,
             None => Case::HeldBackByQueue,
         });
@@ -203,6 +219,16 @@ impl Model {
     fn admit(&mut self, waiter: &Waiter) {
         if self.earlier(waiter).next().is_some() {
             self.saw(Case::Passed);
+        }
+        let Claim {
+            resources, shared, ..
+        } = &waiter.claim;
+        if self
+            .rivals(&waiter.party, resources, *shared, None)
+            .next()
+            .is_some()
+        {
+            self.saw(Case::GrantBesideZone);
         }
         self.leave_queue(waiter.place);
         self.take_over(&waiter.party);

@@ -1,15 +1,34 @@
 //! What happens to leases: grants, renewals, releases, transfers, breaks and expiry.
 
 use leasehold_api::Status;
-use leasehold_api::limits::TTL_SECS_DEFAULT;
 
 use super::{Lease, Model, Verdict};
-use crate::calls::Claim;
-use crate::coverage::Case;
-use crate::universe::{Agent, Party, Resource, Resources};
+use crate::limits::TTL_SECS_DEFAULT;
+use crate::names::{Resource, Resources};
+use crate::project::Case;
+use crate::project::calls::Claim;
+use crate::project::universe::{Agent, Party};
+
+/// Whether the lease keeps off everyone whom the claim would.
+fn is_strong_enough(lease: &Lease, claim: &Claim) -> bool {
+    (claim.shared || !lease.shared) && (lease.zone.is_none() || lease.zone == claim.zone())
+}
+
+/// Whether the claim keeps off everyone whom the lease does.
+fn is_replaced(lease: &Lease, claim: &Claim) -> bool {
+    (lease.shared || !claim.shared) && (claim.zone().is_none() || lease.zone == claim.zone())
+}
+
+fn same_strength(lease: &Lease, claim: &Claim) -> bool {
+    (lease.shared, lease.zone) == (claim.shared, claim.zone())
+}
 
 fn same_terms(lease: &Lease, claim: &Claim) -> bool {
-    (lease.shared, lease.fixed) == (claim.shared, claim.fixed)
+    same_strength(lease, claim)
+        && lease.fixed == claim.fixed
+        && claim
+            .hook
+            .is_none_or(|hook| Some(hook.checkout) == lease.hook_in)
         && claim
             .ttl_secs
             .is_none_or(|secs| secs * 1_000 == lease.ttl_ms)
@@ -67,7 +86,7 @@ impl Model {
 
     /// Also returns the leases that the grant is made of.
     pub(super) fn grant(&mut self, party: &Party, claim: &Claim) -> (Verdict, Vec<u64>) {
-        let strong_enough = |lease: &Lease| claim.shared || !lease.shared;
+        let strong_enough = |lease: &Lease| is_strong_enough(lease, claim);
         let (mut fresh, mut renewed) = (Resources::new(), Resources::new());
         let (mut named, mut joined, mut upgraded) = (Vec::new(), Vec::new(), Vec::new());
         for &resource in &claim.resources {
@@ -92,7 +111,10 @@ impl Model {
                     fresh.insert(resource);
                 }
             } else {
-                upgraded.extend(exact.into_iter().map(|id| (id, resource)));
+                let weaker = self.own(party, |lease| {
+                    exact.contains(&lease.id) && is_replaced(lease, claim)
+                });
+                upgraded.extend(weaker.into_iter().map(|id| (id, resource)));
                 fresh.insert(resource);
             }
         }
@@ -101,7 +123,12 @@ impl Model {
         for (id, resource) in upgraded {
             sources.push((self.lease_mut(id).clone(), resource));
             self.lease_mut(id).resources.remove(&resource);
-            self.saw(Case::Upgrade);
+            let had_zone = self.lease_mut(id).zone.is_some();
+            self.saw(if had_zone {
+                Case::UpgradeOutOfZone
+            } else {
+                Case::Upgrade
+            });
         }
 
         let mut parts = Vec::new();
@@ -120,11 +147,12 @@ impl Model {
             let lease = self.lease_mut(id);
             if named == lease.resources {
                 lease.fixed = claim.fixed;
+                lease.hook_in = claim.hook.map(|hook| hook.checkout).or(lease.hook_in);
                 lease.ttl_ms = claim.ttl_secs.map_or(lease.ttl_ms, |secs| secs * 1_000);
                 if !claim.reason.is_empty() {
                     lease.reason = claim.reason.to_owned();
                 }
-            } else if lease.shared == claim.shared && !same_terms(lease, claim) {
+            } else if same_strength(lease, claim) && !same_terms(lease, claim) {
                 // New terms apply only to what the claim names.
                 lease.resources.retain(|held| !named.contains(held));
                 sources.extend(named.iter().map(|resource| (lease.clone(), *resource)));
@@ -203,6 +231,8 @@ impl Model {
             fixed: claim.fixed,
             renewed_at: self.now,
             seen_at: self.now,
+            hook_in: claim.hook.map(|hook| hook.checkout),
+            zone: claim.zone(),
         });
         id
     }
@@ -259,12 +289,13 @@ impl Model {
             agent: to,
             session: None,
         };
+        // A lease that is handed over leaves its checkout, and then keeps off everyone.
         let rivals: Vec<&Lease> = self
-            .rivals(&recipient, &lease.resources, lease.shared)
+            .rivals(&recipient, &lease.resources, lease.shared, None)
             .filter(|rival| rival.id != id)
             .collect();
         if !rivals.is_empty() {
-            let conflicts = Self::conflicts(&lease.resources, &rivals);
+            let conflicts = Self::conflicts(&lease.resources, None, &rivals);
             self.saw(Case::RefusedTransfer);
             return Verdict::Refused {
                 conflicts,
@@ -277,6 +308,8 @@ impl Model {
         *self.lease_mut(id) = Lease {
             fence,
             holder: recipient,
+            hook_in: None,
+            zone: None,
             ..lease
         };
         self.restart_clock(id);

@@ -1,15 +1,17 @@
-//! The project's host: its open lines, and a disk that fails on request.
+//! In-memory SQLite, on a disk that fails on request.
 
 use std::cell::Cell;
 
 use leasehold_service::sql::{Param, Row, Sql};
-use leasehold_service::{Error, Host, Line, Result};
+use leasehold_service::{Error, Result};
 use leasehold_sql::Sqlite;
 
 pub const INJECTED: &str = "injected";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What the next transaction meets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Disk {
+    #[default]
     Sound,
     /// Runs this many statements, then fails one. If there are no more, the commit fails.
     FailsAfter(u64),
@@ -19,27 +21,19 @@ pub enum Disk {
     Rehearsal,
 }
 
-pub struct FaultyHost {
+#[derive(Default)]
+pub struct Storage {
     sqlite: Sqlite,
     pub disk: Cell<Disk>,
-    pub lines: Vec<Line>,
-}
-
-impl FaultyHost {
-    pub fn new() -> Self {
-        Self {
-            sqlite: Sqlite::new(),
-            disk: Cell::new(Disk::Sound),
-            lines: Vec::new(),
-        }
-    }
+    /// How many transactions have been kept.
+    pub commits: Cell<u64>,
 }
 
 fn failure<T>() -> Result<T> {
     Err(Error::Sql(INJECTED.to_owned()))
 }
 
-impl Sql for FaultyHost {
+impl Sql for Storage {
     fn query(&self, statement: &'static str, params: &[Param<'_>]) -> Result<Vec<Row>> {
         match self.disk.get() {
             // Only this one fails, so a swallowed error ends in a commit and is noticed.
@@ -54,32 +48,22 @@ impl Sql for FaultyHost {
     }
 
     fn transaction(&self, body: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        let mut has_run = false;
         let result = self.sqlite.transaction(&mut || {
             body()?;
+            has_run = true;
             if matches!(self.disk.get(), Disk::FailsAfter(_) | Disk::Rehearsal) {
                 failure()
             } else {
                 Ok(())
             }
         });
-        match self.disk.replace(Disk::Sound) {
+        self.commits
+            .set(self.commits.get() + u64::from(result.is_ok()));
+        match self.disk.take() {
             Disk::FailsOnceWritten => result.and(failure()),
-            Disk::Rehearsal => Ok(()),
+            Disk::Rehearsal if has_run => Ok(()),
             _ => result,
         }
-    }
-}
-
-impl Host for FaultyHost {
-    fn sql(&self) -> &dyn Sql {
-        self
-    }
-
-    fn lines(&self) -> Vec<Line> {
-        self.lines.clone()
-    }
-
-    fn is_watched(&self) -> bool {
-        true
     }
 }
