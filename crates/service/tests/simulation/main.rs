@@ -6,6 +6,7 @@ mod names;
 mod outcome;
 mod project;
 mod random;
+mod server;
 mod storage;
 
 use std::fmt::Debug;

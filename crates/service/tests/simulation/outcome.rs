@@ -1,6 +1,6 @@
 //! A result as plain JSON. The simulator reads it as any client would, without the server's types.
 
-use leasehold_api::{Object, Status};
+use leasehold_api::{Object, Status, time};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -19,6 +19,10 @@ impl Outcome {
         self.get("message").as_str().unwrap_or_default()
     }
 
+    pub fn is_ok(&self) -> bool {
+        self.status() == Status::Ok
+    }
+
     pub fn status(&self) -> Status {
         Status::deserialize(self.get("status")).unwrap()
     }
@@ -35,4 +39,14 @@ pub fn resources(paths: &Value, locks: &Value) -> Resources {
             .map(move |name| Resource::shown(name.as_str().unwrap(), is_lock))
     };
     read(paths, false).chain(read(locks, true)).collect()
+}
+
+pub fn text(value: &Value) -> String {
+    let text = value.as_str();
+    text.unwrap_or_else(|| panic!("{value} is no text"))
+        .to_owned()
+}
+
+pub fn instant(value: &Value) -> u64 {
+    time::parse(&text(value)).unwrap()
 }
