@@ -132,10 +132,14 @@ impl Feature for Fleet {
         let Some(id) = route.job else {
             return Ok(());
         };
+        let mut reply = reply.clone();
+        if let Reply::Granted(grant) = &mut reply {
+            self.lengthen(turn, &waiter.party, grant)?;
+        }
         let job = self.jobs.get(id);
         if job.is_some_and(|job| job.stage == Stage::Queued) {
-            self.with_job(turn, id, |run| run.wait_ended(reply.clone()))?;
-        } else if let Reply::Granted(grant) = reply {
+            self.with_job(turn, id, |run| run.wait_ended(reply))?;
+        } else if let Reply::Granted(grant) = &reply {
             // A job that waits for any device of a type can be granted two in one step.
             reserve::give_back(turn, &waiter.party, grant)?;
         }

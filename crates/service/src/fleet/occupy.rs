@@ -3,14 +3,17 @@
 use leasehold_api::devices::{DeviceRefusal, Failure, Wanted, code, limits};
 use leasehold_api::text::quoted;
 use leasehold_api::{Outcome, Status};
-use leasehold_core::{Claim, Command, Mode, Refusal, Renewal, Reply, Wait, fold};
+use leasehold_core::{
+    Claim, Command, Grant, Mode, Party, Refusal, Renewal, Reply, Resource, Timestamp, Wait, fold,
+};
 
 use super::directory::Sighting;
-use super::locks;
 use super::records::{Goal, Stage};
 use super::run::{JobRun, Progress};
 use super::view::View;
+use super::{Fleet, locks};
 use crate::Result;
+use crate::kernel::Turn;
 use crate::kernel::parked::cancelled;
 use crate::leases::{rejected, rows};
 
@@ -21,6 +24,62 @@ pub(super) const MARGIN_MS: u64 = limits::MARGIN_SECS * 1_000;
 pub(super) fn offline(device: &str) -> Failure {
     let problem = format!("{device} is offline, or its relay is not connected; try again later");
     Failure::new(code::OFFLINE, problem)
+}
+
+/// The engine's claim for a lease of this length on these devices.
+fn claim_for(devices: Vec<Resource>, ttl_ms: u64) -> Claim {
+    Claim {
+        origin: "".into(),
+        zone: "".into(),
+        resources: devices,
+        mode: Mode::Exclusive,
+        reason: "".into(),
+        ttl_ms: ttl_ms + MARGIN_MS,
+        keep_ttl: false,
+        renewal: Renewal::Explicit,
+    }
+}
+
+impl Fleet {
+    /// The latest deadline that the device's holder has been told, or will be once its relay agrees.
+    fn owed_until(&self, device: &str) -> Timestamp {
+        let asked = self
+            .jobs
+            .iter()
+            .filter_map(|job| job.reserves_until(device));
+        let told = self.holds.get(device).map(|hold| hold.until);
+        asked.chain(told).max().unwrap_or(0)
+    }
+
+    /// A claim that has waited has the length that was right when it was made. Its grant must not
+    /// shorten a lease that the party has taken or extended since.
+    pub(super) fn lengthen(
+        &self,
+        turn: &mut Turn<'_>,
+        party: &Party,
+        grant: &mut Grant,
+    ) -> Result<()> {
+        let owed = grant
+            .renewed
+            .iter()
+            .map(|device| self.owed_until(device.as_str()));
+        let Some(until) = owed
+            .max()
+            .filter(|until| until + MARGIN_MS > grant.expires_at)
+        else {
+            return Ok(());
+        };
+        let devices = [grant.new.as_slice(), &grant.renewed].concat();
+        let command = Command::Claim {
+            by: party.clone(),
+            claim: claim_for(devices, until.saturating_sub(turn.now)),
+            wait: Wait::default(),
+        };
+        if let Reply::Granted(longer) = turn.step(command)? {
+            grant.expires_at = longer.expires_at;
+        }
+        Ok(())
+    }
 }
 
 impl JobRun<'_, '_> {
@@ -143,16 +202,7 @@ impl JobRun<'_, '_> {
 
     fn claim(&mut self, devices: &[String], ttl_secs: u64, wait_ms: u64) -> Result<Reply> {
         let ttl_ms = self.lease_length_ms(devices, ttl_secs);
-        let claim = Claim {
-            origin: "".into(),
-            zone: "".into(),
-            resources: locks(devices),
-            mode: Mode::Exclusive,
-            reason: "".into(),
-            ttl_ms: ttl_ms + MARGIN_MS,
-            keep_ttl: false,
-            renewal: Renewal::Explicit,
-        };
+        let claim = claim_for(locks(devices), ttl_ms);
         let wait = Wait {
             duration_ms: wait_ms,
             keep_place: false,
@@ -171,8 +221,8 @@ impl JobRun<'_, '_> {
         // Occupying a device again never shortens its lease.
         let length_ms = devices
             .iter()
-            .filter_map(|device| view.own_hold(&self.job.party, device))
-            .map(|hold| hold.until.saturating_sub(self.turn.now))
+            .filter(|device| self.holds(device))
+            .map(|device| self.fleet.owed_until(device).saturating_sub(self.turn.now))
             .fold(ttl_secs.min(cap) * 1_000, u64::max);
         if ttl_secs > cap && matches!(self.job.goal, Goal::Occupy { .. }) {
             let note = format!("`ttl` was cut to the operator's cap of {cap} s.");

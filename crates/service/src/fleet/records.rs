@@ -173,6 +173,19 @@ impl Job {
         matches!(wanted, Wanted::Kind(_))
     }
 
+    /// The deadline that this job is asking a relay for, if it is reserving this device.
+    pub fn reserves_until(&self, wanted: &str) -> Option<Timestamp> {
+        let Stage::Reserving(reservation) = &self.stage else {
+            return None;
+        };
+        self.asks.iter().find_map(|ask| match &ask.what {
+            Ask::Occupy { device, ttl_ms, .. } if device.eq_ignore_ascii_case(wanted) => {
+                Some(reservation.since + ttl_ms)
+            }
+            _ => None,
+        })
+    }
+
     pub fn is_answered(&self) -> bool {
         self.asks.iter().all(|ask| ask.answer.is_some())
     }

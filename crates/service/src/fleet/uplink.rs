@@ -119,7 +119,10 @@ impl Fleet {
     /// `known` are the asks that the relay has received since it started.
     fn sync_asks(&mut self, turn: &mut Turn<'_>, relay: &Relay, known: &[u64]) -> Result<()> {
         let awaits_it = |job: &Job| job.asks.iter().any(|ask| ask.awaits(&relay.id));
-        for id in self.jobs.ids_where(awaits_it) {
+        let mut ids = self.jobs.ids_where(awaits_it);
+        // They go in their first order, since the last extension of a lease sets its deadline.
+        ids.sort_by_key(|id| Some(self.jobs.get(*id)?.asks.first()?.id));
+        for id in ids {
             self.with_job(turn, id, |run| Ok(run.ask_again(relay, known)))?;
         }
         Ok(())

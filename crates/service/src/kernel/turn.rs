@@ -6,7 +6,7 @@ use std::sync::Arc;
 use leasehold_api::Outcome;
 use leasehold_api::wire::{FLEET, ServerFrame};
 use leasehold_core::{
-    Command, Engine, Event, EventKind, LeaseId, Reply, Step, Timestamp, Waiter, WaiterId, Work,
+    Command, Engine, Event, LeaseId, Reply, Step, Timestamp, Waiter, WaiterId, Work,
 };
 
 use super::{Answer, Host, Output, Route};
@@ -180,10 +180,8 @@ impl<'a> Turn<'a> {
             let Kernel {
                 agents, history, ..
             } = &mut *self.kernel;
-            // The agent that is handed a lease may not have called since the load.
-            if matches!(event.kind, EventKind::Transferred { .. }) {
-                agents.load_key_name(self.sql, &event.party.agent)?;
-            }
+            // An agent that is handed a lease, or whose call was parked, may not have called since the load.
+            agents.load_key_name(self.sql, &event.party.agent)?;
             let who = agents.who(&event.party.agent, &event.origin);
             let entry = history.append(self.writes, &event, who, last_fence)?;
             if self.host.is_watched() {

@@ -1,7 +1,7 @@
 //! Calls that are parked as the fleet's jobs: how they are stored, cancelled and sent again.
 
 use leasehold_api::devices::Success;
-use leasehold_api::devices::uplink::{EndCause, FromRelay, ToRelay};
+use leasehold_api::devices::uplink::{Ask, EndCause, FromRelay, ToRelay};
 use leasehold_api::wire::ClientFrame;
 use serde_json::{Value, json};
 
@@ -123,4 +123,48 @@ fn releasing_a_lost_device_succeeds_until_the_loss_has_been_told() {
         &site.server.call("bmahs_release", args),
         json!({"status": "not_found", "code": "no-token"}),
     );
+}
+
+/// The lengths that the relay has just been asked for.
+fn lengths(site: &mut Site) -> Vec<u64> {
+    let secs = |(_, ask)| match ask {
+        Ask::Occupy { ttl_ms, .. } => ttl_ms / 1_000,
+        other => panic!("{other:?} is no lease"),
+    };
+    site.asks().into_iter().map(secs).collect()
+}
+
+#[test]
+fn an_extension_does_not_shorten_one_that_is_under_way() {
+    let mut site = Site::new();
+    site.occupy("a", "one");
+    for ttl in [300, 10] {
+        site.begin(
+            "bmahs_occupy",
+            json!({"agent": "a", "device": "one", "ttl": ttl}),
+        );
+    }
+    assert_eq!(lengths(&mut site), [300, 300]);
+}
+
+#[test]
+fn a_wait_does_not_shorten_a_lease_that_was_extended_meanwhile() {
+    let mut site = Site::new();
+    site.occupy("a", "one");
+    let fence = site.occupy("b", "two");
+    site.begin(
+        "bmahs_occupy",
+        json!({"agent": "a", "devices": ["one", "two"], "ttl": 10, "wait_secs": 30}),
+    );
+    site.begin(
+        "bmahs_occupy",
+        json!({"agent": "a", "device": "one", "ttl": 300}),
+    );
+    site.answer_all(&Ok(Success::default()));
+    site.say(FromRelay::Ended {
+        device: "two".to_owned(),
+        fence,
+        cause: EndCause::Expired,
+    });
+    assert_eq!(lengths(&mut site), [300, 300]);
 }

@@ -290,3 +290,17 @@ fn work_under_way_is_edited_only_by_force_and_a_second_done_leaves_whose_it_is()
         json!({"field": "paths"}),
     );
 }
+
+#[test]
+fn a_lease_that_a_pull_gets_after_a_hibernation_says_whose_key_it_is() {
+    let mut server = Server::new();
+    let line = server.line("other", None, false);
+    let pull = json!({"agent": "bob", "claim": true, "wait_secs": 60});
+    server.send(&line, "task_pull", pull, None);
+    server.project.unload();
+    server.task(json!({"title": "t", "paths": ["a.rs"]}));
+    assert_has(
+        &server.call("claims_log", json!({})),
+        json!({"entries": [{"agent": "bob", "key_name": "other"}]}),
+    );
+}
