@@ -30,8 +30,8 @@ const LOCKS: [&str; 2] = ["db", "src"];
 
 /// Each folder of the tree, three deep, has all of these folders and files. So any two names that
 /// could ever meet do so here.
-const FOLDERS: [&str; 4] = ["src", "srcs", "docs", "net"];
-const FILES: [&str; 5] = ["a.rs", "b.rs", "c.rs", "README.md", "notes.md"];
+const FOLDERS: [&str; 5] = ["src", "sync", "srcs", "docs", "net"];
+const FILES: [&str; 6] = ["a.rs", "ab.rs", "b.rs", "c.rs", "README.md", "notes.md"];
 const SYMBOLS: [&[&str]; 3] = [&["F"], &["F", "g"], &["Fg"]];
 
 /// For each path, the numbers of the symbols that it reaches.

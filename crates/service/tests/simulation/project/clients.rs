@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use leasehold_service::Line;
 
-use crate::names::Resources;
+use crate::names::{Resource, Resources, any_overlap};
 use crate::outcome::Outcome;
 use crate::project::Case;
 use crate::project::calls::{Action, Arrival, CHECKOUTS, Call, Claim, Hook, Request};
@@ -231,9 +231,16 @@ impl World<'_> {
                 hook: None,
             }),
             _ if random.percent(mix.hook_percent) => {
-                // Hooks edit the same files, each in its own checkout.
-                if let Some(lease) = any.filter(|_| random.percent(40)) {
-                    some.clone_from(&lease.resources);
+                // Hooks edit the same files, or parts of them, each in its own checkout.
+                if let Some(lease) = any.filter(|_| random.percent(60)) {
+                    let is_near = |one: &Resource| {
+                        one.is_path() && any_overlap(&[*one].into(), &lease.resources)
+                    };
+                    let near = Vec::from_iter(Resource::all().filter(is_near));
+                    some = match random.pick_any(&near).filter(|_| random.percent(40)) {
+                        Some(near) => [near].into(),
+                        None => lease.resources.clone(),
+                    };
                 }
                 Action::Claim(Claim {
                     resources: some,

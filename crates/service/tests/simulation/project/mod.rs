@@ -32,7 +32,7 @@ cases! {
 
 #[test]
 fn agrees_with_the_model_under_faults() {
-    crate::simulate("project", 12_000, ALL, |seed, trace, coverage| {
+    crate::simulate("project", 10_000, ALL, |seed, trace, coverage| {
         world::World::new(seed, trace, coverage).run();
     });
 }

@@ -13,6 +13,15 @@ use crate::outcome::rows;
 const QUIET_MS: u64 = 300_000;
 const CALLS_PER_MINUTE: usize = 2;
 
+fn claim_for_a_minute() -> Action {
+    Action::Claim {
+        resources: [Resource::shown("README.md", false)].into(),
+        shared: false,
+        ttl_secs: 60,
+        zone: None,
+    }
+}
+
 impl World<'_> {
     pub fn calm(&mut self) {
         self.log(format_args!("the calm begins"));
@@ -53,7 +62,7 @@ impl World<'_> {
                 if is_fleet {
                     Action::Devices
                 } else {
-                    Action::Status
+                    Action::Read
                 },
                 0,
             );
@@ -103,17 +112,11 @@ impl World<'_> {
             "{billed} calls were counted, of {frames}"
         );
 
-        let claim = Action::Claim {
-            resources: [Resource::shown("README.md", false)].into(),
-            shared: false,
-            ttl_secs: 60,
-            zone: None,
-        };
         let calls = 2 * CALLS_PER_MINUTE;
         for at in 0..calls {
             // A key that has just been checked needs nothing more of its tenant.
             self.cloud.is_link_down.set(at > 0);
-            let requests = [0, 1].map(|place| self.call(place, "dee", claim.clone(), 0));
+            let requests = [0, 1].map(|place| self.call(place, "dee", claim_for_a_minute(), 0));
             self.settle();
             let served = requests.map(|request| self.is_ok(request));
             assert_eq!(

@@ -118,6 +118,10 @@ impl World<'_> {
         let (tool, mut args) = request.tool_and_args();
         let request_id = (!request.action.is_read()).then(|| request.id.clone());
         let ack = from.marks.get(&request.agent).copied().unwrap_or_default();
+        self.places[from.place]
+            .ledger
+            .mail
+            .offer(&request.agent, ack.messages);
         self.last_id += 1;
         let id = self.last_id;
         self.log(format_args!(

@@ -109,6 +109,10 @@ impl World<'_> {
         let name = self
             .random
             .pick(&["red", "red", "blue", "ops", "eye", "site"]);
+        self.end_key(tenant, name);
+    }
+
+    pub fn end_key(&mut self, tenant: usize, name: &str) {
         let ending = self.live_key(self.key_named(tenant, name));
         let old = self.keys[ending].clone();
         self.keys[ending].ended = Some((self.now(), self.keys.len()));

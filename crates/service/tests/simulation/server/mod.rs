@@ -39,7 +39,7 @@ cases! {
 
 #[test]
 fn keeps_its_promises_under_faults() {
-    crate::simulate("server", 8_000, ALL, |seed, trace, coverage| {
+    crate::simulate("server", 6_000, ALL, |seed, trace, coverage| {
         world::World::new(seed, trace, coverage).run();
     });
 }

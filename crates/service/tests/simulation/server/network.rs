@@ -152,12 +152,13 @@ impl World<'_> {
             .iter()
             .filter(|(_, wire)| wire.state == State::Dead);
         for id in Vec::from_iter(dead.map(|(id, _)| id.clone())) {
+            let is_silent = self.is_troubled(40);
             let Wire { line, place, .. } = &self.wires[&id];
             let machine = &self.places[*place].object.machine;
             if !machine.has_line(&id) {
                 continue;
             }
-            if line.socket && self.random.percent(3 * self.mix.fault_percent) {
+            if line.socket && is_silent {
                 machine.silent.borrow_mut().push(line.clone());
             } else {
                 self.close(&id, false);

@@ -206,7 +206,11 @@ impl World<'_> {
                 .answers
                 .retain(|ask, _| !asks.contains(ask)),
             ToRelay::Ask { ask, what } => {
+                let is_command = matches!(what, Ask::Work { .. });
                 let answer = self.answer(place, what);
+                if is_command && self.is_troubled(12) {
+                    return self.restart_relay(place);
+                }
                 self.relay(place).answers.insert(ask, answer.clone());
                 self.tell_fleet(place, FromRelay::Answer { ask, answer });
             }
@@ -214,7 +218,7 @@ impl World<'_> {
     }
 
     fn answer(&mut self, place: usize, ask: Ask) -> Answer {
-        let (now, is_taken) = (self.now(), self.is_faulty());
+        let (now, is_taken) = (self.now(), self.is_troubled(12));
         let stale = Err(Failure::new(code::STALE_FENCE, "that lease has ended"));
         let relay = self.relay(place);
         match ask {
@@ -267,16 +271,18 @@ impl World<'_> {
                 self.end_lease(place, device, fence, EndCause::Vanished);
                 self.coverage.count(Case::DeviceVanished);
             }
-            // Its leases and fences are on disk, and its answers are not.
-            (1, _) => {
-                self.log(format_args!("the relay of {place} restarts"));
-                self.drop_uplink(place, false);
-                let relay = self.relay(place);
-                relay.boot += 1;
-                relay.answers.clear();
-                self.coverage.count(Case::RelayRestarted);
-            }
+            (1, _) => self.restart_relay(place),
             _ => self.drop_uplink(place, false),
         }
+    }
+
+    /// Its leases and fences are on disk, and its answers are not.
+    fn restart_relay(&mut self, place: usize) {
+        self.log(format_args!("the relay of {place} restarts"));
+        self.drop_uplink(place, false);
+        let relay = self.relay(place);
+        relay.boot += 1;
+        relay.answers.clear();
+        self.coverage.count(Case::RelayRestarted);
     }
 }

@@ -15,6 +15,13 @@ impl World<'_> {
         let client = self.some_client(place);
         let name = self.random.pick(self.clients[client].names);
         let agent = self.agent(client, name);
+        // Some calls of one agent run side by side.
+        for _ in 0..self.random.pick(&[1, 1, 1, 1, 1, 2]) {
+            self.choose_and_ask(place, client, agent.clone());
+        }
+    }
+
+    fn choose_and_ask(&mut self, place: usize, client: usize, agent: Agent) {
         let action = if self.places[place].relay.is_some() {
             self.device_action(place, &agent)
         } else if self.random.percent(self.mix.board_percent) {
@@ -84,6 +91,8 @@ impl World<'_> {
 
     fn board_action(&mut self, place: usize, agent: &Agent) -> Action {
         let mut paths = self.some_resources();
+        let waiting = self.waiting(place);
+        let waiting = Vec::from_iter(waiting.map(|copy| self.requests[copy.request].agent.clone()));
         let (ledger, random) = (&self.places[place].ledger, &mut self.random);
         let tasks = &ledger.stored.tasks;
         let open = Vec::from_iter(tasks.iter().filter(|task| task.status != "done"));
@@ -92,7 +101,8 @@ impl World<'_> {
             open.iter()
                 .filter(|task| task.owner.as_ref().is_some_and(is_own)),
         );
-        let to = random.pick_any(&ledger.known_agents());
+        let to = random.pick_any(&waiting).filter(|_| random.percent(50));
+        let to = to.or(random.pick_any(&ledger.known_agents()));
         match (
             random.below(100),
             random.pick_any(&own),
@@ -103,13 +113,13 @@ impl World<'_> {
                 id: task.id.clone(),
                 status: random.pick(&["done", "done", "todo"]),
             },
-            (35..40, _, Some(task), _) => Action::SetTask {
+            (35..43, _, Some(task), _) => Action::SetTask {
                 id: task.id.clone(),
                 status: "todo",
             },
             (0..18, _, earlier, _) if tasks.len() < TASKS_MAX => {
                 paths.retain(|path| !path.is_lock() && random.percent(60));
-                let earlier = earlier.filter(|_| random.percent(40));
+                let earlier = earlier.filter(|_| random.percent(60));
                 Action::CreateTask {
                     priority: random.pick(&[0, 0, 1, 5]),
                     depends_on: earlier.map(|task| task.id.clone()).into_iter().collect(),

@@ -174,8 +174,8 @@ impl<'a> World<'a> {
             self.coverage.steps += 1;
             let place = self.random.pick(&self.mix.places);
             match self.random.below(100) {
-                0..36 => self.new_request(place),
-                36..43 => self.send_again(place),
+                0..33 => self.new_request(place),
+                33..43 => self.send_again(place),
                 43..45 => self.cancel(place),
                 45..48 => self.change_connection(place),
                 48..60 => self.resume_one(place),
@@ -200,6 +200,11 @@ impl<'a> World<'a> {
 
     pub fn is_faulty(&mut self) -> bool {
         self.random.percent(self.mix.fault_percent)
+    }
+
+    /// For a fault that has too few chances to come at the seed's own rate.
+    pub fn is_troubled(&mut self, percent: u64) -> bool {
+        self.mix.fault_percent > 0 && self.random.percent(percent)
     }
 
     /// Runs one of an object's events up to its next pause, perhaps into a fault.
@@ -352,7 +357,7 @@ impl<'a> World<'a> {
                 self.coverage.count(Case::TenantHibernation);
             }
             4 | 5 => self.ring_alarm(place),
-            6..12 => self.trouble_relay(place),
+            6..15 => self.trouble_relay(place),
             _ => self.notice_dead_wires(),
         }
     }

@@ -193,14 +193,22 @@ impl World<'_> {
             assert_eq!(id, 0, "once: nothing on {} awaits {result:?}", sent.line);
             return None;
         };
+        let is_turned_away = self.is_turned_away(sent, self.copies[at].request, &result);
+        // A device's job runs on, and is answered, after its request has been ended for its key.
+        if result.get("revoked") == true && sent.is_open && !self.wires[&sent.line].line.socket {
+            self.copies[at].is_void = true;
+            return None;
+        }
         let copy = self.copies.remove(at);
-        if self.is_turned_away(sent, copy.request, &result) {
+        if is_turned_away {
             return None;
         }
         let is_first = self.once(copy.request, &result)?;
         let is_heard = delivered && sent.is_open && self.wires[&sent.line].is_alive();
         let request = &mut self.requests[copy.request];
         request.is_heard |= is_heard;
+        let has_waited = copy.stage != Stage::Batched;
+        let is_decided = is_first && (has_waited || !request.may_have_run);
         let transport = self.clients[request.client].transport;
         self.coverage.count(match transport {
             Transport::Socket => Case::OnSocket,
@@ -211,8 +219,9 @@ impl World<'_> {
             request: copy.request,
             result,
             is_first,
+            is_decided,
             is_heard,
-            has_waited: copy.stage != Stage::Batched,
+            has_waited,
             called_at: match copy.stage {
                 Stage::Batched => self.now(),
                 Stage::Parked(since) => since,

@@ -3,6 +3,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde_json::Value;
+
 use super::{Commit, Told};
 use crate::coverage::Coverage;
 use crate::outcome::{instant, rows, text};
@@ -19,6 +21,7 @@ struct Granted {
     promised: u64,
     /// Its holder has been told of it, or may have been.
     is_known: bool,
+    has_queued: bool,
 }
 
 #[derive(Default)]
@@ -58,9 +61,7 @@ impl Devices {
             let agent = Agent::of_row(event, "agent");
             for device in rows(&event["locks"]).iter().map(text) {
                 match event["event"].as_str().unwrap() {
-                    "granted" => {
-                        self.grant(commit, device, &agent, event["fence"].as_u64().unwrap())
-                    }
+                    "granted" => self.grant(commit, device, &agent, event),
                     "released" | "expired" | "broken" => {
                         let lease = self.granted.remove(&device).unwrap();
                         assert!(
@@ -122,7 +123,8 @@ impl Devices {
         }
     }
 
-    fn grant(&mut self, commit: &Commit<'_>, device: String, agent: &Agent, fence: u64) {
+    fn grant(&mut self, commit: &Commit<'_>, device: String, agent: &Agent, event: &Value) {
+        let fence = event["fence"].as_u64().unwrap();
         assert!(
             commit.active.iter().any(|request| request.agent == *agent),
             "once: nothing explains that {agent:?} is granted {device}"
@@ -134,6 +136,7 @@ impl Devices {
             fence,
             promised: 0,
             is_known: false,
+            has_queued: !event["waited_ms"].is_null(),
         });
         assert_eq!(lease.agent, *agent, "exclusive: a device is granted twice");
     }
@@ -177,11 +180,11 @@ impl Devices {
         if result.get("status") == "conflict" {
             coverage.count(Case::DeviceConflict);
         }
-        if !result.is_ok() || request.may_have_run || result.get("expires_at").is_null() {
+        if !result.is_ok() || result.get("expires_at").is_null() {
             return;
         }
         for device in devices {
-            let is_ended = |event: &serde_json::Value| {
+            let is_ended = |event: &Value| {
                 ["released", "expired", "broken"]
                     .iter()
                     .any(|kind| event["event"] == *kind)
@@ -191,19 +194,27 @@ impl Devices {
                 .granted
                 .get_mut(&device)
                 .filter(|lease| lease.agent == request.agent);
-            let Some(lease) = lease.filter(|_| !commit.after.events.iter().any(is_ended)) else {
-                let has_ended = commit.after.events.iter().any(is_ended);
-                assert!(has_ended, "durable: {request:?} does not hold {device}");
+            let has_ended = commit.after.events.iter().any(is_ended);
+            let Some(lease) = lease.filter(|_| !has_ended) else {
+                assert!(
+                    has_ended || !told.is_decided,
+                    "durable: {request:?} does not hold {device}"
+                );
+                if let Some(lease) = self.granted.get_mut(&device) {
+                    lease.is_known |= lease.agent == request.agent;
+                }
                 continue;
             };
             if matches!(request.action, Action::Occupy { .. }) {
                 coverage.count(match lease.is_known {
                     true => Case::DeviceExtended,
-                    false if told.called_at < commit.now => Case::DeviceAfterWait,
+                    false if lease.has_queued => Case::DeviceAfterWait,
                     false => Case::DeviceGranted,
                 });
             }
-            lease.promised = lease.promised.max(instant(result.get("expires_at")));
+            if told.is_decided {
+                lease.promised = lease.promised.max(instant(result.get("expires_at")));
+            }
             lease.is_known = true;
         }
     }

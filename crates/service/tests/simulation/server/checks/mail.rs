@@ -18,8 +18,10 @@ struct Mailbox {
     messages: Vec<usize>,
     /// How many of them there were before this commit.
     earlier: usize,
-    /// How many the server may count as read.
+    /// How many have been shown.
     shown: usize,
+    /// How many the server may count as read.
+    offered: usize,
     /// How many it must.
     acknowledged: usize,
 }
@@ -32,6 +34,12 @@ pub struct Mail {
 }
 
 impl Mail {
+    /// A call that acknowledges this many of the agent's messages is on its way.
+    pub fn offer(&mut self, agent: &Agent, messages: usize) {
+        let mailbox = self.boxes.entry(agent.clone()).or_default();
+        mailbox.offered = mailbox.offered.max(messages);
+    }
+
     pub(super) fn check(
         &mut self,
         commit: &Commit<'_>,
@@ -60,7 +68,7 @@ impl Mail {
         for request in commit.present.iter().filter(|_| commit.is_unseen) {
             if clients[request.client].transport == Transport::Tools {
                 let mailbox = self.boxes.entry(request.agent.clone()).or_default();
-                mailbox.shown = mailbox.messages.len();
+                mailbox.offered = mailbox.messages.len();
             }
         }
         for request in commit
@@ -68,7 +76,7 @@ impl Mail {
             .iter()
             .filter(|request| request.zone().is_none())
         {
-            let has_mail = |mailbox: &Mailbox| mailbox.messages.len() > mailbox.shown;
+            let has_mail = |mailbox: &Mailbox| mailbox.messages.len() > mailbox.offered;
             assert!(
                 !self.boxes.get(&request.agent).is_some_and(has_mail),
                 "served: mail did not wake {request:?}"
@@ -112,8 +120,8 @@ impl Mail {
         coverage: &mut Coverage<Case>,
     ) -> usize {
         let mailbox = self.boxes.entry(request.agent.clone()).or_default();
-        let is_new = told.is_first && !request.may_have_run;
-        if let Some(ack) = told.ack.filter(|_| is_new) {
+
+        if let Some(ack) = told.ack.filter(|_| told.is_decided) {
             mailbox.acknowledged = mailbox.acknowledged.max(ack.messages);
         }
         let field = if matches!(request.action, Action::Read) {
@@ -123,9 +131,9 @@ impl Mail {
         };
         let listed = rows(told.result.get(field));
         let takes_mail =
-            is_new && request.zone().is_none() && told.result.get("status") != "cancelled";
+            told.is_decided && request.zone().is_none() && told.result.get("status") != "cancelled";
         assert!(
-            !(takes_mail && listed.is_empty() && mailbox.earlier > mailbox.shown),
+            !(takes_mail && listed.is_empty() && mailbox.earlier > mailbox.offered),
             "durable: {request:?} was not told of {mailbox:?}"
         );
         let numbers = Vec::from_iter(listed.iter().filter_map(|row| tagged(&row["text"])));
@@ -135,7 +143,7 @@ impl Mail {
         let start = mailbox.messages.iter().position(|number| number == first);
         let start = start.unwrap_or_else(|| panic!("apart: {request:?} got another's {listed:?}"));
         assert!(
-            mailbox.messages[start..].starts_with(&numbers) && start <= mailbox.shown,
+            mailbox.messages[start..].starts_with(&numbers) && start <= mailbox.offered,
             "durable: {request:?} got {numbers:?} of {mailbox:?}"
         );
         assert!(
@@ -148,11 +156,10 @@ impl Mail {
             false => Case::MailTold,
         });
         let end = start + numbers.len();
-        if told.is_heard || told.ack.is_none() {
-            mailbox.shown = mailbox.shown.max(end);
-        }
+        mailbox.shown = mailbox.shown.max(end);
         if told.ack.is_none() {
             mailbox.acknowledged = end;
+            mailbox.offered = mailbox.offered.max(end);
         }
         end
     }

@@ -46,6 +46,8 @@ struct Told {
     result: Outcome,
     /// No copy of the request has had an outcome before.
     is_first: bool,
+    /// And it is no replay of a commit that went unseen.
+    is_decided: bool,
     is_heard: bool,
     has_waited: bool,
     /// When the object took the call in.
@@ -86,11 +88,8 @@ impl<'a> Commit<'a> {
 
     /// The outcomes that were certainly decided in this commit.
     fn decided(&self) -> impl Iterator<Item = (&'a Request, &'a Told)> {
-        let told = self
-            .told
-            .iter()
-            .map(move |told| (&self.requests[told.request], told));
-        told.filter(|(request, told)| told.is_first && !request.may_have_run)
+        let decided = self.told.iter().filter(|told| told.is_decided);
+        decided.map(move |told| (&self.requests[told.request], told))
     }
 }
 
@@ -134,10 +133,10 @@ impl World<'_> {
             });
             self.check_commit(place, flush, &told, [&present, &active]);
         } else if self.places[place].ledger.exists {
-            for told in told.iter().filter(|told| told.is_first) {
+            for told in &told {
                 let request = &self.requests[told.request];
                 assert!(
-                    request.may_have_run,
+                    !told.is_decided,
                     "durable: {request:?} was answered with no commit"
                 );
             }

@@ -18,8 +18,8 @@ pub struct Tasks {
     pub called_at: BTreeMap<Agent, u64>,
     /// When each may last have been.
     active_at: BTreeMap<Agent, u64>,
-    /// Who has each task that is in progress, where that is known.
-    owners: BTreeMap<String, Agent>,
+    /// Who has each task that is in progress, and since when, where that is known.
+    owners: BTreeMap<String, (Agent, u64)>,
 }
 
 fn is_ready(task: &Task, tasks: &[Task]) -> bool {
@@ -47,9 +47,12 @@ impl Tasks {
     ) {
         check_creation(commit);
         check_waits(commit);
-        let is_in_doubt = |request: &Request| {
-            is_about_tasks(request) && (commit.is_unseen || request.may_have_run)
+        let is_decided = |request: &Request| {
+            commit
+                .decided()
+                .any(|(decided, _)| decided.number == request.number)
         };
+        let is_in_doubt = |request: &Request| is_about_tasks(request) && !is_decided(request);
         if commit.causes().any(is_in_doubt) {
             self.owners.clear();
         } else {
@@ -62,14 +65,14 @@ impl Tasks {
                 .entry(commit.requests[told.request].agent.clone())
                 .or_default();
             // The replay of a commit that went unseen need not count as activity.
-            if !commit.requests[told.request].may_have_run {
+            if told.is_decided {
                 *called_at = told.called_at.max(*called_at);
             }
         }
         for request in &commit.present {
             self.active_at.insert(request.agent.clone(), commit.now);
         }
-        for (id, owner) in &self.owners {
+        for (id, (owner, _)) in &self.owners {
             let latest = self.active_at[owner] + orphan_ms + orphan_ms / ORPHAN_SLACK;
             assert!(
                 commit.now < latest,
@@ -93,8 +96,8 @@ impl Tasks {
             if !is_returned {
                 continue;
             }
-            if let Some(owner) = self.owners.remove(&task.id) {
-                let due = self.called_at[&owner] + orphan_ms;
+            if let Some((owner, since)) = self.owners.remove(&task.id) {
+                let due = self.called_at[&owner].max(since) + orphan_ms;
                 assert!(
                     due <= commit.now,
                     "never early: {task:?} was taken before {due}"
@@ -175,8 +178,8 @@ impl Tasks {
                     *claim && !task.paths.is_empty(),
                     "all or nothing: {request:?}"
                 );
-                self.owners.insert(task.id.clone(), request.agent.clone());
-                self.called_at.insert(request.agent.clone(), now);
+                self.owners
+                    .insert(task.id.clone(), (request.agent.clone(), now));
                 coverage.count(if told.has_waited {
                     Case::TaskPulledAfterWait
                 } else {
@@ -195,7 +198,7 @@ impl Tasks {
                     "{request:?} gave {task:?}"
                 );
                 assert!(
-                    owner.is_none_or(|owner| owner == request.agent),
+                    owner.is_none_or(|(owner, _)| owner == request.agent),
                     "exclusive: {request:?} changed {:?}",
                     tasks[at]
                 );
