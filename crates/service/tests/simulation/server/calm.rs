@@ -13,12 +13,12 @@ use crate::outcome::rows;
 const QUIET_MS: u64 = 300_000;
 const CALLS_PER_MINUTE: usize = 2;
 
-fn claim_for_a_minute() -> Action {
+fn claim_for_a_minute(zone: Option<&'static str>) -> Action {
     Action::Claim {
         resources: [Resource::shown("README.md", false)].into(),
         shared: false,
         ttl_secs: 60,
-        zone: None,
+        zone,
     }
 }
 
@@ -39,6 +39,7 @@ impl World<'_> {
         self.pass_time(AGE_IN_LENGTHS * TTL_SECS_DEFAULT * 1_000);
         self.look_at_everything();
         self.probe_the_meter();
+        self.probe_a_revocation();
     }
 
     fn call(&mut self, place: usize, name: &str, action: Action, wait_secs: u64) -> usize {
@@ -82,6 +83,27 @@ impl World<'_> {
         }
     }
 
+    /// A key ends while its claim waits, and only an alarm wakes the object after that.
+    fn probe_a_revocation(&mut self) {
+        // A hook waits, since mail does not wake that.
+        let claims = [("dee", None, 0), ("cy", Some("main"), 120)];
+        let [held, waiting] = claims.map(|(name, zone, wait_secs)| {
+            let request = self.call(1, name, claim_for_a_minute(zone), wait_secs);
+            self.settle();
+            request
+        });
+        assert!(
+            self.is_ok(held) && self.waiting(1).count() == 1,
+            "nothing waits"
+        );
+        self.end_key(1, "blue");
+        self.pass_time(QUIET_MS);
+        assert!(
+            !self.is_ok(waiting),
+            "apart: a key was granted a lease after its end"
+        );
+    }
+
     /// The calls that a tenant has been billed for, and those that it was refused.
     fn usage(&self, tenant: usize) -> [u64; 2] {
         let usage = self.operate(tenant, "GET", "/v1/usage", json!({}));
@@ -116,7 +138,7 @@ impl World<'_> {
         for at in 0..calls {
             // A key that has just been checked needs nothing more of its tenant.
             self.cloud.is_link_down.set(at > 0);
-            let requests = [0, 1].map(|place| self.call(place, "dee", claim_for_a_minute(), 0));
+            let requests = [0, 1].map(|place| self.call(place, "dee", claim_for_a_minute(None), 0));
             self.settle();
             let served = requests.map(|request| self.is_ok(request));
             assert_eq!(

@@ -75,10 +75,19 @@ impl Driver {
         let frame = entrance::read_message(line.key.role, text.as_bytes()).unwrap();
         self.machine
             .note(Happening::Batched(line.id.clone(), frame.id()));
-        if self.batcher.borrow_mut().try_join(line.clone(), &text) {
-            return self.cloud.cases.borrow_mut().push(Case::JoinedBatch);
+        let joined = self.batcher.borrow_mut().try_push(line.clone(), &text);
+        match joined {
+            None => self.submit(Input::Frame { line, frame }, text.len()).await,
+            Some(Next::Nothing) => self.cloud.cases.borrow_mut().push(Case::JoinedBatch),
+            Some(_) => {
+                pause().await;
+                if self.batcher.borrow().is_ready(self.now()) {
+                    self.finish(Ok(()));
+                } else {
+                    self.flush().await;
+                }
+            }
         }
-        self.submit(Input::Frame { line, frame }, text.len()).await;
     }
 
     pub async fn close(&self, line: Line, is_clean: bool) {
@@ -130,6 +139,10 @@ impl Driver {
 
     async fn flush(&self) {
         let prepared = self.prepare().await;
+        self.finish(prepared);
+    }
+
+    fn finish(&self, prepared: Result<(), Unreachable>) {
         let machine = &*self.machine;
         let mut batcher = self.batcher.borrow_mut();
         let mut silent = machine.silent.take();
