@@ -492,6 +492,10 @@ impl Host for BatchHost<'_> {
         self.runtime.is_watched()
     }
 
+    fn is_blank(&self) -> bool {
+        !self.exists
+    }
+
     fn projects(&self, caller: &Identity) -> Option<Outcome> {
         let mut lists = self.project_lists.iter();
         let (_, list) = lists.rfind(|(asker, _)| asker == caller)?;

@@ -69,6 +69,11 @@ pub(crate) fn serve(
             session: None,
         },
     };
+    let wait_ms = if turn.host.is_blank() {
+        0
+    } else {
+        request.wait.ms
+    };
     let route = Route {
         line: line.id.clone(),
         id: call.id,
@@ -77,7 +82,7 @@ pub(crate) fn serve(
         acks: call.ack.is_some(),
         quiet: !request.inbox || origin.hook.is_some(),
         request_key: request.key.clone().map(|key| (key.id, key.fingerprint)),
-        until: turn.now + request.wait.ms,
+        until: turn.now + wait_ms,
         options: ResultOptions {
             brief: false,
             note: request.wait.note.clone(),

@@ -83,6 +83,10 @@ pub trait Host {
     fn is_watched(&self) -> bool;
     /// The project is being loaded, and has come to this many bytes.
     fn make_room(&self, _bytes: usize) {}
+    /// Whether the project has no storage yet. No call can be parked then.
+    fn is_blank(&self) -> bool {
+        false
+    }
     /// The tenant's list of this key's projects. The host fetches it before it hands over a `list_projects`.
     fn projects(&self, _key: &Identity) -> Option<Outcome> {
         None

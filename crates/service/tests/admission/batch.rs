@@ -1,5 +1,6 @@
 //! When a batch is committed, what it asks the tenant first, and what happens when it fails.
 
+use leasehold_api::key::Role;
 use leasehold_api::limits::REQUEST_BYTES;
 use leasehold_service::Input;
 use leasehold_service::admission::{Batcher, Budget, Next, Runtime, Standing};
@@ -196,4 +197,14 @@ fn an_idle_project_is_unloaded_to_make_room_and_loses_nothing() {
     let status = first.call(&bob, "status", json!({}));
     assert_eq!(status["started_at"], status["now"]);
     assert_eq!(status["claims"], 1);
+}
+
+#[test]
+fn a_viewer_does_not_wait_on_a_project_that_does_not_exist() {
+    let mut object = Object::new();
+    let mut line = object.connect("eye");
+    line.key.role = Role::Viewer;
+    let result = object.call(&line, "read_messages", json!({"wait_secs": 30}));
+    assert_eq!(result["status"], "ok");
+    assert_eq!(object.runtime.transactions.get(), 0);
 }
