@@ -56,6 +56,7 @@ impl World<'_> {
     fn look_at_everything(&mut self) {
         for place in 0..self.places.len() {
             let is_fleet = self.places[place].project.is_empty();
+            // The next look then lists every message.
             self.places[place].ledger.stored.at = 0;
             let look = self.call(
                 place,
@@ -73,13 +74,11 @@ impl World<'_> {
                 "{:?} failed in the calm",
                 self.requests[look]
             );
-            let ledger = &self.places[place].ledger;
-            let stored = &ledger.stored;
+            let stored = &self.places[place].ledger.stored;
             assert!(
                 stored.leases.is_empty() && stored.holds.is_empty(),
                 "finite: {stored:?} is still held"
             );
-            ledger.mail.check_all_kept(&stored.messages);
         }
     }
 

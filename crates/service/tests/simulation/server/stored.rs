@@ -54,7 +54,7 @@ impl Task {
 pub struct Hold {
     pub device: String,
     pub holder: String,
-    pub expires_at: u64,
+    pub expires_at: Option<u64>,
 }
 
 #[derive(Debug, Default)]
@@ -186,7 +186,7 @@ impl Stored {
         self.holds.extend(held.map(|row| Hold {
             device: text(&row["id"]),
             holder: text(&row["holder"]),
-            expires_at: instant(&row["expires_at"]),
+            expires_at: row.get("expires_at").map(instant),
         }));
     }
 }

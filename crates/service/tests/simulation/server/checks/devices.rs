@@ -100,7 +100,11 @@ impl Devices {
                 "exclusive: {hold:?} is {lease:?}"
             );
             assert!(
-                hold.expires_at >= lease.promised,
+                hold.expires_at.is_some(),
+                "all or nothing: {hold:?} is blocked, but not leased"
+            );
+            assert!(
+                hold.expires_at >= Some(lease.promised),
                 "never early: {hold:?} is {lease:?}"
             );
         }

@@ -49,6 +49,9 @@ impl Mail {
         for mailbox in self.boxes.values_mut() {
             mailbox.earlier = mailbox.messages.len();
         }
+        if commit.before.at == 0 {
+            self.check_all_kept(&commit.after.messages);
+        }
         for message in &commit.after.messages {
             self.post(commit, message);
         }
@@ -164,7 +167,7 @@ impl Mail {
         end
     }
 
-    pub fn check_all_kept(&self, messages: &[Value]) {
+    fn check_all_kept(&self, messages: &[Value]) {
         for id in self.ids.values() {
             let mut kept = messages.iter();
             assert!(
