@@ -10,7 +10,7 @@ use leasehold_core::{
 use super::directory::Sighting;
 use super::records::{Goal, Stage};
 use super::run::{JobRun, Progress};
-use super::view::View;
+use super::view::{self, View};
 use super::{Fleet, locks};
 use crate::Result;
 use crate::kernel::Turn;
@@ -69,7 +69,14 @@ impl Fleet {
         else {
             return Ok(());
         };
-        let devices = [grant.new.as_slice(), &grant.renewed].concat();
+        let mut devices = [grant.new.as_slice(), &grant.renewed].concat();
+        // Another job of the party's may have given a device back since, and that must stay so.
+        devices.retain(|device| {
+            view::holder(turn, device.as_str()).is_some_and(|holder| holder.agent == party.agent)
+        });
+        if devices.is_empty() {
+            return Ok(());
+        }
         let command = Command::Claim {
             by: party.clone(),
             claim: claim_for(devices, until.saturating_sub(turn.now)),

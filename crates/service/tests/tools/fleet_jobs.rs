@@ -168,3 +168,25 @@ fn a_wait_does_not_shorten_a_lease_that_was_extended_meanwhile() {
     });
     assert_eq!(lengths(&mut site), [300, 300]);
 }
+
+#[test]
+fn two_waits_that_find_a_device_offline_leave_it_free() {
+    let mut site = Site::new();
+    site.occupy("a", "one");
+    site.occupy("b", "two");
+    let both = json!({"agent": "a", "devices": ["one", "two"], "ttl": 10, "wait_secs": 120});
+    site.begin("bmahs_occupy", both.clone());
+    site.begin("bmahs_occupy", both);
+    site.begin(
+        "bmahs_occupy",
+        json!({"agent": "a", "device": "one", "ttl": 300}),
+    );
+    site.answer_all(&Ok(Success::default()));
+    site.server.close(&site.relay.clone());
+    site.server.sleep(75);
+    let devices = site.server.call("bmahs_devices", json!({}));
+    assert_eq!(
+        column(&devices["devices"], "busy"),
+        json!([true, false, false])
+    );
+}
