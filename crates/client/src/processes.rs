@@ -1,7 +1,8 @@
 //! The processes above this one.
 
+use leasehold_runtime::process_table;
 use serde::{Deserialize, Serialize};
-use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, UpdateKind};
 
 /// Windows keeps the id of a parent that has gone, so its chains can loop.
 const DEPTH_MAX: usize = 64;
@@ -16,7 +17,7 @@ pub struct ProcessId {
 impl ProcessId {
     pub fn is_running(self) -> bool {
         let pid = Pid::from_u32(self.pid);
-        let mut system = System::new();
+        let mut system = process_table();
         let details = ProcessRefreshKind::nothing().without_tasks();
         system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, details);
         // A start is reckoned from the time of booting, which shifts as the clock is corrected.
@@ -35,7 +36,7 @@ pub struct Process {
 
 /// This process, its parent, and so on.
 pub fn lineage() -> impl Iterator<Item = Process> {
-    let mut system = System::new();
+    let mut system = process_table();
     let mut next = sysinfo::get_current_pid().ok();
     let details = ProcessRefreshKind::nothing()
         .without_tasks()

@@ -6,6 +6,7 @@ mod ids;
 mod local;
 mod namespaces;
 mod process;
+mod process_table;
 mod storage;
 mod strays;
 pub mod workerd;
@@ -16,6 +17,7 @@ use std::path::{Path, PathBuf};
 pub use files::{create_private_dir, keep_or_create, write_private};
 pub use ids::{random_fraction, random_hex, request_id, request_id_at};
 pub use local::{Local, Running, Stamp};
+pub use process_table::process_table;
 pub use storage::{Storage, Trouble};
 
 #[derive(Debug, thiserror::Error)]

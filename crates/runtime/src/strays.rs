@@ -14,22 +14,16 @@ pub(crate) fn data_argument(folder: &Path) -> OsString {
 /// The processes that were started to serve this folder.
 #[cfg(unix)]
 pub(crate) fn find(folder: &Path) -> Vec<u32> {
-    use rustix::process::{Resource, getrlimit, setrlimit};
-    use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+    use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, UpdateKind};
 
     let argument = data_argument(folder);
     let details = ProcessRefreshKind::nothing().without_tasks();
-    // The library raises the limit on open files, which the commands of `run` must not inherit.
-    let limit = getrlimit(Resource::Nofile);
-    // Under the old limit, it cannot keep a file open for each process.
-    sysinfo::set_open_files_limit(0);
-    let mut system = System::new();
+    let mut system = crate::process_table();
     let details = details.with_cmd(UpdateKind::Always);
     system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
     let servers = system.processes().values();
     let servers = servers.filter(|process| process.cmd().contains(&argument));
     let mut pids: Vec<u32> = servers.map(|process| process.pid().as_u32()).collect();
-    let _ = setrlimit(Resource::Nofile, limit);
     pids.retain(|pid| means_the_same(*pid, folder));
     pids
 }
