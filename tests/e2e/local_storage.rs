@@ -68,7 +68,8 @@ fn stop_and_serve_end_a_server_whose_home_is_gone() {
     lines.next().unwrap().unwrap();
     let old = sandbox.local().last_pid().unwrap();
     delete(&sandbox.home);
-    assert!(lines.next().unwrap().unwrap().contains("were deleted"));
+    let said = lines.next().unwrap().unwrap();
+    assert!(said.contains("were deleted"), "{said}");
     assert_eq!(serve.wait().unwrap().code(), Some(5));
     assert!(!is_alive(old));
 }

@@ -137,21 +137,30 @@ pub async fn serve(
             tokio::time::sleep(CHECK_FILES_EVERY).await;
         }
     };
-    let ended = tokio::select! {
+    let mut exit = tokio::task::spawn_blocking(move || child.wait());
+    tokio::select! {
         biased;
-        () = interrupted.cancelled() => Ok(0),
-        _ = tokio::task::spawn_blocking(move || child.wait()) => {
-            return Err(unavailable(format!(
-                "workerd was stopped or has crashed; it logs to {}",
-                local.log_file().display()
-            )));
+        () = interrupted.cancelled() => {
+            blocking(move || local.stop()).await?;
+            return Ok(0);
         }
-        () = lose_files => Err(unavailable(
-            "the server was stopped, because its files in LEASEHOLD_HOME were deleted or replaced",
-        )),
-    };
-    blocking(move || local.stop()).await?;
-    ended
+        _ = &mut exit => {}
+        // The folder may be half deleted, so its locks cannot be relied on.
+        () = lose_files => {
+            running.kill();
+            let _ = exit.await;
+        }
+    }
+    Err(unavailable(if local.is_intact(&running) {
+        let log = local.log_file();
+        format!(
+            "workerd was stopped or has crashed; it logs to {}",
+            log.display()
+        )
+    } else {
+        "the server was stopped, because its files in LEASEHOLD_HOME were deleted or replaced"
+            .into()
+    }))
 }
 
 pub async fn stop(local: Local, output: Output) -> Result<i32, Outcome> {

@@ -72,6 +72,11 @@ impl Running {
         format!("http://{}", SocketAddr::new(host, self.port))
     }
 
+    /// For the parent of the server alone: to any other process, its pid may have been reused.
+    pub fn kill(&self) {
+        process::kill(self.pid);
+    }
+
     /// Only a newer binary replaces a server. Otherwise an old shim and a new one would keep
     /// replacing each other's. Nor is one replaced from a sandbox, where the next would be shut in.
     fn is_outdated(&self) -> bool {
