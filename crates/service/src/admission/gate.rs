@@ -185,7 +185,7 @@ impl Gate {
         }
         let refusal = match frame {
             _ if is_safety_check(frame) => {
-                self.meter.count_served(now);
+                self.meter.count_unrated(now);
                 None
             }
             ClientFrame::Call(call) => self.meter.charge(now, || is_lenient(call)),

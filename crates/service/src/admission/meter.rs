@@ -23,8 +23,8 @@ pub(super) struct Meter {
     rate: Option<Rate>,
     /// Calls served since the last report.
     calls: u64,
-    /// Calls from reports that failed.
-    late: u64,
+    /// Calls that are billed but use none of the rate: safety checks, and those of failed reports.
+    unrated: u64,
     refused: u64,
     counted_at: Timestamp,
     /// Reports since the last pause.
@@ -52,7 +52,13 @@ impl Meter {
         None
     }
 
-    pub fn count_served(&mut self, now: Timestamp) {
+    /// For a call that is served at any rate, and so must not use up what releases need.
+    pub fn count_unrated(&mut self, now: Timestamp) {
+        self.unrated += 1;
+        self.schedule(now);
+    }
+
+    fn count_served(&mut self, now: Timestamp) {
         if let Some(rate) = self.rate_at(now) {
             rate.used += 1;
         }
@@ -67,7 +73,7 @@ impl Meter {
 
     /// Moves the counts into a report.
     pub fn fill(&mut self, report: &mut Report) {
-        report.late = std::mem::take(&mut self.late);
+        report.late = std::mem::take(&mut self.unrated);
         report.calls = std::mem::take(&mut self.calls) + report.late;
         report.refused = std::mem::take(&mut self.refused);
         self.reports += 1;
@@ -77,7 +83,7 @@ impl Meter {
     /// Takes back the counts of a report that did not arrive, so that a later one carries them.
     pub fn take_back(&mut self, now: Timestamp, report: &Report) {
         if report.has_counts() {
-            self.late += report.calls;
+            self.unrated += report.calls;
             self.refused += report.refused;
             self.report_at = Some(now + REPORT_MS);
         }

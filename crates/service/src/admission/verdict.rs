@@ -54,7 +54,7 @@ pub struct Report {
     pub calls: u64,
     /// Calls refused since the last report.
     pub refused: u64,
-    /// How many of `calls` an earlier report failed to bring. They use none of this minute's rate.
+    /// How many of `calls` use none of this minute's rate, such as those of a report that failed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub late: u64,
 }

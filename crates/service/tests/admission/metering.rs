@@ -87,6 +87,31 @@ fn over_the_rate_a_held_file_still_stops_edits_commits_and_commands() {
 }
 
 #[test]
+fn safety_checks_are_billed_and_use_none_of_the_rate() {
+    let mut object = Object::new();
+    let ada = object.connect("ada");
+    object.rate = Some(Rate {
+        per_minute: 5,
+        used: 0,
+        resets_at: object.now + 60_000,
+    });
+    object.call(&ada, "claim", json!({"paths": ["x"]}));
+    let args = json!({"agent": SHELL_HOOK, "all": true});
+    for _ in 0..20 {
+        object.exchange(
+            &ada,
+            json!({"call": {"id": 1, "tool": "claims_list", "args": args}}),
+        );
+    }
+    assert_eq!(
+        object.call(&ada, "claim", json!({"paths": ["y"]}))["status"],
+        "ok"
+    );
+    object.consult_tenant(Check::LastReport);
+    assert_eq!(object.usage(), (22, 0));
+}
+
+#[test]
 fn a_viewers_cancels_are_denied_and_counted_and_store_nothing() {
     let mut object = Object::new();
     let ada = object.connect("ada");
