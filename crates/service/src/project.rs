@@ -23,6 +23,8 @@ pub struct Project {
     state: Option<State>,
     /// A repair has found nothing, so no other is tried before this time.
     no_repair_until: Timestamp,
+    /// A lease cannot be read, so the project is not read again before this time.
+    stopped_until: Timestamp,
 }
 
 #[derive(Debug)]
@@ -41,6 +43,7 @@ impl Project {
             name: name.to_owned(),
             state: None,
             no_repair_until: 0,
+            stopped_until: 0,
         }
     }
 
@@ -52,21 +55,36 @@ impl Project {
         &mut self,
         host: &dyn Host,
         now: Timestamp,
-        mut inputs: Vec<Input>,
+        inputs: Vec<Input>,
     ) -> Result<Output> {
         let rescue = Rescue::of(&self.name, &inputs);
         if rescue.has_reset() {
-            self.unload();
+            *self = Self::new(&self.name);
             return rescue.serve(host, now, "an admin has ended every lease here");
+        }
+        match self.commit_or_repair(host, now, inputs) {
+            Err(error) if !rescue.is_empty() => rescue.serve(host, now, &error.to_string()),
+            handled => handled,
+        }
+    }
+
+    fn commit_or_repair(
+        &mut self,
+        host: &dyn Host,
+        now: Timestamp,
+        mut inputs: Vec<Input>,
+    ) -> Result<Output> {
+        if now < self.stopped_until {
+            return Err(Error::UnreadableLease);
         }
         let handled = match self.commit(host, now, &mut inputs) {
             Err(error) if repair::is_damage(&error) => self.repair(host, now, inputs, error),
             handled => handled,
         };
-        match handled {
-            Err(error) if !rescue.is_empty() => rescue.serve(host, now, &error.to_string()),
-            handled => handled,
+        if matches!(handled, Err(Error::UnreadableLease)) {
+            self.stopped_until = now + REPAIR_PAUSE_MS;
         }
+        handled
     }
 
     /// Sets aside what cannot be read, and handles the inputs if the failed batch has left them.

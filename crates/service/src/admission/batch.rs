@@ -377,7 +377,7 @@ impl Batcher {
         self.take_inputs();
         self.gate = Gate::new(self.is_fleet());
         self.alarm = Alarm::Unknown;
-        self.unload();
+        self.project.replace(Project::new(&self.project_name));
     }
 
     fn take_inputs(&mut self) -> Vec<Input> {

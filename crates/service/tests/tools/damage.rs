@@ -211,6 +211,20 @@ fn with_an_unreadable_lease_nothing_is_granted_until_an_admin_resets() {
 }
 
 #[test]
+fn a_project_with_an_unreadable_lease_is_read_only_once_a_minute() {
+    let mut server = busy_project();
+    damage(&mut server, "UPDATE leases SET body = 'x' || body");
+    assert!(try_call(&mut server, "status", json!({})).is_err());
+
+    let mend = "UPDATE leases SET body = substr(body, 2)";
+    server.host.sqlite.0.execute(mend, []).unwrap();
+    let refusal = try_call(&mut server, "status", json!({}));
+    assert!(matches!(refusal, Err(Error::UnreadableLease)));
+    server.now += 60_000;
+    assert!(try_call(&mut server, "status", json!({})).is_ok());
+}
+
+#[test]
 fn a_job_that_the_release_stored_too_deep_ends_and_its_command_is_not_sent_again() {
     let mut site = Site::new();
     site.occupy("a", "one");
