@@ -134,6 +134,28 @@ fn a_claim_whose_row_is_larger_than_a_frame_moves() {
     call("copy", "status", &json!({})).is(json!({"paths": 200}));
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_move_that_fails_says_that_the_project_is_frozen_and_so_does_doctor() {
+    let sandbox = Sandbox::new();
+    sandbox.cli(&["claim", "--agent", "a", "x"]).exits(0);
+    let full = fs::File::create("/dev/full").unwrap();
+    let mut export = sandbox.command(&["export", "-", "--move"]);
+    let failed = export
+        .stdout(full)
+        .stderr(std::process::Stdio::piped())
+        .output()
+        .unwrap();
+    let said = String::from_utf8(failed.stderr).unwrap();
+    assert!(
+        said.contains("--thaw") && !said.contains("Nothing was changed"),
+        "{said}"
+    );
+    assert!(sandbox.cli(&["doctor"]).stdout.contains("is frozen"));
+    sandbox.cli(&["export", "--thaw"]).exits(0);
+    assert!(!sandbox.cli(&["doctor"]).stdout.contains("is frozen"));
+}
+
 #[test]
 fn a_project_and_the_fleet_can_be_reset_and_the_fleet_exported_and_deleted() {
     let sandbox = Sandbox::new();

@@ -74,8 +74,17 @@ fn stop_and_serve_end_a_server_whose_home_is_gone() {
     assert!(!is_alive(old));
 }
 
-fn project_database(sandbox: &Sandbox) -> PathBuf {
-    let files = fs::read_dir(sandbox.home.join("local/data/projects")).unwrap();
+#[test]
+fn a_damaged_agent_key_is_made_again() {
+    let sandbox = Sandbox::new();
+    sandbox.cli(&["claim", "--agent", "a", "x"]).exits(0);
+    fs::write(sandbox.local().key_file(), "garbage\n").unwrap();
+    sandbox.cli(&["release", "--agent", "a", "x"]).exits(0);
+}
+
+/// The file of the only object of this class.
+fn database(sandbox: &Sandbox, class: &str) -> PathBuf {
+    let files = fs::read_dir(sandbox.home.join("local/data").join(class)).unwrap();
     let mut files = files.map(|file| file.unwrap().path());
     let is_object = |file: &PathBuf| file.file_stem().unwrap().len() == 64;
     let any = files.find(is_object).unwrap();
@@ -94,7 +103,7 @@ fn a_truncated_database_is_named_and_its_project_can_be_deleted_and_restored() {
     sandbox.cli(&["claim", "--agent", "a", "x"]).exits(0);
     sandbox.call("task_create", json!({"title": "kept"})).ok();
     sandbox.cli(&["export", "../backup"]).exits(0);
-    let database = project_database(&sandbox);
+    let database = database(&sandbox, "projects");
 
     // All that it held is still in its log.
     sandbox.cli(&["stop"]).exits(0);
@@ -115,6 +124,64 @@ fn a_truncated_database_is_named_and_its_project_can_be_deleted_and_restored() {
     }
     sandbox.admin(&["project", "delete", &project]);
     sandbox.cli(&["import", "../backup"]).exits(0);
+    let tasks = sandbox.call("task_list", json!({}));
+    tasks.is(json!({"tasks": [{"title": "kept"}]}));
+}
+
+/// Zeroes the first page of a table, which leaves the file's header and length as they were.
+fn spoil_table(file: &Path, table: &str) {
+    let database = rusqlite::Connection::open(file).unwrap();
+    let place = "SELECT (rootpage - 1) * page_size, page_size
+        FROM sqlite_schema, pragma_page_size WHERE name = ?";
+    let (start, length): (usize, usize) =
+        (database.query_row(place, [table], |row| row.try_into())).unwrap();
+    // Closing moves the log into the file.
+    drop(database);
+    let mut bytes = fs::read(file).unwrap();
+    bytes[start..start + length].fill(0);
+    fs::write(file, bytes).unwrap();
+}
+
+#[test]
+fn damage_is_blamed_on_its_own_database_and_a_sound_one_is_kept() {
+    let sandbox = Sandbox::new();
+    let other = [("LEASEHOLD_PROJECT", "other")];
+    sandbox.shim_with(&other).claim("a", "x").ok();
+    sandbox.admin(&["fleet", "reset"]);
+    let [project, fleet, tenant] =
+        ["projects", "fleets", "tenants"].map(|it| database(&sandbox, it));
+    let own = sandbox.info()["project"].as_str().unwrap().to_owned();
+    sandbox.call("task_create", json!({"title": "kept"})).ok();
+    let blames = |command: &[&str], file: &Path| {
+        let said = sandbox.cli(command).exits(5).stderr;
+        assert!(
+            said.contains(&format!("is damaged: {}", file.display())),
+            "{said}"
+        );
+    };
+
+    sandbox.cli(&["stop"]).exits(0);
+    spoil_table(&project, "journal");
+    truncate(&fleet, 50);
+    File::create(fleet.with_extension("sqlite-wal")).unwrap();
+    blames(&["export", "../other", "--project", "Other"], &project);
+    blames(&["admin", "project", "reset", "other"], &project);
+    blames(&["export", "../fleet", "--fleet"], &fleet);
+    assert!(
+        sandbox
+            .cli(&["doctor"])
+            .stdout
+            .contains("admin fleet delete")
+    );
+    sandbox.admin(&["project", "delete", "other"]);
+    sandbox.admin(&["fleet", "delete"]);
+    sandbox.admin(&["fleet", "reset"]);
+
+    sandbox.cli(&["stop"]).exits(0);
+    spoil_table(&tenant, "projects");
+    blames(&["admin", "project", "delete", &own], &tenant);
+    sandbox.cli(&["stop"]).exits(0);
+    delete(&tenant);
     let tasks = sandbox.call("task_list", json!({}));
     tasks.is(json!({"tasks": [{"title": "kept"}]}));
 }

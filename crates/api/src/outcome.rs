@@ -135,6 +135,15 @@ impl Outcome {
         self.cause().message.unwrap_or_default()
     }
 
+    /// The message without its opening and its closing words, to go inside another.
+    pub fn bare_message(&self) -> String {
+        self.message()
+            .trim_start_matches("Leasehold is unavailable: ")
+            .trim_end_matches(" Nothing was changed.")
+            .trim_end_matches('.')
+            .to_owned()
+    }
+
     /// The reply of a success. A failure is handed back, and so is a reply that cannot be read.
     pub fn reply<T: DeserializeOwned>(&self) -> Result<T, Self> {
         if !self.is_ok() {

@@ -66,7 +66,7 @@ async fn dispatch(
 ) -> Result<i32, Outcome> {
     let settings = settings_for(&arguments)?;
     let call = async |call: ToolCall| call.run(settings.clone(), output).await;
-    let explain = |failure| storage::explain(&settings, failure);
+    let explain = |target, failure| storage::explain(&settings, target, failure);
     match arguments.command {
         // Leases.
         Command::Claim(options) => leases::claim(settings, options, output).await,
@@ -108,15 +108,21 @@ async fn dispatch(
         Command::Login(options) => admin::login(&settings, options, output).await,
         Command::Logout { url } => admin::logout(&settings, url.as_deref(), output),
         Command::Dashboard { no_open } => admin::dashboard(&settings, !no_open, output).await,
-        Command::Admin(command) => admin::run(&settings, command, output)
-            .await
-            .map_err(explain),
-        Command::Export(options) => backup::export(settings.clone(), options, output)
-            .await
-            .map_err(explain),
-        Command::Import(options) => backup::import(settings.clone(), options, output)
-            .await
-            .map_err(explain),
+        Command::Admin(command) => {
+            let target = command.target();
+            let ran = admin::run(&settings, command, output).await;
+            ran.map_err(|failure| explain(target, failure))
+        }
+        Command::Export(options) => {
+            let target = options.target();
+            let ran = backup::export(settings.clone(), options, output).await;
+            ran.map_err(|failure| explain(target, failure))
+        }
+        Command::Import(options) => {
+            let target = options.target();
+            let ran = backup::import(settings.clone(), options, output).await;
+            ran.map_err(|failure| explain(target, failure))
+        }
 
         // Leasehold itself.
         Command::Info => local::info(&settings, output).await,

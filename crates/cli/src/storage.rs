@@ -1,7 +1,7 @@
 //! The admin's commands against a local server whose disk is full or whose data is damaged.
 
 use leasehold_api::admin::{ShowTenant, TenantAndKey};
-use leasehold_api::{Empty, Outcome, Status, names};
+use leasehold_api::{Empty, Outcome, Status};
 use leasehold_client::checkout::Checkouts;
 use leasehold_client::server::{Server, unavailable};
 use leasehold_client::settings::Settings;
@@ -16,16 +16,17 @@ fn here(settings: &Settings) -> Option<(Server, String)> {
     Some((server, checkout.project.clone()))
 }
 
-/// Names the cause of a command's failure, if that is the local server's storage.
-pub fn explain(settings: &Settings, failure: Outcome) -> Outcome {
+/// Names the cause of a command's failure, if that is the local server's storage. `target` is the
+/// project or fleet that the command named, if it is not about the checkout's own project.
+pub fn explain(settings: &Settings, target: Option<String>, failure: Outcome) -> Outcome {
     here(settings)
         .filter(|_| failure.status() == Status::Unavailable)
-        .and_then(|(server, project)| server.storage_failure(&project))
+        .and_then(|(server, own)| server.storage_failure(&target.unwrap_or(own)))
         .unwrap_or(failure)
 }
 
-/// After a deletion has failed: deletes the project's files if the server cannot even open them.
-/// Returns whether it did.
+/// After a deletion has failed: deletes the files of the project or fleet if they are damaged,
+/// since the server cannot. `project` is in its stored form. Returns whether it did.
 pub async fn discard_if_damaged(
     settings: &Settings,
     routes: &Routes<'_>,
@@ -36,11 +37,13 @@ pub async fn discard_if_damaged(
     };
     let shown = routes.request::<ShowTenant>("", &Empty {}).await;
     let TenantAndKey { tenant, .. } = shown.reply()?;
-    let (storage, project) = (local.storage(), names::project(project)?);
-    let cause = storage.cause_of_failure(&tenant.id, &project);
-    let is_damaged = matches!(cause, Some(Trouble::DamagedProject { .. }));
+    let storage = local.storage();
+    let is_damaged = matches!(
+        storage.cause_of_failure(&tenant.id, project),
+        Some(Trouble::DamagedProject { .. } | Trouble::DamagedFleet(_))
+    );
     if is_damaged {
-        storage.discard(&tenant.id, &project).map_err(unavailable)?;
+        storage.discard(&tenant.id, project).map_err(unavailable)?;
     }
     Ok(is_damaged)
 }

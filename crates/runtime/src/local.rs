@@ -174,10 +174,16 @@ impl Local {
         }
     }
 
-    /// The key that shims use. Each start writes it, and it is made again if it is lost.
+    /// The key that shims use. Each start writes it, and it is made again if it is lost or damaged.
     pub fn agent_key(&self) -> Result<String> {
+        // A sandbox may hide the secret.
+        let secret = fs::read_to_string(self.folder.join(SECRET)).unwrap_or_default();
+        let is_sound = |key: &str| match secret.trim() {
+            "" => !key.is_empty(),
+            secret => Identity::verify(secret, key).is_some(),
+        };
         match fs::read_to_string(self.key_file()) {
-            Ok(key) if !key.trim().is_empty() => Ok(key.trim().to_owned()),
+            Ok(key) if is_sound(key.trim()) => Ok(key.trim().to_owned()),
             _ => {
                 // The key is good even where it cannot be stored.
                 let _ = self.write_agent_key();

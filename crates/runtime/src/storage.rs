@@ -9,6 +9,8 @@ use std::time::Duration;
 
 use hmac::{Hmac, Mac};
 use leasehold_api::key;
+use leasehold_api::wire::FLEET;
+use rusqlite::{Connection, ErrorCode, OpenFlags};
 use sha2::{Digest, Sha256};
 
 use crate::{Result, at, files, process};
@@ -16,8 +18,9 @@ use crate::{Result, at, files, process};
 pub(crate) const DATA: &str = "data";
 /// A folder for each class of object, named after its `uniqueKey`.
 pub(crate) const PROJECTS: &str = "projects";
+const FLEETS: &str = "fleets";
 const TENANTS: &str = "tenants";
-pub(crate) const CLASSES: [&str; 3] = [PROJECTS, "fleets", TENANTS];
+pub(crate) const CLASSES: [&str; 3] = [PROJECTS, FLEETS, TENANTS];
 /// workerd's list of a class's alarms.
 const ALARMS: &str = "metadata.sqlite";
 
@@ -32,6 +35,8 @@ pub enum Trouble {
     Full(PathBuf),
     #[error("the project's database is damaged: {}", .file.display())]
     DamagedProject { project: String, file: PathBuf },
+    #[error("the fleet's database is damaged: {}", .0.display())]
+    DamagedFleet(PathBuf),
     #[error("the tenant's database is damaged: {}", .0.display())]
     DamagedTenant(PathBuf),
 }
@@ -41,28 +46,29 @@ impl Trouble {
         match self {
             Self::Full(_) => "make room there; nothing that was confirmed is lost".to_owned(),
             Self::DamagedProject { project, .. } => format!(
-                "run `leasehold admin project delete {}`, then `leasehold import FILE` if you \
-                 have a backup",
+                "stop the project's agents and run `leasehold admin project delete {}`, then \
+                 `leasehold import FILE` if you have a backup",
                 leasehold_api::text::printable(project)
             ),
+            Self::DamagedFleet(_) => {
+                "run `leasehold admin fleet delete`; relays report their devices again".to_owned()
+            }
             Self::DamagedTenant(_) => "run `leasehold stop` and delete that file; projects keep \
-                their data, but keys from `leasehold admin` must be made again"
+                their data and are listed again at their next call, but keys from `leasehold \
+                admin` must be made again"
                 .to_owned(),
         }
     }
 }
 
-/// The data of the server in one folder.
+/// The data of the server in one folder. A `project` may also be [`FLEET`].
 pub struct Storage<'a>(pub(crate) &'a Path);
 
 impl Storage<'_> {
     /// What is plainly wrong with the disk, or with the files that this project needs.
     pub fn trouble(&self, tenant: &str, project: &str) -> Option<Trouble> {
-        let of_tenant = self.file_of(TENANTS, tenant);
         if room(self.0).is_some_and(|bytes| bytes < ROOM_MIN) {
             Some(Trouble::Full(self.0.to_owned()))
-        } else if is_cut_short(&of_tenant) {
-            Some(Trouble::DamagedTenant(of_tenant))
         } else {
             self.damaged(tenant, project, is_cut_short)
         }
@@ -78,7 +84,8 @@ impl Storage<'_> {
             if code.starts_with("FULL") || code.starts_with("IOERR") {
                 Some(Trouble::Full(self.0.to_owned()))
             } else if code.starts_with("CORRUPT") || code.starts_with("NOTADB") {
-                self.damaged(tenant, project, Path::exists)
+                // All objects share the log, and it does not say whose database that was.
+                self.damaged(tenant, project, fails_check)
             } else {
                 None
             }
@@ -112,13 +119,23 @@ impl Storage<'_> {
     }
 
     fn damaged(&self, tenant: &str, project: &str, test: fn(&Path) -> bool) -> Option<Trouble> {
+        let of_tenant = self.file_of(TENANTS, tenant);
         let file = self.project_file(tenant, project);
-        let project = project.to_owned();
-        test(&file).then_some(Trouble::DamagedProject { project, file })
+        if test(&of_tenant) {
+            Some(Trouble::DamagedTenant(of_tenant))
+        } else if !test(&file) {
+            None
+        } else if project == FLEET {
+            Some(Trouble::DamagedFleet(file))
+        } else {
+            let project = project.to_owned();
+            Some(Trouble::DamagedProject { project, file })
+        }
     }
 
     fn project_file(&self, tenant: &str, project: &str) -> PathBuf {
-        self.file_of(PROJECTS, &format!("{tenant}/{project}"))
+        let class = if project == FLEET { FLEETS } else { PROJECTS };
+        self.file_of(class, &format!("{tenant}/{project}"))
     }
 
     /// workerd derives an object's id from its name. Stored data depends on that, so it cannot change.
@@ -148,6 +165,19 @@ fn is_cut_short(file: &Path) -> bool {
     let page_bytes = u64::from(u16::from_be_bytes([header[16], header[17]]));
     let pages = u32::from_be_bytes([header[28], header[29], header[30], header[31]]);
     !header.starts_with(b"SQLite format 3\0") || length < page_bytes * u64::from(pages)
+}
+
+/// Whether SQLite finds damage in the file. It reads all of it, and changes none.
+fn fails_check(file: &Path) -> bool {
+    let verdict = Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_ONLY)
+        .and_then(|it| it.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0)));
+    match verdict {
+        Ok(verdict) => verdict != "ok",
+        Err(error) => matches!(
+            error.sqlite_error_code(),
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
+        ),
+    }
 }
 
 fn remove(database: &Path) -> Result<()> {

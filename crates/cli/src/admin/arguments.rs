@@ -4,6 +4,7 @@ use clap::{Args, Subcommand};
 use leasehold_api::admin::{LOCATIONS, TenantChanges};
 use leasehold_api::key::Identity;
 use leasehold_api::names;
+use leasehold_api::wire::FLEET;
 
 use crate::arguments::integer;
 
@@ -14,6 +15,19 @@ pub struct Admin {
     /// The tenant to act in, by name or id [default: the key's own]
     #[arg(long, global = true, value_parser = word)]
     pub tenant: Option<String>,
+}
+
+impl Admin {
+    /// The project or fleet that the command names.
+    pub fn target(&self) -> Option<String> {
+        match &self.command {
+            Command::Project(ProjectCommand::Reset { name } | ProjectCommand::Delete { name }) => {
+                Some(name.clone())
+            }
+            Command::Fleet(_) => Some(FLEET.to_owned()),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Subcommand)]
@@ -114,7 +128,7 @@ pub enum KeyCommand {
 pub enum ProjectCommand {
     /// Most recently active first
     List,
-    /// End every lease and wait, even if the project cannot load; keeps the history and the board
+    /// End every lease, even if the project cannot load; keeps the history and the board
     Reset {
         #[arg(value_parser = names::project)]
         name: String,

@@ -111,7 +111,9 @@ pub async fn run(settings: &Settings, admin: Admin, output: Output) -> Result<i3
         Command::Key(command) => key(&routes, command).await,
         Command::Project(command) => project(settings, &routes, command).await,
         Command::Fleet(FleetCommand::Reset) => reset(&routes, FLEET.to_owned()).await,
-        Command::Fleet(FleetCommand::Delete) => routes.ask::<DeleteFleet>("", &Empty {}).await,
+        Command::Fleet(FleetCommand::Delete) => {
+            delete::<DeleteFleet>(settings, &routes, FLEET).await
+        }
         Command::Usage => routes.ask::<Usage>("", &Empty {}).await,
     }?;
     output.show(&answer.outcome, || answer.prose);
@@ -168,18 +170,27 @@ async fn project(
     match command {
         ProjectCommand::List => routes.ask::<ListProjects>("", &Empty {}).await,
         ProjectCommand::Reset { name } => reset(routes, name).await,
-        ProjectCommand::Delete { name } => {
-            let delete = async || routes.ask::<DeleteProject>(&name, &Empty {}).await;
-            match delete().await {
-                Err(failure)
-                    if failure.status() == Status::Unavailable
-                        && discard_if_damaged(settings, routes, &name).await? =>
-                {
-                    delete().await
-                }
-                answer => answer,
-            }
+        ProjectCommand::Delete { name } => delete::<DeleteProject>(settings, routes, &name).await,
+    }
+}
+
+async fn delete<R>(
+    settings: &Settings,
+    routes: &Routes<'_>,
+    project: &str,
+) -> Result<Answer, Outcome>
+where
+    R: AdminRoute<Body = Empty, Reply: Prose>,
+{
+    let attempt = async || routes.ask::<R>(project, &Empty {}).await;
+    match attempt().await {
+        Err(failure)
+            if failure.status() == Status::Unavailable
+                && discard_if_damaged(settings, routes, project).await? =>
+        {
+            attempt().await
         }
+        answer => answer,
     }
 }
 
@@ -191,6 +202,8 @@ async fn reset(routes: &Routes<'_>, project: String) -> Result<Answer, Outcome> 
     let target = Target::at(routes.address, project)?;
     Ok(Answer {
         outcome: target.send(Backup::Reset {}).await?,
-        prose: "Reset. Every lease and wait has ended.".to_owned(),
+        prose: "Reset. Every lease has ended, and its holder was not told. Callers that were \
+                waiting ask again."
+            .to_owned(),
     })
 }

@@ -85,6 +85,14 @@ pub struct ExportOptions {
     markdown: bool,
 }
 
+impl ExportOptions {
+    /// The project or fleet that the options name.
+    pub fn target(&self) -> Option<String> {
+        let fleet = self.fleet.then(|| FLEET.to_owned());
+        fleet.or_else(|| names::project(self.project.as_ref()?).ok())
+    }
+}
+
 #[derive(Args)]
 pub struct ImportOptions {
     /// - for stdin, or the word `tirith`
@@ -94,6 +102,13 @@ pub struct ImportOptions {
     /// [default: the one that was exported; for a folder, this checkout's]
     #[arg(long)]
     project: Option<String>,
+}
+
+impl ImportOptions {
+    /// The project that the options name.
+    pub fn target(&self) -> Option<String> {
+        names::project(self.project.as_ref()?).ok()
+    }
 }
 
 pub async fn export(
@@ -181,7 +196,8 @@ impl Target {
             ServerFrame::Result { result, .. } if result.is_ok() => Ok(result),
             ServerFrame::Result { result, .. } => Err(result),
             ServerFrame::Retry { message } => Err(unavailable(format!(
-                "the server could not take that step ({message}); run the command again"
+                "the server could not take that step ({message}); if that names no fix, run the \
+                 command again"
             ))),
             _ => Err(unavailable(
                 "the server could not store that step; run the command again",

@@ -3,6 +3,7 @@
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
+use leasehold_api::outcome::Cause;
 use leasehold_api::text::counted;
 use leasehold_api::wire::{Backup, BackupRow, ExportPage};
 use leasehold_api::{Invalid, Outcome};
@@ -30,7 +31,8 @@ pub async fn export(
 ) -> Result<i32, Outcome> {
     let failed = |error| unwritable(file, error);
     if file == "-" {
-        write_project(target, moving, Lines::new(io::stdout(), file)).await?;
+        let lines = Lines::new(io::stdout(), file);
+        after_freeze(target, moving, write_project(target, moving, lines)).await?;
         return Ok(0);
     }
     // The draft takes the file's place only when whole, so a failed export spoils no earlier one.
@@ -38,11 +40,15 @@ pub async fn export(
         .parent()
         .filter(|folder| !folder.as_os_str().is_empty());
     let draft = NamedTempFile::new_in(folder.unwrap_or(Path::new("."))).map_err(failed)?;
-    let rows = write_project(target, moving, Lines::new(draft.as_file(), file)).await?;
-    draft.as_file().sync_all().map_err(failed)?;
-    draft
-        .persist(file)
-        .map_err(|failure| failed(failure.error))?;
+    let write = async {
+        let rows = write_project(target, moving, Lines::new(draft.as_file(), file)).await?;
+        draft.as_file().sync_all().map_err(failed)?;
+        draft
+            .persist(file)
+            .map_err(|failure| failed(failure.error))?;
+        Ok(rows)
+    };
+    let rows = after_freeze(target, moving, write).await?;
 
     let exported = Exported {
         project: &target.project,
@@ -61,15 +67,35 @@ pub async fn export(
     Ok(0)
 }
 
+/// Freezes a project that is moving before `write` starts. A failure leaves it frozen, since an
+/// earlier export may have been imported already.
+async fn after_freeze(
+    target: &Target,
+    moving: bool,
+    write: impl Future<Output = Result<u64, Outcome>>,
+) -> Result<u64, Outcome> {
+    if !moving {
+        return write.await;
+    }
+    target.send(Backup::Freeze {}).await?;
+    write.await.map_err(|failure| {
+        let message = format!(
+            "{}. The project is now frozen: export it again, or run `leasehold export --thaw`.",
+            failure.bare_message()
+        );
+        failure.replace(&Cause {
+            message: Some(message),
+            ..Cause::default()
+        })
+    })
+}
+
 /// Returns the number of rows.
 async fn write_project(
     target: &Target,
     moving: bool,
     mut lines: Lines<'_, impl Write>,
 ) -> Result<u64, Outcome> {
-    if moving {
-        target.send(Backup::Freeze {}).await?;
-    }
     let page_after = async |after, resume| {
         let step = Backup::Export {
             live: moving,

@@ -65,7 +65,7 @@ pub async fn run(settings: &Settings, output: Output) -> Result<i32, Outcome> {
             };
             checks.push(Check::broken(
                 name,
-                cause(&failure),
+                failure.bare_message(),
                 "mend that first: no server can be checked without it",
             ));
         }
@@ -257,16 +257,6 @@ fn last_run(editor: Editor, records: &Records) -> Check {
         secs => format!("{} days", secs / 86_400),
     };
     Check::ok(&name, format!("a hook ran in this repository {age} ago"))
-}
-
-/// A failure's message, without the words that frame it for a tool call.
-fn cause(failure: &Outcome) -> String {
-    failure
-        .message()
-        .trim_start_matches("Leasehold is unavailable: ")
-        .trim_end_matches(" Nothing was changed.")
-        .trim_end_matches('.')
-        .to_owned()
 }
 
 fn show(checks: &[Check], output: Output) -> i32 {

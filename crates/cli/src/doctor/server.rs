@@ -2,9 +2,10 @@
 
 use leasehold_api::admin::{self, ShowTenant, TenantAndKey};
 use leasehold_api::key::DEFAULT_TENANT;
+use leasehold_api::leases::ProjectStatus;
 use leasehold_api::text::printable;
-use leasehold_api::wire::{ClientFrame, ServerFrame};
-use leasehold_api::{Effect, Empty, Outcome, VERSION};
+use leasehold_api::wire::{Call, ClientFrame, FLEET, ServerFrame};
+use leasehold_api::{Effect, Empty, Outcome, Status, Tool, VERSION};
 use leasehold_client::checkout::Checkout;
 use leasehold_client::link::socket::Stream;
 use leasehold_client::link::{Fault, Http, encode};
@@ -14,12 +15,11 @@ use leasehold_protect::setup::{Check, Health};
 use leasehold_runtime::Trouble;
 use serde_json::Value;
 
-use super::cause;
 use crate::admin::{Routes, role_name};
 
 /// Stops at the first broken link, since those after it would only repeat it.
 pub async fn check(settings: &Settings, checkout: &Checkout) -> Result<Vec<Check>, Check> {
-    let broken = |failure: Outcome, fix: &str| Check::broken("server", cause(&failure), fix);
+    let broken = |failure: Outcome, fix: &str| Check::broken("server", failure.bare_message(), fix);
     let server = Server::choose(settings, checkout.server.as_deref()).map_err(|failure| {
         broken(
             failure,
@@ -39,7 +39,9 @@ pub async fn check(settings: &Settings, checkout: &Checkout) -> Result<Vec<Check
     };
     let project = &checkout.project;
     let trouble = || match &server {
-        Server::Local { local, .. } => local.storage().trouble(DEFAULT_TENANT, project),
+        Server::Local { local, .. } => [project.as_str(), FLEET]
+            .into_iter()
+            .find_map(|name| local.storage().trouble(DEFAULT_TENANT, name)),
         Server::Remote(_) => None,
     };
     let address = server.address().await.map_err(|failure| {
@@ -47,7 +49,7 @@ pub async fn check(settings: &Settings, checkout: &Checkout) -> Result<Vec<Check
     })?;
     let health = Http::request(&address, "GET", "/healthz", None, &Value::Null).await;
     let Ok(admin::Health { version }) = health.reply() else {
-        let mut cause = cause(&health);
+        let mut cause = health.bare_message();
         if cause.is_empty() {
             cause = "its answer is not Leasehold's".to_owned();
         }
@@ -83,9 +85,20 @@ pub async fn check(settings: &Settings, checkout: &Checkout) -> Result<Vec<Check
 
 async fn open_project(address: &Address, project: &str) -> Result<(), Outcome> {
     let http = Http::new(address, project, None).map_err(Fault::into_outcome)?;
-    let answer = http.post(&encode(&ClientFrame::Here {})).await;
+    let status = ClientFrame::Call(Call {
+        tool: ProjectStatus::NAME.to_owned(),
+        ..Call::default()
+    });
+    let answer = http.post(&encode(&status)).await;
     match answer.map_err(Fault::into_outcome)? {
         ServerFrame::Retry { message } => Err(unavailable(message)),
+        // It is frozen. A tenant that is over its rate is given a time to wait.
+        ServerFrame::Result { result, .. }
+            if result.status() == Status::Unavailable
+                && result.cause().retry_after_secs.is_none() =>
+        {
+            Err(result)
+        }
         _ => Ok(()),
     }
 }
@@ -100,8 +113,12 @@ fn unopened(server: &Server, project: &str, failure: &Outcome) -> Check {
         }
         Server::Remote(_) => "the server's log".to_owned(),
     };
-    let detail = format!("the project cannot be opened: {}", cause(failure));
-    Check::broken("storage", detail, format!("look for the cause in {log}"))
+    let detail = format!("the project cannot be opened: {}", failure.bare_message());
+    Check::broken(
+        "storage",
+        detail,
+        format!("if that names no fix, look for the cause in {log}"),
+    )
 }
 
 fn storage(trouble: &Trouble) -> Check {
@@ -117,7 +134,7 @@ async fn key(address: &Address, project: &str) -> Check {
         .await;
     let TenantAndKey { tenant, key } = match shown.reply() {
         Ok(reply) => reply,
-        Err(failure) => return Check::broken(NAME, cause(&failure), fix),
+        Err(failure) => return Check::broken(NAME, failure.bare_message(), fix),
     };
     let detail = format!(
         "{} of tenant {}, role {}",
@@ -144,7 +161,7 @@ async fn socket(settings: &Settings, address: &Address, checkout: &Checkout) -> 
     let Err(fault) = Stream::open(address, &checkout.project, None).await else {
         return Check::ok(NAME, "a WebSocket gets through");
     };
-    let cause = cause(&fault.into_outcome());
+    let cause = fault.into_outcome().bare_message();
     let fix = "let WebSockets through the proxy on the way";
     match settings.transport {
         Transport::Socket => {
