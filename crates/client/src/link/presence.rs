@@ -70,7 +70,9 @@ impl Link {
     }
 
     pub fn note_release_of_all(&self, agent: &str) {
-        self.change_holders(|holders| drop(holders.0.remove(agent)));
+        self.change_holders(|holders| {
+            holders.0.remove(agent);
+        });
     }
 
     fn change_holders(&self, change: impl FnOnce(&mut Holders)) {

@@ -258,7 +258,9 @@ async fn pump(
                     continue;
                 }
                 for (id, error) in suspects.hear(&frame) {
-                    calls.remove(&id).map(|answers| answers.send(error));
+                    if let Some(answers) = calls.remove(&id) {
+                        let _ = answers.send(error);
+                    }
                 }
                 let recipients: Vec<_> = match &frame {
                     ServerFrame::Result { id, .. } => calls.remove(id).into_iter().collect(),

@@ -158,10 +158,10 @@ impl<'a> World<'a> {
         for tenant in 0..world.tenants.len() {
             world.create_keys(tenant);
         }
-        for place in 0..PLACES.len() {
+        for (place, (tenant, project)) in PLACES.into_iter().enumerate() {
             world.add_clients(place);
-            if PLACES[place].1 == FLEET && world.mix.places.contains(&place) {
-                let key = world.key_named(PLACES[place].0, "site");
+            if project == FLEET && world.mix.places.contains(&place) {
+                let key = world.key_named(tenant, "site");
                 world.places[place].relay = Some(Relay::new(key));
             }
         }
