@@ -252,3 +252,19 @@ proptest! {
         }
     }
 }
+
+/// Stored names were folded with another library's tables, in release 0.1.
+#[test]
+fn every_character_folds_as_it_did_in_the_release() {
+    let all = Vec::from_iter('\0'..='\u{2ffff}');
+    for some in all.chunks(64) {
+        let text = String::from_iter(some.iter().flat_map(|c| [*c, '\u{301}', *c, ' ', *c]));
+        let released = text
+            .nfd()
+            .flat_map(char::to_lowercase)
+            .flat_map(char::to_uppercase)
+            .flat_map(char::to_lowercase)
+            .nfc();
+        assert_eq!(leasehold_core::fold(&text), String::from_iter(released));
+    }
+}

@@ -9,8 +9,8 @@ mod trigrams;
 use std::borrow::Cow;
 use std::fmt;
 
+use icu_normalizer::{ComposingNormalizer, DecomposingNormalizer};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use unicode_normalization::UnicodeNormalization;
 
 pub(crate) use bytes::{compare, shared_len, starts_with};
 use packed::{ANCHORED, LEAF, LOCK, MARKED_DIRECTORY, PATTERN, Packed};
@@ -56,12 +56,16 @@ pub fn fold(text: &str) -> String {
         return text.to_ascii_lowercase();
     }
     // The round trip through upper case also merges letters with two lower forms, such as σ and ς.
-    text.nfd()
+    let cased: String = DecomposingNormalizer::new_nfd()
+        .normalize(text)
+        .chars()
         .flat_map(char::to_lowercase)
         .flat_map(char::to_uppercase)
         .flat_map(char::to_lowercase)
-        .nfc()
-        .collect()
+        .collect();
+    ComposingNormalizer::new_nfc()
+        .normalize(&cased)
+        .into_owned()
 }
 
 /// Whether a file name ends in `.something`. A leading dot does not count.
