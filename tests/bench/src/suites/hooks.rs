@@ -18,13 +18,17 @@ const SIZES: [usize; 2] = [5_000, 100_000];
 const RUNS: usize = 30;
 /// Files that the agent has edited, and holds, before its commands.
 const EDITED: usize = 10;
+/// By this long after a call, its project has reported it to the tenant.
+const USAGE_REPORTED: Duration = Duration::from_secs(6);
 
 pub async fn run(options: &Options) -> Result<()> {
     if options.released.is_none() {
-        println!("With no --released, the edit hook is this build's.\n");
+        println!("With no --released, the hooks to compare with are this build's.\n");
     }
-    println!("| Files | `git status` | Edit hook | Target | Before | After | Rows written |");
-    println!("|--:|--:|--:|--:|--:|--:|--:|");
+    println!(
+        "| Files | `git status` | Edit hook | Target | Before | After | Rows written | Released |"
+    );
+    println!("|--:|--:|--:|--:|--:|--:|--:|--:|");
     for size in SIZES {
         measure(size, options.released.as_deref()).await?;
     }
@@ -48,15 +52,8 @@ async fn measure(size: usize, released: Option<&Path>) -> Result<()> {
         Ok(time)
     };
     let file = |number| json!({"file_path": root.join(path(number))});
-    let shell = |event| {
-        hook(
-            None,
-            "agent",
-            event,
-            "Bash",
-            json!({"command": "make test"}),
-        )
-    };
+    let command = || json!({"command": "make test"});
+    let shell = |event| hook(None, "agent", event, "Bash", command());
     for number in 0..EDITED {
         hook(None, "agent", "PreToolUse", "Edit", file(number))?;
         fs::write(root.join(path(number)), "changed\n")?;
@@ -66,7 +63,6 @@ async fn measure(size: usize, released: Option<&Path>) -> Result<()> {
     shell("PostToolUse")?;
 
     let mut times: [Vec<f64>; 4] = Default::default();
-    let mut rows = 0.0;
     for run in 0..RUNS {
         let mut status = Command::new("git");
         times[0].push(timed(status.arg("status").current_dir(&root))?.0);
@@ -77,20 +73,34 @@ async fn measure(size: usize, released: Option<&Path>) -> Result<()> {
             "Edit",
             file(EDITED + run),
         )?);
-        let before = server.probe("rows").await?;
         times[2].push(shell("PreToolUse")?);
         times[3].push(shell("PostToolUse")?);
-        rows += server.probe("rows").await? - before;
     }
+    let rows = rows_written(&server, || {
+        shell("PreToolUse").and_then(|_| shell("PostToolUse"))
+    })
+    .await?;
+    // The release has no hook before a command. Like this build, it renews leases after one.
+    let renewal = || hook(released, "other", "PostToolUse", "Bash", command());
+    let released_rows = rows_written(&server, renewal).await?;
     let [status, edit, before, after] = times.map(median);
     let target = edit + 1.5 * status;
     let against = |time: f64| format!("{time:.1} ms ({:.2})", time / target);
     println!(
-        "| {size} | {status:.1} ms | {edit:.1} ms | {target:.1} ms | {} | {} | {rows} in {RUNS} commands |",
+        "| {size} | {status:.1} ms | {edit:.1} ms | {target:.1} ms | {} | {} | {rows} in {RUNS} commands | {released_rows} |",
         against(before),
         against(after)
     );
     Ok(())
+}
+
+/// Billed rows in `RUNS` commands, with the reports of their usage.
+async fn rows_written(server: &Server, command: impl Fn() -> Result<f64>) -> Result<f64> {
+    tokio::time::sleep(USAGE_REPORTED).await;
+    let before = server.probe("rows").await?;
+    (0..RUNS).try_for_each(|_| command().map(drop))?;
+    tokio::time::sleep(USAGE_REPORTED).await;
+    Ok(server.probe("rows").await? - before)
 }
 
 fn path(number: usize) -> String {
