@@ -12,6 +12,10 @@ use crate::project::calls::{Action, Arrival, CHECKOUTS, Call, Claim, Hook, Reque
 use crate::project::universe::{ADMIN_KEY, Agent, CLIENTS, LONG_LIVED_CLIENTS, identity};
 use crate::project::world::World;
 
+/// The project answers about 40 waits at a time, and the model all at once. This leaves room for
+/// calls that are on their way.
+const QUEUE_MAX: usize = 25;
+
 /// Clients stop sending a request before its key runs out, even if the clock has stepped back.
 const RESEND_MS: u64 = 9 * 60_000;
 
@@ -131,7 +135,12 @@ impl World<'_> {
     pub fn new_request(&mut self) {
         let client = self.random.index(self.clients.len());
         let agent = self.random.pick(&self.clients[client].agents());
-        let action = self.action(agent);
+        let mut action = self.action(agent);
+        if let Action::Claim(claim) = &mut action
+            && self.model.queue.len() >= QUEUE_MAX
+        {
+            (claim.wait_secs, claim.keep_place) = (0, false);
+        }
         let is_read = matches!(action, Action::Status | Action::Check { .. });
         let has_key =
             !is_read && (self.clients[client].session.is_some() || self.random.percent(70));
