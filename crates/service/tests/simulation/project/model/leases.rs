@@ -349,6 +349,7 @@ impl Model {
             .deadline()
                 > self.now
             {
+                self.lease_mut(lease.id).seen_at = seen_at;
                 self.saw(Case::KeptByWaiting);
             } else {
                 let is_aged = !lease.fixed && seen_at + lease.ttl_ms > self.now;
