@@ -134,7 +134,10 @@ impl JobRun<'_, '_> {
                 continue;
             };
             let hold = self.fleet.holds.get(&device);
-            let hold = hold.filter(|hold| hold.fence == fence && hold.state != HoldState::Ending);
+            // Past its old deadline, a lease that was being extended may have been told to end.
+            let stands =
+                |hold: &Hold| hold.state == HoldState::Reserved || hold.is_live(self.turn.now);
+            let hold = hold.filter(|hold| hold.fence == fence && stands(hold));
             let failure = match (asked.answer, hold) {
                 (Some(Ok(success)), Some(hold)) => {
                     holds.push(Hold {

@@ -134,6 +134,31 @@ impl Site {
 }
 
 #[test]
+fn an_extension_that_is_confirmed_after_the_lease_was_ended_takes_a_new_one() {
+    let mut site = Site::new();
+    let fence = site.occupy("a", "one");
+    site.server.sleep(59_000);
+    let args = json!({"agent": "a", "device": "one", "ttl": 60});
+    let call = site.begin("bmahs_occupy", args);
+    let (ask, _) = site.asks().remove(0);
+
+    // The list that the relay is sent lacks the lease, whose deadline has passed.
+    site.server.sleep(1_500);
+    site.reconnect("boot", vec![("one".to_owned(), fence)], vec![ask]);
+    let answer = Ok(Success::default());
+    site.say(FromRelay::Answer { ask, answer });
+    assert!(site.server.answer(call).is_none());
+
+    site.say(FromRelay::Ended {
+        device: "one".to_owned(),
+        fence,
+        cause: EndCause::Released,
+    });
+    site.answer_all(&Ok(Success::default()));
+    assert!(site.server.result(call)["fence"].as_u64() > Some(fence));
+}
+
+#[test]
 fn the_next_waiter_is_asked_for_when_the_relay_confirms_or_the_margin_has_passed() {
     for confirms in [true, false] {
         let mut site = Site::new();
