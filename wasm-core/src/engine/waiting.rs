@@ -19,7 +19,11 @@ impl Engine {
             Err(rejection) => return Reply::Rejected(rejection),
         };
         self.take_seats(by);
-        self.settle();
+        // Settling now could grant the first copy of a call that is sent again, and so serve it twice.
+        let earlier = self.place_of(by, &claim, &wait.ticket);
+        if earlier.is_none_or(|waiter| waiter.kept) {
+            self.settle();
+        }
         // Finding that a claim is blocked may use up the work, and it must still be told why.
         let (judging, telling) = (self.allowance(0), self.allowance(0));
         let reply = self.decide(by, claim, wait, [&judging, &telling]);

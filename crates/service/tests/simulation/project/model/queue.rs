@@ -155,7 +155,9 @@ impl Model {
     pub(super) fn claim(&mut self, call: &Rc<Call>, claim: &Claim, earlier: Option<Waiter>) {
         let party = call.party();
         self.take_over(&party);
-        self.serve_queue();
+        if earlier.as_ref().is_none_or(|copy| copy.kept) {
+            self.serve_queue();
+        }
         let call_until = (self.now + claim.wait_secs * 1_000)
             .min(earlier.as_ref().map_or(u64::MAX, |copy| copy.call_until));
         let is_kept_for_it = |other: &&Waiter| {
