@@ -137,13 +137,13 @@ impl Site {
 fn an_extension_that_is_confirmed_after_the_lease_was_ended_takes_a_new_one() {
     let mut site = Site::new();
     let fence = site.occupy("a", "one");
-    site.server.sleep(59_000);
+    site.server.sleep(59);
     let args = json!({"agent": "a", "device": "one", "ttl": 60});
     let call = site.begin("bmahs_occupy", args);
     let (ask, _) = site.asks().remove(0);
 
     // The list that the relay is sent lacks the lease, whose deadline has passed.
-    site.server.sleep(1_500);
+    site.server.sleep(2);
     site.reconnect("boot", vec![("one".to_owned(), fence)], vec![ask]);
     let answer = Ok(Success::default());
     site.say(FromRelay::Answer { ask, answer });
