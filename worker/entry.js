@@ -6,6 +6,8 @@
 import { withHeartbeat } from "./heartbeat.js";
 import * as wasm from "./leasehold.js";
 
+export { Tunnels } from "./tunnels.js";
+
 /** Counts the wasm instances that have been replaced. */
 let generation = 0;
 /** @type {Set<(reason: Error) => void>} Fails each event that is inside the wasm. */

@@ -19,7 +19,7 @@ const CRATES: [&str; 6] = [
     "worker",
 ];
 /// Its JavaScript modules.
-const SCRIPTS: [&str; 2] = ["entry.js", "heartbeat.js"];
+const SCRIPTS: [&str; 3] = ["entry.js", "heartbeat.js", "tunnels.js"];
 /// Tells `entry.js` of a trap. The glue replaces the instance on the next call into it; raising
 /// the instance id at once keeps a timer of the dead instance from being that call.
 const TRAP_HOOK: &str = "

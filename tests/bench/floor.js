@@ -1,6 +1,6 @@
 // The least that a durable reply can cost on this runtime: one row a command, with the same
 // hibernatable sockets and group commit as Leasehold, and no other work.
-export { Fleet, Tenant } from "./entry.js";
+export { Fleet, Tenant, Tunnels } from "./entry.js";
 
 export class Project {
   /** @type {[WebSocket, string | ArrayBuffer][]} */

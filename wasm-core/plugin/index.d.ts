@@ -24,7 +24,9 @@ export function init(module: object): void;
 /** Whole milliseconds, usually `Date.now()`. */
 export type Time = number;
 /** A file, directory, `file#Symbol` or pattern, relative to the project's root; or a named lock. */
-export type Resource = string | { lock: string };
+export type Resource = string | Lock;
+/** With `slot`, one slot of the lock. They count from 1. */
+export type Lock = { lock: string; slot?: number };
 export type Mode = "exclusive" | "shared";
 /** What keeps a lease alive: any command by its holder, or only `renew` and a repeated claim. */
 export type Renewal = "activity" | "explicit";
@@ -37,7 +39,14 @@ export interface Caller {
 
 export interface Claim extends Caller {
   op: "claim";
-  resources: readonly Resource[];
+  /** It may be left out with `any_of`. */
+  resources?: readonly Resource[];
+  /** Also take any `count` of these that are free. Those that come first are preferred. */
+  any_of?: readonly Lock[];
+  /** How many of `any_of`, or else how many slots. The default is 1. */
+  count?: number;
+  /** Each lock in `resources` has this many slots, and the claim takes one that is free. */
+  slots?: number;
   mode?: Mode;
   reason?: string;
   /** At most 24 hours. Left out, a new lease lasts 10 minutes and a held one keeps its length. */
@@ -115,6 +124,8 @@ export interface Granted {
   expires_at: Time;
   new: Resource[];
   renewed: Resource[];
+  /** The members of `any_of`, and then the slots, that the claim now holds. */
+  chosen: Lock[];
 }
 
 export interface Refused {
@@ -164,6 +175,7 @@ export interface Lease extends Party {
 
 export interface Waiter extends Call {
   resources: Resource[];
+  choices: { any_of: Lock[]; count: number }[];
   mode: Mode;
   reason: string;
   /** 1 if no waiter is ahead of it. */

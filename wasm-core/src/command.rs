@@ -146,6 +146,8 @@ pub struct Grant {
     pub new: Vec<Resource>,
     /// Those that the party's leases covered already.
     pub renewed: Vec<Resource>,
+    /// The members that meet the claim's choices, in their order. Each is also new or renewed.
+    pub chosen: Vec<Resource>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -194,6 +196,16 @@ pub enum Rejection {
         limits::PATTERNS_PER_CLAIM
     )]
     TooManyPatterns,
+    #[error("a pool is a list of at most {} locks", limits::MEMBERS)]
+    Members,
+    #[error("`slots` is from 1 to {}, and needs a lock to divide", limits::MEMBERS)]
+    Slots,
+    #[error("`count` is from 1 to the number of members or slots, and needs a pool or `slots`")]
+    Count,
+    #[error("members and slots are held exclusively; claim what is to be shared on its own")]
+    SharedPool,
+    #[error("a lock is both asked for and a member to choose from; give it once")]
+    WantedTwice,
     #[error("a lease lasts from 1 ms to {} hours", limits::TTL_MS / 3_600_000)]
     Ttl,
     #[error("a reason takes at most {} bytes; shorten it", limits::REASON_BYTES)]
@@ -280,7 +292,7 @@ impl Event {
     }
 
     pub(crate) fn of_claim(at: Timestamp, kind: EventKind, party: &Party, claim: &Claim) -> Self {
-        let (resources, reason) = (claim.resources.clone(), claim.reason.clone());
+        let (resources, reason) = (claim.wanted().cloned().collect(), claim.reason.clone());
         Self {
             at,
             kind,

@@ -151,6 +151,18 @@ impl Index {
             .map(borrowed)
     }
 
+    /// Entries that lie beneath `resource`. Nothing meters it, so it is for a lock's few slots.
+    pub(crate) fn beneath<'a>(
+        &'a self,
+        resource: &'a Resource,
+    ) -> impl Iterator<Item = (&'a Resource, u64)> {
+        let stem = resource.stem_bytes();
+        self.entries
+            .items_from(self.place_after(stem, &Work::unlimited()))
+            .take_while(move |(other, _)| starts_with(other.stem_bytes(), stem))
+            .map(borrowed)
+    }
+
     /// Entries that are `resource` or a directory or file around it, nearest first.
     pub(crate) fn containing<'a>(
         &'a self,
@@ -203,7 +215,7 @@ impl Index {
                 let shared = shared_len(nearest, rest);
                 let is_level = shared == nearest.len();
                 let above = rest.get(..shared.saturating_sub(is_level.into()))?;
-                let level = above.iter().rposition(|byte| *byte == b'/');
+                let level = above.iter().rposition(|byte| matches!(byte, b'/' | 0));
                 rest = above.get(..level.map_or(0, |at| at + 1))?;
                 if is_level {
                     return Some(self.entries.between(self.place_before(nearest), end));

@@ -12,6 +12,7 @@
     clippy::string_slice
 )]
 
+mod choice;
 mod command;
 mod engine;
 mod index;
@@ -20,13 +21,14 @@ mod lease;
 pub mod limits;
 #[cfg(feature = "plugin")]
 mod plugin;
-mod pool;
 mod reader;
 mod records;
 mod resource;
+mod sharing;
 mod sorted;
 mod work;
 
+pub use choice::Choice;
 pub use command::*;
 pub use engine::{AgentSummary, Engine, Held, Page, SnapshotError, Totals};
 pub use index::Index;

@@ -4,6 +4,8 @@
 pub const RESOURCES_PER_CLAIM: usize = 1_000;
 /// Bytes of names that a lease may grow to by later claims. It keeps a stored row small.
 pub const BYTES_PER_LEASE: usize = 256 * 1024;
+/// Members of a pool, and slots of a lock. Each counts as a resource of its claim.
+pub const MEMBERS: usize = 256;
 /// Patterns in one claim.
 pub const PATTERNS_PER_CLAIM: usize = 32;
 /// Bytes in one path, with its anchor.

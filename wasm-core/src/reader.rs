@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::pool::Pool;
+use crate::sharing::Sharing;
 use crate::resource::starts_with;
 use crate::{Lease, Resource, SeatId, Terms};
 
@@ -14,7 +14,7 @@ use crate::{Lease, Resource, SeatId, Terms};
 pub struct LeaseReader {
     /// Each seat's latest terms, with their frame once two leases in a row have had them.
     latest: BTreeMap<SeatId, (Arc<Terms>, Option<Frame>)>,
-    pool: Pool,
+    sharing: Sharing,
     weight: usize,
 }
 
@@ -62,7 +62,7 @@ impl LeaseReader {
 
     /// An estimate of the bytes that the leases so far will take in an engine.
     pub fn weight(&self) -> usize {
-        self.weight + self.pool.weight()
+        self.weight + self.sharing.weight()
     }
 
     /// `None` unless the text is exactly that of a lease with its seat's latest terms.
@@ -99,7 +99,7 @@ impl LeaseReader {
                 }
             }
             _ => {
-                lease.terms = self.pool.share(&lease.terms);
+                lease.terms = self.sharing.share(&lease.terms);
                 self.latest.insert(lease.seat, (lease.terms.clone(), None));
             }
         }

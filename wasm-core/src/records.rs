@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Lease, Resource};
+use crate::{Choice, Lease, Resource};
 
 /// Milliseconds since the Unix epoch.
 pub type Timestamp = u64;
@@ -108,6 +108,9 @@ pub struct Claim {
     /// Leases in different zones may have the same name. One with no zone meets every zone.
     #[serde(default, skip_serializing_if = "str::is_empty")]
     pub zone: Text,
+    /// What it wants from pools, beside `resources`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub choices: Vec<Choice>,
 }
 
 impl Claim {

@@ -195,7 +195,7 @@ proptest! {
     #[test]
     fn any_name_that_can_be_claimed_can_be_restored(resources in vec(noisy_resource(), 1..5)) {
         let (mode, renewal) = (Mode::Exclusive, Renewal::Activity);
-        let claim = Claim { resources, mode, reason: "".into(), ttl_ms: 1, keep_ttl: false, renewal, origin: "".into(), zone: "".into() };
+        let claim = Claim { resources, mode, reason: "".into(), ttl_ms: 1, keep_ttl: false, renewal, origin: "".into(), zone: "".into(), choices: Vec::new() };
         let mut engine = Engine::default();
         let by = Party { agent: "A".into(), session: None };
         let _ = engine.step(0, Command::Claim { by, claim, wait: Wait::default() });

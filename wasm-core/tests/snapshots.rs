@@ -47,8 +47,8 @@ fn a_contradiction_is_refused_and_named() {
     for (pointer, value, message) in [
         (
             "/version",
-            json!(2),
-            "has version 2; this engine reads version 1",
+            json!(3),
+            "has version 3; this engine reads versions 1 to 2",
         ),
         ("/state/leases", json!({}), "is corrupt"),
         ("/state/last_fence", json!(u64::MAX), "out of range"),

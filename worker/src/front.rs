@@ -28,7 +28,7 @@ async fn serve(mut request: Request, env: &Env) -> Result<Response> {
     let objects = DurableObjects::serving(env, &request);
     match front::route(&incoming, &secret, now()) {
         Action::Respond(response) => http::send(response),
-        Action::Forward(forward) => objects.forward(&forward, &body).await,
+        Action::Forward(forward) => objects.forward(&forward.in_scope_of(&body), &body).await,
         Action::Redeem(socket) => {
             let redeemed = socket.redeem(&objects, &incoming).await;
             match redeemed.map_err(objects::into_error)? {
@@ -36,6 +36,10 @@ async fn serve(mut request: Request, env: &Env) -> Result<Response> {
                 Err(refusal) => http::send(refusal),
             }
         }
+        Action::Tunnel(end) => match end.refusal(&objects).await.map_err(objects::into_error)? {
+            Some(refusal) => http::send(refusal),
+            None => objects.tunnel(&end).await,
+        },
         Action::Admin(call) => {
             let is_deletion = call.is_deletion();
             let served = admin::serve(&objects, call, &body).await;

@@ -6,11 +6,11 @@ use leasehold_api::Outcome;
 use leasehold_api::wire::FLEET;
 use leasehold_service::admission::entrance::{Purpose, Ticket};
 use leasehold_service::admission::object_name;
-use leasehold_service::front::{self, Forward, Locations, Objects, Unreachable};
+use leasehold_service::front::{self, Forward, Locations, Objects, TunnelEnd, Unreachable};
 use leasehold_service::tenant::Message;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use worker::js_sys::Uint8Array;
-use worker::{Env, Request, Response, Result, web_sys};
+use worker::{Env, Request, Response, Result, Stub, web_sys};
 
 use crate::bindings::{self, now};
 
@@ -89,13 +89,29 @@ impl<'a> DurableObjects<'a> {
         init.set_headers(&headers);
         let tenant = &ticket.caller.tenant;
         let name = object_name(tenant, project);
-        let namespace = self.env.durable_object(binding_of(project))?;
-        let stub = match self.location(tenant).await {
-            Some(hint) => namespace.get_by_name_with_location_hint(&name, &hint)?,
-            None => namespace.get_by_name(&name)?,
-        };
+        let stub = self.stub(binding_of(project), tenant, &name).await?;
         let request = web_sys::Request::new_with_str_and_init("https://object/", &init)?;
         stub.fetch_with_request(request.into()).await
+    }
+
+    pub async fn tunnel(&self, end: &TunnelEnd) -> Result<Response> {
+        let (init, headers) = (web_sys::RequestInit::new(), web_sys::Headers::new()?);
+        headers.set("upgrade", "websocket")?;
+        init.set_headers(&headers);
+        let url = format!("https://object/{}/{}", end.side(), end.tunnel);
+        let request = web_sys::Request::new_with_str_and_init(&url, &init)?;
+        let tenant = &end.caller.tenant;
+        let stub = self.stub("TUNNELS", tenant, tenant).await?;
+        stub.fetch_with_request(request.into()).await
+    }
+
+    /// An object, which is made near its tenant if it is new.
+    async fn stub(&self, binding: &str, tenant: &str, name: &str) -> Result<Stub> {
+        let namespace = self.env.durable_object(binding)?;
+        match self.location(tenant).await {
+            Some(hint) => namespace.get_by_name_with_location_hint(name, &hint),
+            None => namespace.get_by_name(name),
+        }
     }
 
     async fn location(&self, tenant: &str) -> Option<String> {

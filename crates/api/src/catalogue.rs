@@ -10,9 +10,10 @@ use serde_json::{Value, json};
 
 use crate::params::{self, Kind, Param, object_schema};
 use crate::paths::Root;
+use crate::scopes::Scope;
 use crate::text::quoted;
 use crate::tool::{Effect, Set, Tool};
-use crate::{Invalid, Object, board, conflicts, devices, leases, schema};
+use crate::{Invalid, Object, board, conflicts, devices, leases, numbers, schema};
 
 /// What an MCP client is told first. Some clients load nothing else until a tool is needed.
 pub const INSTRUCTIONS: &str = concat!(
@@ -35,6 +36,7 @@ static TOOLS: LazyLock<Vec<ToolInfo>> = LazyLock::new(|| {
         devices::tools(),
         board::tools(),
         conflicts::tools(),
+        numbers::tools(),
     ];
     features.into_iter().flatten().collect()
 });
@@ -53,6 +55,20 @@ pub struct CommonArgs {
     /// `false` leaves your messages for a later call: this result goes to no model.
     #[schemars(extend("unlisted" = true))]
     pub inbox: Option<bool>,
+    /// Whose locks: `machine` spans its repositories, `tenant` all. Default `project`.
+    #[schemars(extend("unlisted" = true))]
+    pub scope: Option<Scope>,
+}
+
+impl CommonArgs {
+    /// For a call in a wider scope, which has no mail.
+    pub fn quietly_in(scope: Scope) -> Self {
+        Self {
+            inbox: Some(false),
+            scope: Some(scope),
+            ..Self::default()
+        }
+    }
 }
 
 pub static COMMON_PARAMS: LazyLock<Vec<Param>> = LazyLock::new(params::of::<CommonArgs>);
@@ -72,6 +88,8 @@ pub struct ToolInfo {
     pub carries_inbox: bool,
     pub tends_leases: bool,
     pub is_health_check: bool,
+    pub is_scoped: bool,
+    pub is_for_fleet: bool,
     pub main_fields: &'static [&'static str],
     destructive: bool,
     idempotent: bool,
@@ -121,6 +139,8 @@ impl ToolInfo {
             carries_inbox: T::CARRIES_INBOX,
             tends_leases: T::TENDS_LEASES,
             is_health_check: T::IS_HEALTH_CHECK,
+            is_scoped: T::IS_SCOPED,
+            is_for_fleet: T::IS_FOR_FLEET,
             destructive: T::DESTRUCTIVE,
             idempotent: T::IDEMPOTENT,
             main_fields: T::MAIN_FIELDS,
@@ -150,14 +170,18 @@ impl ToolInfo {
     }
 
     pub fn params(&self) -> impl Iterator<Item = &Param> + Clone {
-        self.own_params().iter().chain(COMMON_PARAMS.iter())
+        let common = COMMON_PARAMS.iter();
+        let common = common.filter(|param| self.is_scoped || param.name != "scope");
+        self.own_params().iter().chain(common)
     }
 
-    /// Devices belong to the tenant, so `project` means nothing to their tools.
+    /// Devices belong to the tenant, so `project` means nothing to their tools. Only a claim
+    /// needs a `scope`, since the other tools find a lease in any.
     pub fn listed_params(&self) -> impl Iterator<Item = &Param> {
-        let is_moot = |param: &Param| self.set == Set::Devices && param.name == "project";
+        let is_moot = |param: &Param| self.is_for_fleet && param.name == "project";
+        let is_needed = |param: &Param| self.is::<leases::Claim>() && param.name == "scope";
         self.params()
-            .filter(move |param| param.listed && !is_moot(param))
+            .filter(move |param| (param.listed || is_needed(param)) && !is_moot(param))
     }
 
     pub(crate) fn output_schema(&self) -> &Value {
@@ -196,7 +220,7 @@ impl ToolInfo {
                 "readOnlyHint": self.effect == Effect::Read,
                 "destructiveHint": self.destructive,
                 "idempotentHint": self.idempotent,
-                "openWorldHint": self.set == Set::Devices,
+                "openWorldHint": self.is_for_fleet,
             },
         })
     }
@@ -218,7 +242,7 @@ impl ToolSets {
 
 impl Default for ToolSets {
     fn default() -> Self {
-        Self(vec![Set::Claims, Set::Files, Set::Devices])
+        Self(vec![Set::Claims, Set::Files, Set::Numbers, Set::Devices])
     }
 }
 

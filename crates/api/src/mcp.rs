@@ -8,7 +8,7 @@ use crate::devices::{results, tools};
 use crate::json::{self, Unreadable};
 use crate::params::Param;
 use crate::text::{self, quoted};
-use crate::{Effect, Object, Outcome, Set, VERSION};
+use crate::{Effect, Object, Outcome, VERSION};
 
 const STATELESS: &str = "2026-07-28";
 /// Newest first.
@@ -291,7 +291,7 @@ pub struct ToolResult {
 impl ToolResult {
     pub fn new(tool: &ToolInfo, mut outcome: Outcome) -> Self {
         let mut image = None;
-        if tool.set == Set::Devices {
+        if tool.is_for_fleet {
             outcome = results::completed(outcome);
             image = outcome.take(results::IMAGE);
         }
@@ -306,7 +306,7 @@ impl ToolResult {
             text,
             image,
             // The BMAHS gateway sets `isError` on every failure, so device results do too.
-            is_error: outcome.status().is_error() || (tool.set == Set::Devices && !outcome.is_ok()),
+            is_error: outcome.status().is_error() || (tool.is_for_fleet && !outcome.is_ok()),
             structured,
         }
     }

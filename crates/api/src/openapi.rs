@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::admin::{Health, ROUTES, Route, SESSIONS_PATH, SignIn, SignedIn};
 use crate::catalogue::{self, ToolInfo};
 use crate::params::{self, Param, object_schema};
-use crate::{Effect, Object, Set, VERSION, limits};
+use crate::{Effect, Object, VERSION, limits};
 
 /// One method of one path.
 struct Operation {
@@ -63,10 +63,7 @@ pub fn document() -> Value {
 
 impl Operation {
     fn of_tool(tool: &ToolInfo, generator: &mut SchemaGenerator) -> Self {
-        let base = match tool.set {
-            Set::Devices => "/v1/fleet",
-            _ => "/v1/projects/{project}",
-        };
+        let base = if tool.is_for_fleet { "/v1/fleet" } else { "/v1/projects/{project}" };
         let mut body: Vec<Param> = tool.params().cloned().collect();
         for param in &mut body {
             param.required |= param.name == "agent" && tool.effect == Effect::Write;

@@ -32,7 +32,10 @@ pub fn markdown() -> String {
         "| Set | Listed by default | Tools |\n|---|---|---|\n{}",
         sets.join("\n")
     ));
-    page.extend(["Every tool takes these:".to_owned(), table(&COMMON_PARAMS)]);
+    let scoped = catalogue::tools().filter(|tool| tool.is_scoped);
+    let scoped = Vec::from_iter(scoped.map(|tool| format!("`{}`", tool.name))).join(", ");
+    let common = format!("Every tool takes these, except that `scope` is only for {scoped}:");
+    page.extend([common, table(&COMMON_PARAMS)]);
     for tool in catalogue::tools() {
         let effect = match tool.effect {
             Effect::Read => " Read-only.",

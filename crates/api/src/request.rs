@@ -5,6 +5,7 @@ use sha2::{Digest, Sha256};
 use crate::arguments::Arguments;
 use crate::catalogue::{AnyInput, ToolInfo};
 use crate::paths::Root;
+use crate::scopes::Scope;
 use crate::tool::Effect;
 use crate::{Invalid, Object, limits, names};
 
@@ -17,6 +18,8 @@ pub struct Request {
     /// Whether its result may carry the agent's messages.
     pub inbox: bool,
     pub wait: WaitLimit,
+    /// `None` if the caller named none.
+    pub scope: Option<Scope>,
     /// The tool's own input.
     pub input: AnyInput,
 }
@@ -64,6 +67,7 @@ impl Request {
             key,
             inbox: arguments.flag("inbox").unwrap_or(tool.carries_inbox),
             wait,
+            scope: arguments.text("scope").and_then(|name| name.parse().ok()),
             input,
         })
     }

@@ -34,6 +34,10 @@ pub trait Tool: 'static {
     const TENDS_LEASES: bool = false;
     /// Whether it is only a health check, for which an empty project need not remember the caller.
     const IS_HEALTH_CHECK: bool = false;
+    /// Whether it takes `scope`, and so also serves a machine's or a tenant's locks.
+    const IS_SCOPED: bool = false;
+    /// Whether the tenant's fleet serves it, and no project.
+    const IS_FOR_FLEET: bool = matches!(Self::SET, Set::Devices);
 
     /// The arguments as a caller writes them. Each field's doc comment is its description, and
     /// [`crate::params`] says how to mark its kind. Retry fingerprints hash the fields in their
@@ -72,6 +76,7 @@ pub enum Effect {
 pub enum Set {
     Claims,
     Files,
+    Numbers,
     Devices,
     Board,
     Team,
@@ -79,9 +84,10 @@ pub enum Set {
 }
 
 impl Set {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 7] = [
         Self::Claims,
         Self::Files,
+        Self::Numbers,
         Self::Devices,
         Self::Board,
         Self::Team,
@@ -92,6 +98,7 @@ impl Set {
         match self {
             Self::Claims => "claims",
             Self::Files => "files",
+            Self::Numbers => "numbers",
             Self::Devices => "devices",
             Self::Board => "board",
             Self::Team => "team",

@@ -4,6 +4,7 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::devices::StreamRequest;
 use crate::devices::uplink::{FromRelay, ToRelay};
 use crate::json::{self, Unreadable};
 use crate::leases::LogEntry;
@@ -14,6 +15,9 @@ use crate::{Invalid, Object, Outcome, Status, VERSION, protection};
 pub const SESSION_HEADER: &str = "leasehold-session";
 /// Asks for the history as it is written, on a socket. The value is the last `seq` seen, or `now`.
 pub const WATCH_HEADER: &str = "leasehold-watch";
+/// The socket at which a holder and a relay meet for one stream, and the header that names it.
+pub const TUNNEL_PATH: &str = "/v1/fleet/tunnel";
+pub const TUNNEL_HEADER: &str = "leasehold-tunnel";
 /// The runtime answers this text on a socket with [`PONG`], without waking the object.
 pub const PING: &str = "ping";
 pub const PONG: &str = "pong";
@@ -32,6 +36,11 @@ pub enum ClientFrame {
     Protect {
         id: u64,
         request: Box<protection::Request>,
+    },
+    /// Has a relay join a tunnel. Gets a `Result` with this id.
+    Stream {
+        id: u64,
+        request: StreamRequest,
     },
     /// Ends the wait of the call with this request key, or stops it from ever starting.
     Cancel {
@@ -72,7 +81,7 @@ impl ClientFrame {
     /// others share the socket.
     pub fn refuse(text: &[u8], invalid: Invalid) -> ServerFrame {
         let id_of = |kind| json::read_field(text, &[kind, "id"]);
-        match ["call", "protect", "backup"].into_iter().find_map(id_of) {
+        match ["call", "protect", "backup", "stream"].into_iter().find_map(id_of) {
             Some(id) => ServerFrame::Result {
                 id,
                 result: invalid.into(),
@@ -87,7 +96,7 @@ impl ClientFrame {
     /// The id that its `Result` has, if it gets one.
     pub fn id(&self) -> Option<u64> {
         match self {
-            Self::Call(Call { id, .. }) | Self::Backup { id, .. } | Self::Protect { id, .. } => {
+            Self::Call(Call { id, .. }) | Self::Backup { id, .. } | Self::Protect { id, .. } | Self::Stream { id, .. } => {
                 Some(*id)
             }
             _ => None,

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
-use leasehold_api::catalogue::ToolSets;
+use leasehold_api::catalogue::{CommonArgs, ToolSets};
+use leasehold_api::scopes::Scope;
 use leasehold_api::lists::PageArgs;
 use leasehold_protect::editors::Editor;
 
@@ -34,7 +35,7 @@ pub enum Command {
     Doctor,
     /// Serve the tools to an editor, as MCP over stdio
     Mcp {
-        /// Sets to list: claims, files, devices, board, team, advanced or all
+        /// Sets to list: claims, files, numbers, devices, board, team, advanced or all
         #[arg(
             long,
             value_name = "SET,...",
@@ -44,7 +45,7 @@ pub enum Command {
         )]
         tools: ToolSets,
     },
-    /// Lease files, directories, symbols, patterns or locks; all or nothing
+    /// Lease files, directories, symbols, patterns, locks or members of a pool; all or nothing
     Claim(crate::leases::ClaimOptions),
     /// Give up leases; with no names, all of yours
     Release {
@@ -53,9 +54,13 @@ pub enum Command {
         /// A named lock
         #[arg(long = "lock", value_name = "NAME")]
         locks: Vec<String>,
+        #[command(flatten)]
+        within: Within,
     },
     /// Restart the clock of all your leases
     Renew,
+    /// Print a number that nobody else gets, for a migration or a decision record
+    Next(crate::numbers::Options),
     /// Show who holds and who waits for what
     Claims {
         /// Only your own leases, and those on PATH
@@ -110,6 +115,9 @@ pub enum Command {
         #[arg(long, default_value_t)]
         scope: leasehold_protect::setup::Scope,
     },
+    /// Renew what a hook holds for a command, while that runs
+    #[command(hide = true)]
+    Keep { note: PathBuf },
     /// Refuse a commit that touches what others hold; `init` registers it
     Guard {
         /// Only warn
@@ -153,7 +161,7 @@ pub enum Command {
     /// Lease, drive or simulate a device
     #[command(subcommand)]
     Device(crate::device::Command),
-    /// Connect the devices on this network to the server
+    /// Connect the devices and services on this network to the server
     Relay(crate::relay::Options),
     /// Call any tool, and print its result as JSON
     Call {
@@ -213,6 +221,24 @@ pub struct Filter {
     pub path: Option<String>,
     #[command(flatten)]
     pub page: Page,
+    #[command(flatten)]
+    pub within: Within,
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct Within {
+    /// Whose locks: the project's, this machine's or the tenant's
+    #[arg(long, value_name = "project|machine|tenant")]
+    pub scope: Option<Scope>,
+}
+
+impl From<Within> for CommonArgs {
+    fn from(Within { scope }: Within) -> Self {
+        Self {
+            scope,
+            ..Self::default()
+        }
+    }
 }
 
 #[derive(Args)]

@@ -4,6 +4,7 @@ use std::io::Read;
 
 use leasehold_api::arguments::{parse_json, to_object, too_large};
 use leasehold_api::catalogue::CommonArgs;
+use leasehold_api::scopes::Scope;
 use leasehold_api::{Effect, Invalid, Object, Outcome, Tool, limits};
 use leasehold_client::checkout::Checkouts;
 use leasehold_client::server::{Server, unavailable};
@@ -83,6 +84,12 @@ pub async fn quietly<T: Tool>(client: &Client, args: &T::Args) -> Outcome {
     client
         .call_as::<T>(args, &without_inbox(), &Control::default())
         .await
+}
+
+/// Like [`quietly`], in one scope only.
+pub async fn quietly_in<T: Tool>(client: &Client, scope: Scope, args: &T::Args) -> Outcome {
+    let common = CommonArgs::quietly_in(scope);
+    client.call_as::<T>(args, &common, &Control::default()).await
 }
 
 /// A call from an editor's shell speaks for that editor's conversation.

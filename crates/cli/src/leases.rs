@@ -11,20 +11,22 @@ use leasehold_api::leases::{
     ProjectStatus, Release, ReleaseArgs, Renew, StatusArgs,
 };
 use leasehold_api::{Empty, Outcome, Tool};
+use leasehold_api::scopes::Scope;
+use leasehold_client::checkout::{self, Pools};
 use leasehold_client::settings::Settings;
 use leasehold_client::{AgentName, Client};
 use leasehold_protect::tracker;
 
-use crate::arguments::{Filter, integer};
+use crate::arguments::{Filter, Within, integer};
 use crate::call::{ToolCall, own_name};
 use crate::output::Output;
 use crate::signals;
-use crate::wait::Wait;
+use crate::wait::{ACROSS_SCOPES_SECS, Wait};
 
 #[derive(Args)]
 pub struct ClaimOptions {
     /// `src/a.rs`, `src`, `src/a.rs#Type::method` or `'**/*.sql'`
-    #[arg(required_unless_present = "locks")]
+    #[arg(required_unless_present_any = ["locks", "any_of", "pools"])]
     paths: Vec<String>,
     #[command(flatten)]
     terms: Terms,
@@ -47,9 +49,30 @@ pub struct Terms {
     /// Admit other shared holders
     #[arg(long)]
     pub shared: bool,
+    /// Any one of these locks that is free
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    pub any_of: Vec<String>,
+    /// A member or a slot of a pool in .leasehold.toml
+    #[arg(long = "pool", value_name = "NAME", value_delimiter = ',')]
+    pub pools: Vec<String>,
+    /// Let this many hold each --lock at once
+    #[arg(long, value_name = "N")]
+    pub slots: Option<u64>,
+    /// How many members, or else slots, to take [default: 1]
+    #[arg(long, value_name = "N")]
+    pub count: Option<u64>,
+    #[command(flatten)]
+    pub within: Within,
 }
 
 impl Terms {
+    /// The scope of the claim, which a pool may set.
+    pub fn scope(&self, pools: &Pools) -> Scope {
+        let of_pool = self.pools.iter().find_map(|name| pools.get(name));
+        let scope = self.within.scope.or(of_pool.map(|pool| pool.scope));
+        scope.unwrap_or_default()
+    }
+
     pub fn into_claim(self, paths: Vec<String>) -> ClaimArgs {
         ClaimArgs {
             paths: Some(paths),
@@ -58,6 +81,10 @@ impl Terms {
             ttl_secs: self.ttl.map(integer),
             mode: self.shared.then_some(LeaseMode::Shared),
             brief: Some(false),
+            any_of: Some(self.any_of).filter(|members| !members.is_empty()),
+            pool: Some(self.pools.join(",")).filter(|names| !names.is_empty()),
+            slots: self.slots.map(integer),
+            count: self.count.map(integer),
             ..ClaimArgs::default()
         }
     }
@@ -73,16 +100,19 @@ pub async fn claim(
         terms,
         wait,
     } = options;
+    let common = CommonArgs::from(terms.within);
     let Some(limit) = wait else {
-        let call = ToolCall::of::<Claim>(&terms.into_claim(paths));
+        let call = ToolCall::of::<Claim>(&terms.into_claim(paths)).and(&common);
         return call.run(settings, output).await;
     };
     let limit = limit.or_else(|| take_seconds(&mut paths, &settings.directory));
+    let scope = terms.scope(&checkout::policy_at(&settings.directory).pools);
+    let limit = limit.or((scope != Scope::Project).then_some(ACROSS_SCOPES_SECS));
     let name = AgentName::Lasting(own_name(&settings)?);
     let client = Client::connected(settings, name, tracker());
     let wait = Wait::start(limit.map(Duration::from_secs), signals::interrupted());
     let outcome = wait
-        .claim(&client, terms.into_claim(paths), &CommonArgs::default())
+        .claim(&client, terms.into_claim(paths), &common)
         .await;
     client.close().await;
     output.result(Claim::NAME, &outcome)
@@ -95,15 +125,16 @@ fn take_seconds(paths: &mut Vec<String>, directory: &Path) -> Option<u64> {
     paths.remove(index).parse().ok()
 }
 
-pub fn release(paths: Vec<String>, locks: Vec<String>) -> ToolCall {
+pub fn release(paths: Vec<String>, locks: Vec<String>, within: Within) -> ToolCall {
+ let common = CommonArgs::from(within);
     // Only a call with neither list releases everything.
     if paths.is_empty() && locks.is_empty() {
-        return ToolCall::of::<Release>(&ReleaseArgs::default());
+        return ToolCall::of::<Release>(&ReleaseArgs::default()).and(&common);
     }
     ToolCall::of::<Release>(&ReleaseArgs {
         paths: Some(paths),
         locks: Some(locks),
-    })
+    }).and(&common)
 }
 
 pub fn renew() -> ToolCall {
@@ -115,7 +146,7 @@ pub fn list(only_mine: bool, filter: Filter) -> ToolCall {
         path: filter.path,
         all: Some(!only_mine),
         page: filter.page.into(),
-    })
+    }).and(&CommonArgs::from(filter.within))
 }
 
 pub fn log(owner: Option<String>, filter: Filter) -> ToolCall {
@@ -123,7 +154,7 @@ pub fn log(owner: Option<String>, filter: Filter) -> ToolCall {
         path: filter.path,
         owner,
         page: filter.page.into(),
-    })
+    }).and(&CommonArgs::from(filter.within))
 }
 
 pub fn status() -> ToolCall {

@@ -16,6 +16,7 @@ mod init;
 mod leases;
 mod listings;
 mod local;
+mod numbers;
 mod output;
 mod relay;
 mod restore;
@@ -70,7 +71,8 @@ async fn dispatch(
     match arguments.command {
         // Leases.
         Command::Claim(options) => leases::claim(settings, options, output).await,
-        Command::Release { paths, locks } => call(leases::release(paths, locks)).await,
+        Command::Release { paths, locks, within } => call(leases::release(paths, locks, within)).await,
+        Command::Next(options) => numbers::next(settings, options, output).await,
         Command::Renew => call(leases::renew()).await,
         Command::Claims { mine, filter } => call(leases::list(mine, filter)).await,
         Command::Log { owner, filter } => call(leases::log(owner, filter)).await,
@@ -96,6 +98,10 @@ async fn dispatch(
         Command::Init(options) => init::run(&settings, options, output),
         Command::Doctor => doctor::run(&settings, output).await,
         Command::Hook { editor, scope } => Ok(hook::run(settings, editor, scope).await),
+        Command::Keep { note } => {
+            leasehold_protect::hook::keep(settings, &note).await;
+            Ok(0)
+        }
         Command::Guard { warn, refusal_code } => {
             guard::run(settings, warn, refusal_code, output).await
         }

@@ -3,7 +3,7 @@
 use leasehold_api::board::{TaskList, TaskPage};
 use leasehold_api::devices::{BmahsDevices, DevicePage};
 use leasehold_api::leases::{
-    ClaimsList, ClaimsLog, LeaseDetails, LeaseMode, LeasePage, LogPage, ProjectStatus, Resources,
+    ClaimsList, ClaimsLog, LeaseDetails, LeaseMode, LeasePage, LogPage, ProjectStatus,
     StatusReply, Waiters, Who,
 };
 use leasehold_api::text::{self, printable};
@@ -143,7 +143,7 @@ fn waiters(queue: &Waiters) -> Option<String> {
         let kept = if waiter.kept { " (kept)" } else { "" };
         [
             printable(&waiter.agent),
-            resources(&waiter.resources, waiter.mode),
+            with_mode(waiter.wanting(), waiter.mode),
             span(waiter.waited_secs),
             position.unwrap_or_default() + kept,
             reason_and_who(&waiter.reason, &waiter.who),
@@ -162,12 +162,12 @@ fn held(lease: &LeaseDetails) -> String {
     if lease.exclusive_in_checkout {
         return format!("{} (in its checkout)", lease.resources);
     }
-    resources(&lease.resources, lease.mode)
+    with_mode(lease.holding(), lease.mode)
 }
 
-fn resources(resources: &Resources, mode: LeaseMode) -> String {
+fn with_mode(resources: String, mode: LeaseMode) -> String {
     match mode {
-        LeaseMode::Exclusive => resources.to_string(),
+        LeaseMode::Exclusive => resources,
         LeaseMode::Shared => format!("{resources} (shared)"),
     }
 }

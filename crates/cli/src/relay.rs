@@ -1,21 +1,22 @@
 //! `leasehold relay`: runs a relay, and carries its frames to the fleet.
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use clap::Args;
 use leasehold_api::devices::uplink::ToRelay;
 use leasehold_api::key::{Identity, Role};
 use leasehold_api::text::printable;
-use leasehold_api::wire::{ClientFrame, FLEET, SESSION_HEADER, ServerFrame};
+use leasehold_api::wire::{ClientFrame, FLEET, SESSION_HEADER, ServerFrame, TUNNEL_PATH};
 use leasehold_api::{Invalid, Outcome, Status};
 use leasehold_client::checkout::Checkouts;
+use leasehold_client::encoding;
 use leasehold_client::link::socket::Stream;
-use leasehold_client::link::{Fault, encode};
+use leasehold_client::link::{Fault, Http, encode, tunnel};
 use leasehold_client::server::{Address, Server, unavailable};
 use leasehold_client::settings::{Settings, variable};
-use leasehold_relay::{Config, Relay};
+use leasehold_relay::{Config, Relay, Resource};
 use serde::Serialize;
 use tokio::time::sleep;
 
@@ -27,6 +28,9 @@ const PAUSE_MAX: Duration = Duration::from_secs(15);
 
 #[derive(Args)]
 pub struct Options {
+    /// A TOML file of services and commands to offer, each a [[resource]]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
     /// A device that is always there, as tcp://HOST:PORT [also BMAHS_STATIC_DEVICES]
     #[arg(long = "device", value_name = "URL")]
     devices: Vec<String>,
@@ -45,7 +49,7 @@ pub struct Options {
     /// The cap on a lease [default: BMAHS_MAX_LEASE, else 3600]
     #[arg(long, value_name = "SECS")]
     max_lease: Option<u64>,
-    /// Take shims' calls directly, on IP:PORT
+    /// Take holders' calls and streams directly, on IP:PORT
     #[arg(long, value_name = "ADDR")]
     listen: Option<SocketAddr>,
     /// Where tokens and fences are kept; each relay needs its own [default: relay.json in
@@ -78,6 +82,7 @@ impl Options {
             allow: with_variable(self.allow, "BMAHS_TOOL_ALLOW"),
             deny: with_variable(self.deny, "BMAHS_TOOL_DENY"),
             listen: self.listen,
+            resources: self.config.as_deref().map(resources_in).transpose()?.unwrap_or_default(),
             ..Config::new(state_file)
         };
         if let Some(secs) = self.max_lease {
@@ -89,6 +94,35 @@ impl Options {
         }
         Ok(config)
     }
+}
+
+fn resources_in(file: &Path) -> Result<Vec<Resource>, Invalid> {
+    let faulty = |problem: &str| Invalid::new("--config", format!("{}, {problem}", file.display()));
+    let unreadable = |error: std::io::Error| faulty(&format!("cannot be read ({error})"));
+    let bytes = std::fs::read(file).map_err(unreadable)?;
+    let (text, _) = encoding::decode(&bytes).ok_or_else(|| faulty("is not UTF-8 text"))?;
+    let file = dunce::canonicalize(file).map_err(unreadable)?;
+    let resources = leasehold_relay::read_resources(&text, &file.with_file_name(""));
+    resources.map_err(|problem| faulty(&printable(&problem)))
+}
+
+/// A server from before resources would lease them to any key, and could pass no stream.
+async fn check_for_tunnels(address: &Address) -> Result<(), Fault> {
+    let answer = Http::request(address, "GET", TUNNEL_PATH, None, &serde_json::Value::Null).await;
+    match answer.status() {
+        Status::NotFound => Err(Fault::Final(unavailable(
+            "the server is too old for resources; upgrade it, or leave --config out",
+        ))),
+        Status::Unavailable => Err(Fault::Passing(answer.bare_message())),
+        _ => Ok(()),
+    }
+}
+
+async fn open_uplink(relay: &Relay, address: &Address) -> Result<Stream, Fault> {
+    if relay.has_resources() {
+        check_for_tunnels(address).await?;
+    }
+    Stream::open(address, FLEET, Some((SESSION_HEADER, relay.id()))).await
 }
 
 /// The entries that flags gave, then those in the environment variable `name`.
@@ -177,7 +211,7 @@ pub async fn stay_connected(relay: &Relay, server: &Server, report: impl Fn(&Add
         let fault = match server.address().await {
             Err(outcome) => Fault::Final(outcome),
             Ok(address) => {
-                match Stream::open(&address, FLEET, Some((SESSION_HEADER, relay.id()))).await {
+                match open_uplink(relay, &address).await {
                     Err(fault) => fault,
                     Ok(stream) => {
                         let synced = || {
@@ -185,7 +219,7 @@ pub async fn stay_connected(relay: &Relay, server: &Server, report: impl Fn(&Add
                             last_cause.clear();
                             report(&address);
                         };
-                        carry(relay, stream, synced).await
+                        carry(relay, &address, stream, synced).await
                     }
                 }
             }
@@ -213,7 +247,7 @@ pub async fn stay_connected(relay: &Relay, server: &Server, report: impl Fn(&Add
     }
 }
 
-async fn carry(relay: &Relay, mut stream: Stream, mut synced: impl FnMut()) -> Fault {
+async fn carry(relay: &Relay, address: &Address, mut stream: Stream, mut synced: impl FnMut()) -> Fault {
     let mut uplink = relay.connect().await;
     let lost = || Fault::Passing("the connection was lost".to_owned());
     // A relay with a backlog reads nothing until some of it has been sent, so sending must not wait
@@ -232,6 +266,10 @@ async fn carry(relay: &Relay, mut stream: Stream, mut synced: impl FnMut()) -> F
                 }
             }
             frame = stream.next(true), if unread.is_none() => match frame {
+                Some(ServerFrame::Relay(ToRelay::Join { tunnel })) => {
+                    let address = address.clone();
+                    relay.serve_tunnel(async move { tunnel::open(&address, &tunnel).await.ok() });
+                }
                 Some(ServerFrame::Relay(message)) => {
                     if matches!(message, ToRelay::Sync { .. }) {
                         synced();

@@ -16,6 +16,10 @@ use crate::call::control;
 /// How often the position is brought up to date.
 const ROUND: Duration = Duration::from_secs(10);
 
+/// No deadlock is detected between two scopes, or between locks and devices. So by default a wait
+/// that could be part of one ends after this long.
+pub const ACROSS_SCOPES_SECS: u64 = 30 * 60;
+
 /// Each lasts 10 s or more against a server that is out of reach.
 const TRIES: u32 = 6;
 

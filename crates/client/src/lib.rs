@@ -14,5 +14,5 @@ pub mod server;
 pub mod settings;
 
 pub use client::fleet::{FleetWatch, announce_relay};
-pub use client::tracking::{Caller, CopyTracker, Grant, OnReleased, Tracking};
+pub use client::tracking::{Caller, CopyTracker, Grant, OnReleased, Tracking, Warner};
 pub use client::{AgentName, Client, Control, Project};

@@ -1,4 +1,4 @@
-//! The processes above this one.
+//! The processes above this one, and those that an editor has started.
 
 use leasehold_runtime::process_table;
 use serde::{Deserialize, Serialize};
@@ -56,4 +56,26 @@ pub fn lineage() -> impl Iterator<Item = Process> {
         })
     });
     parents.take(DEPTH_MAX)
+}
+
+/// A shell gets a command quoted and wrapped, so only its letters and digits can be recognised.
+pub(crate) fn letters(text: &str) -> impl Iterator<Item = char> {
+    text.chars().filter(|c| c.is_alphanumeric())
+}
+
+/// Whether a process has one of these commands in its command line. With `above`, only the
+/// processes beneath that one count.
+pub fn any_shows(above: Option<ProcessId>, commands: &[String]) -> bool {
+    let gists = Vec::from_iter(commands.iter().map(|it| String::from_iter(letters(it))));
+    let mut system = process_table();
+    let details = ProcessRefreshKind::nothing()
+        .without_tasks()
+        .with_cmd(UpdateKind::Always);
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
+    system.processes().values().any(|process| {
+        let line = String::from_iter(letters(&process.cmd().join("".as_ref()).to_string_lossy()));
+        let parents = std::iter::successors(process.parent(), |pid| system.process(*pid)?.parent());
+        gists.iter().any(|gist| line.contains(gist))
+            && above.is_none_or(|above| parents.take(DEPTH_MAX).any(|it| it.as_u32() == above.pid))
+    })
 }

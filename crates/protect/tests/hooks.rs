@@ -54,6 +54,7 @@ fn edit(paths: &[&str]) -> Kind {
 
 fn command(text: &str, is_posix: bool) -> ShellCommand {
     ShellCommand {
+        is_background: false,
         text: text.into(),
         is_posix,
         ..ShellCommand::default()

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use leasehold_api::devices::{limits, tools};
 
-use crate::Error;
+use crate::{Error, Resource};
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -24,6 +24,7 @@ pub struct Config {
     pub max_lease_secs: u64,
     /// Where to serve the direct path.
     pub listen: Option<SocketAddr>,
+    pub resources: Vec<Resource>,
 }
 
 impl Config {
@@ -38,6 +39,7 @@ impl Config {
             deny: Vec::new(),
             max_lease_secs: limits::MAX_LEASE_SECS_DEFAULT,
             listen: None,
+            resources: Vec::new(),
         }
     }
 

@@ -8,12 +8,13 @@ use std::time::Duration;
 
 pub use futures_util::future::BoxFuture;
 use leasehold_api::Object;
-use leasehold_api::devices::{Answer, Device, Failure, Outsider, Work};
+use leasehold_api::devices::{Answer, Condition, Device, Failure, Outsider, Work, code};
 use tokio::time::{Instant, sleep};
 
 pub use crate::config::Rules;
 pub use crate::enforcer::{Command, Enforcer, LeaseSlot, LiveLease};
 pub use crate::hub::{Hub, NotAdded};
+pub use crate::stream::Endpoint;
 
 const RELEASE_RETRY: Duration = Duration::from_secs(1);
 
@@ -62,6 +63,14 @@ pub trait DeviceDriver: Send + Sync {
     /// Runs work that matches the description. Call [`Command::start`] just before sending it.
     fn run<'a>(self: Arc<Self>, work: Work, command: &'a mut Command) -> BoxFuture<'a, Answer>;
 
+    /// Connects the holder of the live lease to a resource. The relay closes that when the lease ends.
+    fn open_stream(self: Arc<Self>) -> BoxFuture<'static, Result<Endpoint, Failure>> {
+        Box::pin(async { Err(Failure::new(code::BAD_ARG, "it has no stream")) })
+    }
+
+    /// An admin has ended its quarantine.
+    fn clear(&self) {}
+
     /// What to keep in the state file for [`Driver::restore`].
     fn saved(&self) -> Saved {
         Saved::default()
@@ -94,6 +103,8 @@ pub struct Status {
     pub source: &'static str,
     pub id_conflict: bool,
     pub outsider: Option<Outsider>,
+    pub condition: Condition,
+    pub quarantine: String,
 }
 
 /// What a driver needs in order to release a device after the relay restarts.
@@ -103,4 +114,6 @@ pub struct Saved {
     /// restored even if it has no lease.
     pub token: Option<String>,
     pub address: Option<SocketAddr>,
+    /// A resource has been used since its last reset. It is restored even if it has no lease.
+    pub needs_reset: bool,
 }

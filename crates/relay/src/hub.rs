@@ -155,6 +155,7 @@ impl Hub {
             let saved = Saved {
                 token: record.token,
                 address: record.address,
+                needs_reset: record.needs_reset,
             };
             let mut drivers = self.drivers.iter().cloned();
             if let Some(device) = drivers.find_map(|driver| driver.restore(&slot, &saved)) {

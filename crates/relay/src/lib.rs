@@ -11,7 +11,9 @@ mod enforcer;
 mod hub;
 mod network;
 mod payload;
+pub mod sealed;
 mod store;
+pub mod stream;
 mod uplink;
 
 use std::net::SocketAddr;
@@ -25,6 +27,7 @@ pub use config::Config;
 use driver::Driver;
 use drivers::Drivers;
 pub use drivers::bmahs::simulate;
+pub use drivers::resources::{Resource, read as read_resources};
 use hub::Hub;
 pub use uplink::Uplink;
 
@@ -105,6 +108,10 @@ impl Relay {
         self.hub.relay_id()
     }
 
+    pub fn has_resources(&self) -> bool {
+        !self.drivers.resources.0.is_empty()
+    }
+
     /// Where the direct path listens.
     pub fn listening(&self) -> Option<SocketAddr> {
         self.hub.listening
@@ -113,6 +120,21 @@ impl Relay {
     /// Begins a new connection to the Worker. Nothing more is read from the one before.
     pub async fn connect(&self) -> Uplink {
         uplink::connect(&self.connections).await
+    }
+
+    /// Serves a holder that has come through the Worker, once `tunnel` has opened.
+    pub fn serve_tunnel<T: sealed::Transport + 'static>(
+        &self,
+        tunnel: impl Future<Output = Option<T>> + Send + 'static,
+    ) {
+        let hub = self.hub.clone();
+        self.hub.spawn(async move {
+            if let Some(tunnel) = tunnel.await
+                && let Err(error) = direct::serve_tunnel(&hub, tunnel).await
+            {
+                tracing::debug!("a tunnel ended: {error}");
+            }
+        });
     }
 
     /// Takes a BMAHS discovery datagram as if multicast had brought it from `sender`.

@@ -26,12 +26,14 @@ pub struct Record {
     pub token: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub address: Option<SocketAddr>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub needs_reset: bool,
 }
 
 impl Record {
     /// Whether the device is leased or still held, so that a restart must take it up again.
     pub fn is_in_use(&self) -> bool {
-        self.lease.is_some() || self.token.is_some()
+        self.lease.is_some() || self.token.is_some() || self.needs_reset
     }
 }
 

@@ -268,6 +268,8 @@ impl Conversation {
                 hub.end(&device, fence).await;
                 None
             })),
+            // It is for the caller, which alone can reach the Worker.
+            ToRelay::Join { .. } => {}
             ToRelay::Taken { asks } => {
                 for ask in asks {
                     if let Some(kept) = self.kept.remove(&ask) {
@@ -328,6 +330,10 @@ async fn answer(hub: &Hub, what: Ask) -> Answer {
             hub.enforcer(&device)?
                 .work(fence, work, limits::IMAGE_BYTES)
                 .await
+        }
+        Ask::Clear { device } => {
+            hub.enforcer(&device)?.clear();
+            Ok(Success::default())
         }
         Ask::Refresh => {
             hub.refresh().await;

@@ -94,6 +94,7 @@ const worker :Workerd.Worker = (
     (name = "PROJECTS", durableObjectNamespace = "Project"),
     (name = "FLEETS", durableObjectNamespace = "Fleet"),
     (name = "TENANTS", durableObjectNamespace = "Tenant"),
+    (name = "TUNNELS", durableObjectNamespace = "Tunnels"),
     (name = "LEASEHOLD_ORIGINS", fromEnvironment = "LEASEHOLD_ORIGINS"),
     (name = "{SECRET_VARIABLE}", fromEnvironment = "{SECRET_VARIABLE}"),
   ],
@@ -101,6 +102,7 @@ const worker :Workerd.Worker = (
     (className = "Project", uniqueKey = "projects", enableSql = true),
     (className = "Fleet", uniqueKey = "fleets", enableSql = true),
     (className = "Tenant", uniqueKey = "tenants", enableSql = true),
+    (className = "Tunnels", uniqueKey = "tunnels", enableSql = true),
   ],
   durableObjectStorage = (localDisk = "data"),
 );

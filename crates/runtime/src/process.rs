@@ -82,22 +82,22 @@ pub(crate) fn spawn(launch: &Launch, port: u16, lock: File) -> Result<Child> {
         let _ = fs::remove_file(folder.join(SOCKET_FILE));
         command.arg(format!("--socket-addr=file=unix:{SOCKET_FILE}"));
     }
-    #[cfg(unix)]
     detach(&mut command);
-    #[cfg(windows)]
-    {
-        const DETACHED_IN_NEW_GROUP: u32 = 0x0000_0008 | 0x0000_0200;
-        std::os::windows::process::CommandExt::creation_flags(&mut command, DETACHED_IN_NEW_GROUP);
-    }
     with_many_files(|| command.spawn())
         .map_err(|error| Error::Start(format!("{} cannot be run ({error})", binary.display())))
 }
 
-/// The server outlives its starter, so it must not keep the starter's other files open. One of
+#[cfg(windows)]
+pub fn detach(command: &mut Command) {
+    const DETACHED_IN_NEW_GROUP: u32 = 0x0000_0008 | 0x0000_0200;
+    std::os::windows::process::CommandExt::creation_flags(command, DETACHED_IN_NEW_GROUP);
+}
+
+/// For a process that outlives its starter, and so must not keep the starter's other files open. One of
 /// them may be a lock, as under `flock`, or a pipe whose reader waits for its end.
 #[cfg(unix)]
 #[expect(unsafe_code)]
-fn detach(command: &mut Command) {
+pub fn detach(command: &mut Command) {
     use std::os::unix::process::CommandExt;
     const AFTER_STDERR: i32 = 3;
 

@@ -9,6 +9,7 @@ use crate::branches::Branches;
 use crate::fleet::Fleet;
 use crate::kernel::{Feature, Input, Line, Turn, calls, connections, delivery, parked, restricted};
 use crate::leases::Leases;
+use crate::numbers::Numbers;
 use crate::protection::Protection;
 use crate::sql::Sql;
 
@@ -19,6 +20,7 @@ pub(crate) struct AllFeatures {
     pub board: BoardFeature,
     protection: Protection,
     pub branches: Branches,
+    numbers: Numbers,
     leases: Leases,
 }
 
@@ -29,18 +31,20 @@ impl AllFeatures {
             board: BoardFeature::load(sql, last_seq)?,
             protection: Protection::load(sql)?,
             branches: Branches::load(sql)?,
+            numbers: Numbers,
             leases: Leases::load(sql, now)?,
         })
     }
 
     /// Leases come last, so that a feature has ended its own waits in the engine's queue before
     /// they end whatever is left there.
-    pub fn list(&mut self) -> [&mut dyn Feature; 5] {
+    pub fn list(&mut self) -> [&mut dyn Feature; 6] {
         [
             &mut self.fleet,
             &mut self.board,
             &mut self.protection,
             &mut self.branches,
+            &mut self.numbers,
             &mut self.leases,
         ]
     }
@@ -81,6 +85,11 @@ impl AllFeatures {
                     }
                     request => self.protection.serve_request(turn, line, id, request),
                 };
+            }
+            ClientFrame::Stream { id, request } => {
+                let result = self.fleet.open_stream(turn, &line.key, request);
+                turn.send_result(&line.id, id, result);
+                return Ok(());
             }
             // The project serves these itself, since they replace the state of every feature.
             ClientFrame::Backup { .. } => return Ok(()),

@@ -24,6 +24,7 @@ mod fleet;
 pub mod front;
 mod kernel;
 mod leases;
+mod numbers;
 mod project;
 mod protection;
 mod store;

@@ -68,7 +68,7 @@ const API_CHECKS = {
       [JSON.parse(good), "snapshot must be the string"],
       ["", "snapshot is corrupt"],
       [good.slice(0, -9), "snapshot is corrupt"],
-      [good.replace('"version":1', '"version":2'), "snapshot has version 2"],
+      [good.replace('"version":1', '"version":3'), "snapshot has version 3"],
       [good.replace('"docs"', '"src/a.rs"'), "leases 1 and 2 give one resource to two agents"],
     ]) {
       throws(() => Engine.restore(snapshot), message);

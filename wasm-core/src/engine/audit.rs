@@ -68,7 +68,7 @@ fn check_size(snapshot: &Snapshot) -> Result<(), SnapshotError> {
     let queued: usize = snapshot
         .waiters
         .iter()
-        .map(|waiter| waiter.claim.resources.len())
+        .map(|waiter| waiter.claim.wanted().count())
         .sum();
     let fits = held.sum::<Usage>().fits(Usage::LIVE_LIMIT)
         && snapshot.waiters.len() <= limits::WAITERS
@@ -155,7 +155,7 @@ fn check_seats(snapshot: &Snapshot) -> Result<(), SnapshotError> {
 }
 
 fn is_sound(waiter: &Waiter) -> bool {
-    are_sound(&waiter.claim.resources) && checked(waiter.claim.clone()).is_ok()
+    are_sound(&Vec::from_iter(waiter.claim.wanted().cloned())) && checked(waiter.claim.clone()).is_ok()
 }
 
 fn are_sound(resources: &[Resource]) -> bool {

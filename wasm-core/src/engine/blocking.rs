@@ -1,6 +1,6 @@
-//! Who is in a claim's way, and who waits for whom.
+//! Who is in a claim's way.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use super::dependants::Dependants;
 use super::holdings::SeatState;
 use super::queue::LOOK_UP_STEPS;
 use crate::{
-    Claim, Conflict, Lease, LeaseId, Mode, Party, Refusal, Resource, Waiter, WaiterId, WaitsFor,
+    Claim, Conflict, Lease, LeaseId, Mode, Party, Refusal, Resource, Waiter, WaiterId,
     Work, limits,
 };
 
@@ -37,7 +37,8 @@ impl<'a> Request<'a> {
         }
     }
 
-    fn wanted(self) -> Wanted<'a> {
+    /// Without its choices.
+    pub fn wanted(self) -> Wanted<'a> {
         Wanted {
             resources: &self.claim.resources,
             mode: self.claim.mode,
@@ -52,10 +53,13 @@ impl<'a> Request<'a> {
 pub(super) enum Blocker {
     Lease(Arc<Lease>),
     EarlierWaiter,
+    /// Too few members of a pool are to be had.
+    Pool,
 }
 
 pub(super) enum Verdict {
-    Grantable,
+    /// With the members that meet its choices.
+    Grantable(Vec<Resource>),
     Blocked(Blocker),
     /// The work ran out before anything was found in the way.
     Unknown,
@@ -71,11 +75,11 @@ pub(super) struct Wanted<'a> {
 }
 
 /// A held resource that is in the way of a requested one.
-struct Obstacle<'a> {
-    requested: &'a Resource,
+pub(super) struct Obstacle<'a> {
+    pub requested: &'a Resource,
     held: &'a Resource,
     lease: &'a Arc<Lease>,
-    state: &'a SeatState,
+    pub state: &'a SeatState,
 }
 
 impl Engine {
@@ -84,7 +88,7 @@ impl Engine {
         let by_lease = || self.lease_in_the_way(request).map(Blocker::Lease);
         let by_waiter = || {
             let mut dependants = Dependants::of(self, request);
-            let mut rivals = self.earlier_rivals(request);
+            let mut rivals = self.earlier_rivals(request, request.claim.resources.iter());
             let is_behind = rivals.any(|waiter| !dependants.include(&waiter.party));
             is_behind.then_some(Blocker::EarlierWaiter)
         };
@@ -93,10 +97,13 @@ impl Engine {
             Some(Blocker::EarlierWaiter) => by_waiter().or_else(by_lease),
             _ => by_lease().or_else(by_waiter),
         };
-        match blocker {
-            Some(blocker) => Verdict::Blocked(blocker),
-            None if request.work.is_spent() => Verdict::Unknown,
-            None => Verdict::Grantable,
+        if let Some(blocker) = blocker {
+            return Verdict::Blocked(blocker);
+        }
+        match self.choose(request) {
+            _ if request.work.is_spent() => Verdict::Unknown,
+            Some(chosen) => Verdict::Grantable(chosen),
+            None => Verdict::Blocked(Blocker::Pool),
         }
     }
 
@@ -118,7 +125,15 @@ impl Engine {
 
     /// Says why a claim cannot be granted now.
     pub(super) fn explain(&self, request: Request<'_>) -> Refusal {
-        let mut refusal = self.conflicts(request.party, request.wanted(), None);
+        let mut resources = request.claim.resources.clone();
+        for choice in self.short_choices(request, &|_| true) {
+            resources.extend(choice.members.iter().cloned());
+        }
+        let wanted = Wanted {
+            resources: &resources,
+            ..request.wanted()
+        };
+        let mut refusal = self.conflicts(request.party, wanted, None);
         refusal.queued_behind = self.waiters_ahead(request);
         refusal.truncated |= refusal.queued_behind.len() > limits::CONFLICTS_LISTED;
         refusal.queued_behind.truncate(limits::CONFLICTS_LISTED);
@@ -171,7 +186,7 @@ impl Engine {
     /// The earlier waiters that a claim may not pass, in order: all but those that wait for it.
     fn waiters_ahead(&self, request: Request<'_>) -> Vec<Arc<Waiter>> {
         let rivals: BTreeMap<WaiterId, &Arc<Waiter>> = self
-            .earlier_rivals(request)
+            .earlier_rivals(request, request.claim.wanted())
             .map(|waiter| (waiter.id, waiter))
             .collect();
         let mut dependants = Dependants::of(self, request);
@@ -182,76 +197,19 @@ impl Engine {
             .collect()
     }
 
-    /// Others' earlier waiters that want something of this claim. One may come several times.
-    fn earlier_rivals<'a>(&'a self, request: Request<'a>) -> impl Iterator<Item = &'a Arc<Waiter>> {
-        request
-            .claim
-            .resources
-            .iter()
+    /// Others' earlier waiters that want one of these resources. One may come several times.
+    pub(super) fn earlier_rivals<'a>(
+        &'a self,
+        request: Request<'a>,
+        resources: impl Iterator<Item = &'a Resource>,
+    ) -> impl Iterator<Item = &'a Arc<Waiter>> {
+        resources
             .flat_map(move |resource| self.queue.overlapping(resource, request.work))
             .filter(move |waiter| {
                 waiter.id < request.place
                     && waiter.claim.competes_with(request.claim)
                     && !self.acts_for(request.party, &waiter.party)
             })
-    }
-
-    /// The claims that `party`'s agent has queued and that could use what `party` holds.
-    fn waits_of<'a>(&'a self, party: &'a Party) -> impl Iterator<Item = &'a Arc<Waiter>> {
-        self.queue
-            .of_agent(&party.agent)
-            .filter(|waiter| self.acts_for(&waiter.party, party))
-    }
-
-    /// The shortest cycle of holders that this claim closes by waiting, if any. A cycle through
-    /// the queue's order is no deadlock: there, the awaited party goes first. A cycle that the
-    /// work does not reach ends when one of its waits runs out.
-    pub(super) fn deadlock(&self, request: Request<'_>) -> Option<Vec<WaitsFor>> {
-        self.own_seats(request.party).first()?;
-        // For each holder reached: who waits for it, for what, and how that one was reached.
-        let mut reached: BTreeMap<&Party, (WaitsFor, Option<&Party>)> = BTreeMap::new();
-        let mut frontier = VecDeque::from([(request, None)]);
-        while let Some((waiting, via)) = frontier.pop_front().filter(|_| !request.work.is_spent()) {
-            for (holder, resource) in self.holders_in_the_way(waiting) {
-                let link = WaitsFor {
-                    agent: waiting.party.agent.clone(),
-                    resource: resource.clone(),
-                    holder: holder.agent.clone(),
-                };
-                if self.acts_for(request.party, holder) {
-                    let back =
-                        std::iter::successors(via.and_then(|via| reached.get(via)), |(_, via)| {
-                            reached.get((*via)?)
-                        });
-                    let mut cycle: Vec<WaitsFor> = std::iter::once(link)
-                        .chain(back.map(|(link, _)| link.clone()))
-                        .collect();
-                    cycle.reverse();
-                    return Some(cycle);
-                }
-                if !reached.contains_key(holder) {
-                    reached.insert(holder, (link, via));
-                    frontier.extend(
-                        self.waits_of(holder)
-                            .map(|waiter| (Request::of(waiter, request.work), Some(holder))),
-                    );
-                }
-            }
-        }
-        None
-    }
-
-    /// Each holder whose lease blocks the claim, with one resource that is wanted from it.
-    fn holders_in_the_way<'a>(&'a self, request: Request<'a>) -> BTreeMap<&'a Party, &'a Resource> {
-        let mut holders = BTreeMap::new();
-        let _ = self.visit_obstacles(request.party, request.wanted(), 1, |obstacle| {
-            request.work.spend(24 * LOOK_UP_STEPS);
-            holders
-                .entry(&obstacle.state.seat.holder)
-                .or_insert(obstacle.requested);
-            ControlFlow::Continue(())
-        });
-        holders
     }
 
     /// Whether an entry of the index counts against a claim from `zone`.
@@ -267,7 +225,7 @@ impl Engine {
 
     /// Visits what others hold against these resources: at least `per_seat` obstacles of each
     /// holder for each resource, where it has that many.
-    fn visit_obstacles<'a>(
+    pub(super) fn visit_obstacles<'a>(
         &'a self,
         party: &Party,
         wanted: Wanted<'a>,

@@ -45,7 +45,7 @@ impl<'a> Dependants<'a> {
             };
             for waiter in self
                 .engine
-                .waiting_for(awaited, self.work)
+                .wanting_from(awaited, self.work)
                 .into_iter()
                 .chain(self.queued_behind(awaited))
             {
@@ -84,8 +84,7 @@ impl<'a> Dependants<'a> {
             .filter(move |own| own.id < place && engine.acts_for(party, &own.party))
             .flat_map(move |own| {
                 own.claim
-                    .resources
-                    .iter()
+                    .wanted()
                     .flat_map(move |resource| engine.queue.overlapping(resource, work))
                     .filter(move |later| {
                         (own.id < later.id && later.id < place)

@@ -210,6 +210,7 @@ impl Engine {
             expires_at,
             new,
             renewed,
+            chosen: Vec::new(),
         })
     }
 
@@ -313,6 +314,15 @@ impl Engine {
         self.indexes_of(seats)
             .flat_map(|index| index.exactly(resource))
             .filter_map(|(held, id)| Some((held, self.lease_in(seats, id)?)))
+            .collect()
+    }
+
+    /// The seats' slots of this lock.
+    pub(super) fn held_slots(&self, seats: &[SeatId], lock: &Resource) -> Vec<Resource> {
+        let slots = self.indexes_of(seats).flat_map(|index| index.beneath(lock));
+        slots
+            .filter(|(_, id)| self.lease_in(seats, *id).is_some())
+            .map(|(slot, _)| slot.clone())
             .collect()
     }
 

@@ -2,6 +2,8 @@
 
 mod audit;
 mod blocking;
+mod choosing;
+mod deadlock;
 mod dependants;
 mod ending;
 mod expiry;
@@ -24,7 +26,7 @@ use pace::Pace;
 use queue::Queue;
 use sessions::Sessions;
 pub use views::{AgentSummary, Held, Page, Totals};
-pub(crate) use waiting::checked;
+pub(crate) use waiting::{checked, distinct};
 
 use crate::{
     Command, Event, Party, Reply, Resource, SeatId, Snapshot, Step, Timestamp, Waiter, WaiterId,

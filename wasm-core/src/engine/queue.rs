@@ -95,7 +95,7 @@ impl Queue {
     }
 
     pub fn has_room_for(&self, claim: &Claim) -> bool {
-        let usage = self.usage + Usage::of(&claim.resources, &claim.reason);
+        let usage = self.usage + Usage::of_claim(claim);
         self.waiters.len() < limits::WAITERS
             && usage.resources <= limits::QUEUED_RESOURCES
             && usage.patterns <= limits::LIVE_PATTERNS
@@ -105,26 +105,26 @@ impl Queue {
     pub fn put(&mut self, waiter: Arc<Waiter>) {
         self.remove(waiter.id);
         self.skip_ids(waiter.id);
-        for resource in &waiter.claim.resources {
+        for resource in waiter.claim.wanted() {
             self.wanted.insert(resource, waiter.id);
         }
         self.by_agent
             .insert((waiter.party.agent.clone(), waiter.id));
         self.timers.insert((waiter.until, waiter.id));
-        self.usage = self.usage + Usage::of(&waiter.claim.resources, &waiter.claim.reason);
+        self.usage = self.usage + Usage::of_claim(&waiter.claim);
         self.dirty.insert(waiter.id);
         self.waiters.insert(waiter.id, waiter);
     }
 
     pub fn remove(&mut self, id: WaiterId) -> Option<Arc<Waiter>> {
         let waiter = self.waiters.remove(&id)?;
-        for resource in &waiter.claim.resources {
+        for resource in waiter.claim.wanted() {
             self.wanted.remove(resource, id);
         }
         self.by_agent.remove(&(waiter.party.agent.clone(), id));
         self.timers.remove(&(waiter.until, id));
         self.blockers.remove(&id);
-        self.usage = self.usage - Usage::of(&waiter.claim.resources, &waiter.claim.reason);
+        self.usage = self.usage - Usage::of_claim(&waiter.claim);
         self.dirty.insert(id);
         Some(waiter)
     }

@@ -8,7 +8,7 @@ use super::holdings::End;
 use super::pace::Reports;
 use super::waiting::distinct;
 use crate::{
-    Event, EventKind, Lease, LeaseId, Party, Rejection, Reply, Resource, SeatId, Selection, Text,
+    Event, EventKind, Lease, LeaseId, Party, Rejection, Reply, Resource, ResourceKind, SeatId, Selection, Text,
 };
 
 impl Engine {
@@ -16,10 +16,11 @@ impl Engine {
         self.take_seats(by);
         let seats = self.own_seats(by);
         let (resources, all_or_nothing) = match what {
-            Selection::Exactly(resources) => (distinct(resources), true),
-            Selection::AnyOf(resources) => (distinct(resources), false),
+            Selection::Exactly(resources) => (resources, true),
+            Selection::AnyOf(resources) => (resources, false),
             Selection::All => return self.release_all(&seats),
         };
+        let resources = distinct(self.with_slots(&seats, distinct(resources)));
         let mut keys: BTreeMap<LeaseId, BTreeSet<&str>> = BTreeMap::new();
         let (mut released, mut not_held) = (Vec::new(), Vec::new());
         for resource in &resources {
@@ -39,6 +40,22 @@ impl Engine {
             self.release_from(id, |resource| keys.contains(resource.key()));
         }
         Reply::Released { released, not_held }
+    }
+
+    /// The name of a lock also stands for the slots of it that the party holds.
+    fn with_slots(&self, seats: &[SeatId], named: Vec<Resource>) -> Vec<Resource> {
+        let mut all = Vec::with_capacity(named.len());
+        for resource in named {
+            let slots = match resource.kind() {
+                ResourceKind::Lock => self.held_slots(seats, &resource),
+                _ => Vec::new(),
+            };
+            if slots.is_empty() || !self.held_exactly(seats, &resource).is_empty() {
+                all.push(resource);
+            }
+            all.extend(slots);
+        }
+        all
     }
 
     fn release_all(&mut self, seats: &[SeatId]) -> Reply {

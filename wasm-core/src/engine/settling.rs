@@ -28,7 +28,7 @@ impl Engine {
             self.settling_from = waiter.id.checked_add(1);
             let before = self.work;
             if self.try_to_grant(&waiter) {
-                self.pace.settling += answer_steps(waiter.claim.resources.len());
+                self.pace.settling += answer_steps(waiter.claim.wanted().count());
             }
             self.pace.settling += self.work - before;
         }
@@ -45,10 +45,12 @@ impl Engine {
                 return false;
             }
             Verdict::Unknown => self.dismiss(waiter.id, Reply::Rejected(Rejection::TooMuchWork)),
-            Verdict::Grantable => {
+            Verdict::Grantable(chosen) => {
                 self.take_seats(&waiter.party);
-                let reply =
-                    self.grant_in_turn(waiter.id, &waiter.party, &waiter.claim, waiter.since);
+                let Waiter {
+                    id, party, since, ..
+                } = &**waiter;
+                let reply = self.grant_in_turn(*id, party, &waiter.claim, chosen, *since);
                 self.answers.push((waiter.clone(), reply));
             }
         }

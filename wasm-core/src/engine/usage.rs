@@ -3,7 +3,7 @@
 use std::iter::Sum;
 use std::ops::{Add, Sub};
 
-use crate::{Resource, ResourceKind, limits};
+use crate::{Claim, Resource, ResourceKind, limits};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Usage {
@@ -34,6 +34,15 @@ impl Usage {
                 .sum::<usize>()
                 + reason.len(),
         }
+    }
+
+    pub fn of_claim(claim: &Claim) -> Self {
+        let members = claim.choices.iter().map(|it| Self::of(&it.members, ""));
+        let reason = Self {
+            bytes: claim.reason.len(),
+            ..Self::default()
+        };
+        Self::of(&claim.resources, "") + members.sum() + reason
     }
 
     pub fn fits(self, limit: Self) -> bool {

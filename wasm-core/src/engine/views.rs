@@ -252,6 +252,18 @@ impl Engine {
 
     /// The waiters that the party's leases block, in order.
     pub fn waiting_for(&self, party: &Party, work: &Work) -> Vec<&Arc<Waiter>> {
+        let mut waiters = self.wanting_from(party, work);
+        // A waiter that has enough other members to choose from does not wait for the party's.
+        waiters.retain(|waiter| {
+            let holders = || self.holders_in_the_way(Request::of(waiter, work), &BTreeSet::new());
+            waiter.claim.choices.is_empty()
+                || holders().keys().any(|holder| self.acts_for(party, holder))
+        });
+        waiters
+    }
+
+    /// The waiters that want something of the party's leases, in order.
+    pub(super) fn wanting_from(&self, party: &Party, work: &Work) -> Vec<&Arc<Waiter>> {
         if self.queue.iter().len() == 0 {
             return Vec::new();
         }
@@ -260,7 +272,7 @@ impl Engine {
             let is_blocked = |waiter: &&Arc<Waiter>| {
                 work.spend(LOOK_UP_STEPS)
                     && !self.acts_for(&waiter.party, &state.seat.holder)
-                    && waiter.claim.resources.iter().any(|wanted| {
+                    && waiter.claim.wanted().any(|wanted| {
                         state
                             .index
                             .against(wanted, waiter.claim.mode, work)

@@ -1,5 +1,6 @@
 //! The life of a claim: granted, refused, queued, kept, resumed or dropped.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use super::blocking::{Request, Verdict};
 use super::pace::answer_steps;
 use super::usage::Usage;
 use crate::{
-    Claim, Event, EventKind, Party, Refusal, Rejection, Reply, Resource, Text, Timestamp, Wait,
+    Choice, Claim, Grant, Event, EventKind, Party, Refusal, Rejection, Reply, Resource, Text, Timestamp, Wait,
     Waiter, WaiterId, Work, limits,
 };
 
@@ -20,8 +21,8 @@ impl Engine {
         };
         self.take_seats(by);
         // Settling now could grant the first copy of a call that is sent again, and so serve it twice.
-        let earlier = self.place_of(by, &claim, &wait.ticket);
-        if earlier.is_none_or(|waiter| waiter.kept) {
+        let earlier = || self.place_of(by, &claim, &wait.ticket);
+        if (self.unsettled || self.settling_from.is_some()) && earlier().is_none_or(|it| it.kept) {
             self.settle();
         }
         // Finding that a claim is blocked may use up the work, and it must still be told why.
@@ -51,7 +52,8 @@ impl Engine {
         };
 
         let blocker = match self.judge(request, None) {
-            Verdict::Grantable => return self.grant_in_turn(place, by, &claim, since),
+            Verdict::Grantable(chosen) => {
+ return self.grant_in_turn(place, by, &claim, chosen, since);}
             Verdict::Blocked(blocker) => blocker,
             Verdict::Unknown => {
                 self.unqueue(place);
@@ -121,16 +123,21 @@ impl Engine {
 
     /// The place that a claim takes over: its own call's, or a kept one for the same resources.
     fn place_of(&self, by: &Party, claim: &Claim, ticket: &str) -> Option<Arc<Waiter>> {
+        let size = |choice: &Choice| (choice.members.len(), choice.count);
         let same_size = |waiter: &&Arc<Waiter>| {
-            waiter.claim.mode == claim.mode && waiter.claim.resources.len() == claim.resources.len()
+            let other = &waiter.claim;
+            (other.mode, other.resources.len()) == (claim.mode, claim.resources.len())
+                && (other.choices.iter().map(size)).eq(claim.choices.iter().map(size))
         };
         self.queue.of_agent(&by.agent).find(same_size)?;
         let keys: BTreeSet<&str> = claim.resources.iter().map(Resource::key).collect();
+        let all_keys: BTreeSet<&str> = claim.wanted().map(Resource::key).collect();
         let same_claim = || {
             let waits = self.queue.of_agent(&by.agent).filter(same_size);
             waits.filter(|waiter| {
-                let mut wanted = waiter.claim.resources.iter();
-                wanted.all(|resource| keys.contains(resource.key()))
+                let mut resources = waiter.claim.resources.iter();
+                resources.all(|resource| keys.contains(resource.key()))
+                    && (waiter.claim.wanted()).all(|resource| all_keys.contains(resource.key()))
             })
         };
         // A ticket belongs to the agent, whichever client sends it: two waits would give it two outcomes.
@@ -146,12 +153,20 @@ impl Engine {
         place: WaiterId,
         by: &Party,
         claim: &Claim,
+        chosen: Vec<Resource>,
         since: Timestamp,
     ) -> Reply {
         let was_queued = self.queue.remove(place).is_some();
         self.unsettled |= was_queued;
         let waited_ms = self.now.saturating_sub(since);
-        let reply = self.grant(by, claim, waited_ms);
+        let mut met = Cow::Borrowed(claim);
+        if !chosen.is_empty() {
+            met.to_mut().resources.extend(chosen.iter().cloned());
+        }
+        let reply = match self.grant(by, &met, waited_ms) {
+            Reply::Granted(grant) => Reply::Granted(Grant { chosen, ..grant }),
+            other => other,
+        };
         if was_queued && matches!(reply, Reply::Rejected(_)) {
             self.events.push(Event::of_claim(
                 self.now,
@@ -205,7 +220,7 @@ impl Engine {
             );
         }
         self.work += work.spent();
-        answer_steps(waiter.claim.resources.len())
+        answer_steps(waiter.claim.wanted().count())
     }
 
     pub(super) fn suspend(&mut self, id: WaiterId) {
@@ -276,7 +291,7 @@ impl Engine {
 /// Checks a claim against the limits, and merges spellings of one resource.
 pub(crate) fn checked(mut claim: Claim) -> Result<Claim, Rejection> {
     claim.resources = distinct(claim.resources);
-    let usage = Usage::of(&claim.resources, "");
+    let usage = Usage::of_claim(&claim);
     if usage.resources == 0 {
         Err(Rejection::Empty)
     } else if usage.resources > limits::RESOURCES_PER_CLAIM {
@@ -288,12 +303,12 @@ pub(crate) fn checked(mut claim: Claim) -> Result<Claim, Rejection> {
     } else if claim.reason.len() > limits::REASON_BYTES {
         Err(Rejection::Reason)
     } else {
-        Ok(claim)
+        claim.check_choices().map(|()| claim)
     }
 }
 
 /// Keeps the first spelling of each resource, or the one that says it is a directory.
-pub(super) fn distinct(resources: Vec<Resource>) -> Vec<Resource> {
+pub(crate) fn distinct(resources: Vec<Resource>) -> Vec<Resource> {
     if resources.len() < 2 {
         return resources;
     }

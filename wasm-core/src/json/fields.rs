@@ -112,9 +112,10 @@ fn text(field: &str, value: &Value, bytes_max: usize) -> Result<Text, InputError
 }
 
 pub(super) fn resource(field: &str, value: &Value) -> Result<Resource, InputError> {
+    let slot = value.get("slot");
     let lock = value
         .as_object()
-        .filter(|object| object.len() == 1)
+        .filter(|object| object.len() == 1 + usize::from(slot.is_some()))
         .and_then(|object| object.get("lock"));
     let (typed, read) = match (value, lock) {
         (Value::String(path), _) => (path, Resource::path(path)),
@@ -126,7 +127,22 @@ pub(super) fn resource(field: &str, value: &Value) -> Result<Resource, InputErro
             ));
         }
     };
-    read.map_err(|error| InputError::new(field, format!("{} {error}", quoted(typed))))
+    let read = read.map_err(|error| InputError::new(field, format!("{} {error}", quoted(typed))))?;
+    match slot {
+        Some(number) => Ok(read.slot(amount(&format!("{field}.slot"), number)?)),
+        None => Ok(read),
+    }
+}
+
+/// A number of members or slots.
+pub(super) fn amount(field: &str, value: &Value) -> Result<usize, InputError> {
+    let number = value.as_u64().and_then(|it| usize::try_from(it).ok());
+    number
+        .filter(|number| (1..=limits::MEMBERS).contains(number))
+        .ok_or_else(|| {
+            let problem = format!("must be a whole number from 1 to {}", limits::MEMBERS);
+            InputError::new(field, problem)
+        })
 }
 
 pub(super) fn resources(field: &str, value: &Value) -> Result<Vec<Resource>, InputError> {

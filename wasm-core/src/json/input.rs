@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::InputError;
-use super::fields::{Fields, duration, flag, id, name, quoted, reason, resources, time};
+use super::fields::{Fields, amount, duration, flag, id, name, quoted, reason, resources, time};
 use crate::{Claim, Command, Mode, Party, Renewal, Selection, Session, Text, Wait};
 
 const DEFAULT_TTL_MS: u64 = 10 * 60 * 1_000;
@@ -72,7 +72,11 @@ fn party(fields: &mut Fields) -> Result<Party, InputError> {
 }
 
 fn claim(fields: &mut Fields) -> Result<Claim, InputError> {
-    let resources = fields.required("resources", resources)?;
+    let any_of = fields.optional("any_of", resources)?;
+    let resources = match any_of {
+        Some(_) => fields.optional("resources", resources)?.unwrap_or_default(),
+        None => fields.required("resources", resources)?,
+    };
     let ttl_ms = fields.optional("ttl_ms", id)?;
     let claim = Claim {
         resources,
@@ -83,9 +87,14 @@ fn claim(fields: &mut Fields) -> Result<Claim, InputError> {
         renewal: fields.optional("renewal", renewal)?.unwrap_or_default(),
         origin: Text::default(),
         zone: Text::default(),
+        choices: Vec::new(),
     };
+    let count = fields.optional("count", amount)?;
+    let slots = fields.optional("slots", amount)?;
     // Checked before the step, whose expiries and answers an error could not carry.
-    crate::engine::checked(claim)
+    claim
+.with_pools(any_of.unwrap_or_default(), count, slots)
+.and_then(crate::engine::checked)
         .map_err(|rejection| InputError::new("claim", format!("is not valid: {rejection}")))
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::{
-    Conflict, Engine, Event, EventKind, Held, Party, Refusal, Reply, Resource, ResourceKind, Step,
+    Choice, Conflict, Engine, Event, EventKind, Held, Party, Refusal, Reply, Resource, ResourceKind, Step,
     Waiter, WaitsFor, Work,
 };
 
@@ -51,6 +51,7 @@ pub(super) fn lease(held: &Held<'_>) -> Value {
 pub(super) fn waiter(engine: &Engine, waiter: &Arc<Waiter>) -> Value {
     let wait = json!({
         "resources": list(&waiter.claim.resources, resource),
+        "choices": list(&waiter.claim.choices, choice),
         "mode": waiter.claim.mode,
         "reason": waiter.claim.reason,
         "position": engine.position_of(waiter, &Work::unlimited()),
@@ -72,6 +73,7 @@ fn reply(reply: &Reply) -> Value {
             "expires_at": grant.expires_at,
             "new": list(&grant.new, resource),
             "renewed": list(&grant.renewed, resource),
+            "chosen": list(&grant.chosen, resource),
         }),
         Reply::Queued { waiter, position } => {
             json!({ "status": "queued", "waiter": waiter, "position": position })
@@ -126,6 +128,10 @@ fn conflict(conflict: &Conflict) -> Value {
     merged(party(&conflict.holder), obstacle)
 }
 
+fn choice(choice: &Choice) -> Value {
+    json!({ "any_of": list(&choice.members, resource), "count": choice.count })
+}
+
 fn link(link: &WaitsFor) -> Value {
     json!({ "agent": link.agent, "resource": resource(&link.resource), "holder": link.holder })
 }
@@ -166,7 +172,10 @@ fn party(party: &Party) -> Value {
 
 fn resource(resource: &Resource) -> Value {
     match resource.kind() {
-        ResourceKind::Lock => json!({ "lock": resource.as_str() }),
+        ResourceKind::Lock => match resource.slot_number() {
+            Some(slot) => json!({ "lock": resource.as_str(), "slot": slot }),
+            None => json!({ "lock": resource.as_str() }),
+        },
         _ if resource.is_marked_directory() => format!("{resource}/").into(),
         _ => resource.as_str().into(),
     }

@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::{InputError, LAST_TIME};
 use crate::{Engine, Snapshot, WaiterId, limits};
 
-/// Raise this when an older reader would misread the text.
-const VERSION: u64 = 1;
+/// Raise this when an older reader would misread the text. Version 2 has waits for pools, and a
+/// text with none is written as version 1.
+const VERSION: u64 = 2;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -17,8 +18,9 @@ struct Saved {
 }
 
 pub(super) fn write(engine: &Engine) -> String {
+    let has_choices = engine.waiters().any(|it| !it.claim.choices.is_empty());
     let saved = Saved {
-        version: VERSION,
+        version: if has_choices { VERSION } else { 1 },
         last_waiter: engine.last_waiter(),
         state: engine.snapshot(),
     };
@@ -36,10 +38,10 @@ pub(super) fn read(text: &str) -> Result<Engine, InputError> {
     let corrupt =
         |error: serde_json::Error| InputError::new("snapshot", format!("is corrupt: {error}"));
     let Header { version } = serde_json::from_str(text).map_err(corrupt)?;
-    if version != VERSION {
+    if !(1..=VERSION).contains(&version) {
         return Err(InputError::new(
             "snapshot",
-            format!("has version {version}; this engine reads version {VERSION}"),
+            format!("has version {version}; this engine reads versions 1 to {VERSION}"),
         ));
     }
     let saved: Saved = serde_json::from_str(text).map_err(corrupt)?;

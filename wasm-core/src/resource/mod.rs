@@ -25,7 +25,7 @@ pub enum ResourceKind {
     Path,
     /// A path with `*` or `**` in it.
     Pattern,
-    /// A name that is no file. It overlaps only itself.
+    /// A name that is no file, or one slot of it. It overlaps only itself and its slots.
     Lock,
 }
 
@@ -121,6 +121,23 @@ impl Resource {
             format!("lock:{}\0", fold(name))
         };
         Self(Packed::new(LOCK, &key, name, key.len()))
+    }
+
+    /// One of this lock's slots. It has the lock's name, and lies beneath it as a file does beneath
+    /// its directory.
+    pub fn slot(&self, number: usize) -> Self {
+        let key = format!("{}{number}\0", self.whole_key());
+        Self(Packed::new(LOCK, &key, self.as_str(), key.len()))
+    }
+
+    /// Which of its lock's slots this is. They count from 1.
+    pub fn slot_number(&self) -> Option<usize> {
+        self.key().split('\0').nth(1)?.parse().ok()
+    }
+
+    /// The key of a slot's lock, and else its own.
+    pub(crate) fn whole_key(&self) -> &str {
+        self.key().split_inclusive('\0').next().unwrap_or_default()
     }
 
     /// The lock whose holder leads a project.
@@ -294,12 +311,16 @@ enum Stored<'a> {
     Directory(#[serde(borrow)] Cow<'a, str>),
     Symbol(#[serde(borrow)] Cow<'a, str>, #[serde(borrow)] Cow<'a, str>),
     Lock(#[serde(borrow)] Cow<'a, str>),
+    Slot(#[serde(borrow)] Cow<'a, str>, usize),
 }
 
 impl Serialize for Resource {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let stored = match self.split_anchor() {
-            (name, _) if self.kind() == ResourceKind::Lock => Stored::Lock(name.into()),
+            (name, _) if self.kind() == ResourceKind::Lock => match self.slot_number() {
+                Some(number) => Stored::Slot(name.into(), number),
+                None => Stored::Lock(name.into()),
+            },
             (file, Some(symbol)) => Stored::Symbol(file.into(), symbol.into()),
             (path, None) if self.is_marked_directory() => Stored::Directory(path.into()),
             (path, None) => Stored::Path(path.into()),
@@ -316,6 +337,7 @@ impl<'de> Deserialize<'de> for Resource {
             Stored::Directory(path) => Self::from_parts(&path, None, true),
             Stored::Symbol(file, symbol) => Self::from_parts(&file, Some(&symbol), false),
             Stored::Lock(name) => Self::from_lock_name(&name),
+            Stored::Slot(name, number) => Self::from_lock_name(&name).slot(number),
         })
     }
 }

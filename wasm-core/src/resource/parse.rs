@@ -79,7 +79,10 @@ impl Resource {
                     .all(|segment| !matches!(segment, "" | "." | ".."))
         };
         match self.kind() {
-            ResourceKind::Lock => is_plain(name, limits::SHORT_NAME_BYTES),
+            ResourceKind::Lock => {
+                let is_slot = |number| (1..=limits::MEMBERS).contains(&number);
+                is_plain(name, limits::SHORT_NAME_BYTES) && self.slot_number().is_none_or(is_slot)
+            }
             ResourceKind::Pattern => {
                 is_plain(name, limits::SHORT_NAME_BYTES) && is_tidy() && symbol.is_none()
             }

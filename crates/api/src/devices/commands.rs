@@ -184,7 +184,7 @@ impl Tool for BmahsCall {
                 let ttl = args.get("ttl").filter(|ttl| !ttl.is_null());
                 // A `ttl` that is no number is refused in the same words as one that is too short.
                 let ttl = ttl.map(|ttl| coerce::integer(ttl).unwrap_or(0));
-                OccupyInput::check(Wanted::Devices(vec![device]), ttl).map(CallInput::Occupy)
+                OccupyInput::check(Wanted::Devices(vec![device]), ttl, None).map(CallInput::Occupy)
             }
             "release" => Ok(CallInput::Release(ReleaseDeviceInput {
                 device: Some(device),

@@ -1,5 +1,6 @@
 //! `bmahs_occupy` and `bmahs_release`.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use leasehold_core::Timestamp;
@@ -32,12 +33,16 @@ pub struct OccupyArgs {
     pub ttl: Option<i64>,
     /// Queue this long if it is busy. 0-120, default 0.
     pub wait_secs: Option<i64>,
+    /// Only extend your lease with this fence, and take no new one if that has ended.
+    #[schemars(extend("unlisted" = true))]
+    pub fence: Option<i64>,
 }
 
 #[derive(Clone, Debug)]
 pub struct OccupyInput {
     pub wanted: Wanted,
     pub ttl_secs: u64,
+    pub fence: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,6 +70,23 @@ pub struct Occupied {
     pub deadline: Deadline,
     /// The highest of the devices' fences.
     pub fence: u64,
+    /// For a resource: no renewal makes the lease last longer than this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cap_in_secs: Option<u64>,
+    #[serde(flatten)]
+    pub addresses: Addresses,
+}
+
+/// Where the holder's programs reach its resources. The local client adds this.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Addresses {
+    /// The first resource's, as `HOST:PORT`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub address: Option<String>,
+    /// By resource.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub addresses: BTreeMap<String, String>,
 }
 
 /// When a device's lease ends.
@@ -84,7 +106,8 @@ impl Tool for BmahsOccupy {
     const DESCRIPTION: &str = "Lease hardware for a job of several steps; for one step, \
         `bmahs_call` does it for you. Give one of `device`, `devices` or `type`. Calls do not \
         renew it: occupy it again. Returns `ok` with `device` and `until` (Unix seconds), or \
-        `conflict` with the `holder` and its `until`.";
+        `conflict` with the `holder` and its `until`. For a service, such as a database, connect \
+        to `address`.";
     const MAIN_FIELDS: &[&str] = &["ok", "device", "until", "holder"];
 
     type Args = OccupyArgs;
@@ -96,20 +119,28 @@ impl Tool for BmahsOccupy {
         let named = args.device.into_iter();
         let named = named.chain(args.devices.unwrap_or_default());
         let wanted = Wanted::check(named.map(trimmed).collect(), args.kind)?;
-        OccupyInput::check(wanted, args.ttl)
+        OccupyInput::check(wanted, args.ttl, args.fence)
     }
 
     fn text(reply: &Occupied) -> Vec<String> {
-        vec![format!(
+        let mut lines = vec![format!(
             "ok: you hold {} {}. Call `bmahs_release` when done.",
             name_list(&reply.occupied, 0),
             reply.deadline
-        )]
+        )];
+        lines.extend(reply.addresses.addresses.iter().map(|(device, address)| {
+            let (device, address) = (printable(device), printable(address));
+            format!("Connect to {device} at {address}. An open connection renews the lease.")
+        }));
+        lines.extend(reply.cap_in_secs.map(|secs| {
+            format!("It ends in {} at the latest.", crate::time::span(secs))
+        }));
+        lines
     }
 }
 
 impl OccupyInput {
-    pub(super) fn check(wanted: Wanted, ttl: Option<i64>) -> Result<Self, Invalid> {
+    pub(super) fn check(wanted: Wanted, ttl: Option<i64>, fence: Option<i64>) -> Result<Self, Invalid> {
         let ttl_secs = match ttl {
             Some(secs) => u64::try_from(secs).unwrap_or(0),
             None => limits::TTL_SECS_DEFAULT,
@@ -118,7 +149,11 @@ impl OccupyInput {
             let problem = format!("must be at least {} seconds", limits::TTL_SECS_MIN);
             return Err(Invalid::new("ttl", problem));
         }
-        Ok(Self { wanted, ttl_secs })
+        if fence.is_some() && matches!(wanted, Wanted::Kind(_)) {
+            return Err(Invalid::new("fence", "goes with `device`, and not with `type`"));
+        }
+        let fence = fence.map(|fence| u64::try_from(fence).unwrap_or(0));
+        Ok(Self { wanted, ttl_secs, fence })
     }
 }
 

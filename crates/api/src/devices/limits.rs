@@ -30,6 +30,8 @@ pub const PAYLOAD_BYTES: usize = 64 * 1024;
 pub const IMAGE_BYTES: usize = 4 * 1024 * 1024;
 /// A frame from a relay: the largest image in base64, and room around it.
 pub const RELAY_FRAME_BYTES: usize = IMAGE_BYTES / 3 * 4 + 128 * 1024;
+/// Streams that are open to one resource.
+pub const STREAMS: usize = 128;
 /// Calls under way in a fleet, waiting ones included.
 pub const JOBS: usize = 2_000;
 

@@ -4,9 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::tools::TypedTools;
-use super::{DeviceRefusal, Occupancy, trimmed};
+use super::{Condition, DeviceRefusal, Occupancy, trimmed};
 use crate::Invalid;
-use crate::leases::Expiry;
+use crate::leases::{Expiry, WaiterRow};
 use crate::outcome::is_default;
 use crate::paths::Root;
 use crate::text::{counted, printable, remark};
@@ -93,6 +93,19 @@ pub struct DeviceRow {
     /// Only a lease from Leasehold has this.
     #[serde(flatten)]
     pub expiry: Option<Expiry>,
+    /// Of the lease.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fence: Option<u64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub condition: Condition,
+    /// Why it is in quarantine.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub quarantine: String,
+    /// Those that wait for it, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub queue: Vec<WaiterRow>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub queue_more: usize,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -194,9 +207,20 @@ impl DevicePage {
 impl DeviceRow {
     /// Whether the device can be had, in words that are safe to print.
     pub fn availability(&self) -> String {
+        match self.queue.len() + self.queue_more {
+            0 => self.state_in_words(),
+            waiting => format!("{}; {waiting} waiting", self.state_in_words()),
+        }
+    }
+
+    fn state_in_words(&self) -> String {
         let holder = printable(self.holder.as_deref().unwrap_or_default());
-        if !self.online {
+        if self.condition == Condition::Quarantined {
+            format!("in quarantine: {}", printable(&self.quarantine))
+        } else if !self.online {
             "offline".to_owned()
+        } else if self.condition == Condition::Resetting {
+            "being reset".to_owned()
         } else if holder.is_empty() {
             "free".to_owned()
         } else if let Some(expiry) = &self.expiry {

@@ -1,8 +1,9 @@
-//! BMAHS devices as the relay, the Worker and the client all see them, and the tools for them.
+//! Devices and resources as the relay, the Worker and the client all see them, and the tools for them.
 //!
 //! All text in these types comes from a device, and is untrusted. The relay bounds it, and keeps
 //! tokens and stream addresses out of it.
 
+mod admin;
 pub mod arguments;
 mod commands;
 mod fields;
@@ -13,6 +14,7 @@ pub mod results;
 pub mod tools;
 pub mod uplink;
 
+pub use admin::*;
 pub use commands::*;
 pub use fields::DeviceFields;
 pub use leasing::*;
@@ -24,6 +26,7 @@ use serde_json::Value;
 
 use crate::Object;
 use crate::catalogue::ToolInfo;
+use crate::outcome::is_default;
 
 pub(crate) fn tools() -> Vec<ToolInfo> {
     vec![
@@ -34,6 +37,8 @@ pub(crate) fn tools() -> Vec<ToolInfo> {
         ToolInfo::of::<BmahsRelease>(),
         ToolInfo::of::<BmahsCall>(),
         ToolInfo::of::<BmahsScreenshot>(),
+        ToolInfo::of::<DeviceBreak>(),
+        ToolInfo::of::<DeviceClear>(),
     ]
 }
 
@@ -51,7 +56,7 @@ pub struct Device {
     pub service: String,
     pub model: String,
     pub protocol: String,
-    /// `static`, `multicast` or `bonjour`.
+    /// `static`, `multicast`, `bonjour` or `config`.
     pub source: String,
     /// The device's advice on its use: `constraint`, `hint` and its security notes.
     pub hint: String,
@@ -67,6 +72,27 @@ pub struct Device {
     pub confirm_timeout_secs: u64,
     /// Only those that the operator allows, without `occupy` and `release`.
     pub operations: Vec<Operation>,
+    /// It is a resource: its holder can connect to it, and the cap is on the whole lease.
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_stream: bool,
+    /// The names or ids of the keys that may lease it. It is empty for all.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub keys: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub condition: Condition,
+    /// Why it is in quarantine.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub quarantine: String,
+}
+
+/// Whether a resource is fit for its next holder.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Condition {
+    #[default]
+    Ready,
+    Resetting,
+    Quarantined,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -132,6 +158,11 @@ impl Device {
                 .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
     }
 
+    pub fn admits(&self, key_id: &str, key_name: &str) -> bool {
+        let is_listed = |key: &String| key == key_id || key.eq_ignore_ascii_case(key_name);
+        self.keys.is_empty() || self.keys.iter().any(is_listed)
+    }
+
     pub fn operation(&self, name: &str) -> Option<&Operation> {
         self.operations
             .iter()
@@ -188,7 +219,7 @@ pub struct Success {
     /// A JPEG, in base64.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub image: Option<String>,
-    /// With the answer to an `Occupy`, from a relay that listens.
+    /// With the answer to an `Occupy`, from a relay that listens or for a resource.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ticket: Option<Ticket>,
 }
@@ -210,13 +241,21 @@ pub struct Failure {
 
 impl Failure {
     pub fn new(code: &str, error: impl Into<String>) -> Self {
-        let retryable = matches!(code, code::OCCUPIED | code::OFFLINE | code::BUSY);
+        let retryable = matches!(code, code::OCCUPIED | code::OFFLINE | code::BUSY | code::RESETTING);
         Self {
             code: code.to_owned(),
             error: error.into(),
             retryable,
             ..Self::default()
         }
+    }
+
+    pub fn quarantined(device: &str, cause: &str) -> Self {
+        let problem = format!(
+            "{device} is in quarantine: {cause}. Its relay keeps trying; an admin can end that \
+             with `leasehold device clear {device}`"
+        );
+        Self::new(code::OFFLINE, problem)
     }
 }
 
@@ -225,6 +264,8 @@ pub mod code {
     /// The command was certainly not run.
     pub const OFFLINE: &str = "offline";
     pub const BUSY: &str = "busy";
+    /// The resource is not ready for a new holder yet.
+    pub const RESETTING: &str = "resetting";
     pub const DENIED: &str = "denied";
     pub const BAD_ARG: &str = "bad-arg";
     pub const NO_TOKEN: &str = "no-token";
@@ -235,7 +276,7 @@ pub mod code {
     pub const UNKNOWN_OUTCOME: &str = "unknown-outcome";
 }
 
-/// Lets a shim send one lease's calls straight to the relay. It is never shown to a model.
+/// Lets a shim send one lease's calls and streams straight to the relay. It is never shown to a model.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ticket {
     /// `host:port`, to be tried in order.
@@ -243,6 +284,20 @@ pub struct Ticket {
     pub device: String,
     pub fence: u64,
     pub secret: String,
+    /// The relay speaks the encrypted protocol, as those of release 0.1 do not.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub encrypts: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_stream: bool,
+}
+
+/// Asks for a stream through the Worker, under a lease of the caller's key.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StreamRequest {
+    pub device: String,
+    pub fence: u64,
+    /// A random name, under which the holder and the relay each open the tunnel.
+    pub tunnel: String,
 }
 
 impl std::fmt::Debug for Ticket {

@@ -68,7 +68,8 @@ impl TypedTool {
 /// prompts carry over.
 pub fn named(device: &Device) -> Vec<(String, &Operation)> {
     let mut tools: Vec<(String, &Operation)> = Vec::new();
-    for operation in &device.operations {
+    // A resource's operations are all alike, and would only take room in every model's context.
+    for operation in device.operations.iter().filter(|_| !device.has_stream) {
         if TOKEN_FREE.contains(&operation.name.as_str()) || operation.name == "register" {
             continue;
         }

@@ -87,6 +87,8 @@ pub enum ToRelay {
     End { device: String, fence: u64 },
     /// These answers need not be sent again.
     Taken { asks: Vec<u64> },
+    /// A holder waits at this tunnel. Only a relay that has reported a resource is sent this.
+    Join { tunnel: String },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -114,4 +116,6 @@ pub enum Ask {
     },
     /// Looks for devices for up to 3 s, and reports them before it answers.
     Refresh,
+    /// Ends a resource's quarantine.
+    Clear { device: String },
 }

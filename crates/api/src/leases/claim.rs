@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use leasehold_core::{self as engine, Mode, Renewal};
+use leasehold_core::{self as engine, Mode, Rejection, Renewal};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +13,8 @@ use super::{
 use crate::outcome::is_default;
 use crate::params::Kind;
 use crate::paths::Root;
-use crate::text::{Part, printable, section};
+use crate::scopes::Scope;
+use crate::text::{Part, name_list, printable, section};
 use crate::tool::{Effect, Set, Tool};
 use crate::{Invalid, limits};
 
@@ -41,6 +42,15 @@ pub struct ClaimArgs {
     /// `false` leaves out what the board has on these paths.
     #[schemars(extend("unlisted" = true))]
     pub brief: Option<bool>,
+    /// Locks that are alike, such as ports: take any that is free. See `chosen`.
+    #[schemars(extend("kind" = Kind::Names))]
+    pub any_of: Option<Vec<String>>,
+    /// How many of `any_of`, or of the slots. Default 1.
+    pub count: Option<i64>,
+    /// Let this many hold each of `locks` at once.
+    pub slots: Option<i64>,
+    /// A pool from `.leasehold.toml`, in place of `any_of` or `slots`.
+    pub pool: Option<String>,
 }
 
 #[derive(Debug)]
@@ -66,6 +76,31 @@ pub struct Granted {
     #[serde(flatten)]
     pub expiry: Expiry,
     pub fence: u64,
+    /// The members of `any_of` that are held, and then the numbers of the slots.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub chosen: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scope: Scope,
+}
+
+/// How a member of a pool, or a slot, stands in [`Granted::chosen`].
+pub fn chosen_name(member: &engine::Resource) -> String {
+    let slot = member.slot_number();
+    slot.map_or_else(|| member.to_string(), |number| number.to_string())
+}
+
+/// The engine's refusal of a claim that breaks a limit, with the argument that is at fault.
+pub fn invalid_claim(rejection: Rejection) -> Invalid {
+    let field = match rejection {
+        Rejection::Ttl => "ttl_secs",
+        Rejection::Reason => "reason",
+        Rejection::Members | Rejection::WantedTwice => "any_of",
+        Rejection::Slots => "slots",
+        Rejection::Count => "count",
+        Rejection::SharedPool => "mode",
+        _ => "paths",
+    };
+    Invalid::new(field, rejection.to_string())
 }
 
 impl Tool for Claim {
@@ -84,6 +119,7 @@ impl Tool for Claim {
         "fence",
         "conflicts",
     ];
+    const IS_SCOPED: bool = true;
 
     type Args = ClaimArgs;
     type Input = ClaimInput;
@@ -92,7 +128,13 @@ impl Tool for Claim {
 
     fn check(args: ClaimArgs, root: Root<'_>) -> Result<ClaimInput, Invalid> {
         let resources = inputs::paths_and_locks(root, args.paths, args.locks)?;
-        if resources.is_empty() {
+        let any_of = inputs::locks("any_of", args.any_of)?;
+        if args.pool.is_some() {
+            let problem = "is looked up in .leasehold.toml, which only a local client reads; give \
+                its members as `any_of`, or `locks` with `slots`";
+            return Err(Invalid::new("pool", problem));
+        }
+        if resources.is_empty() && any_of.is_empty() {
             let problem = "is missing or empty; give at least one path, or `locks`";
             return Err(Invalid::new("paths", problem));
         }
@@ -104,8 +146,7 @@ impl Tool for Claim {
             let problem = format!("must be from 1 to {ttl_secs_max}");
             return Err(Invalid::new("ttl_secs", problem));
         }
-        Ok(ClaimInput {
-            claim: engine::Claim {
+        let claim = engine::Claim {
                 resources,
                 mode: args.mode.unwrap_or_default().into(),
                 reason: inputs::reason("reason", args.reason)?.into(),
@@ -114,7 +155,12 @@ impl Tool for Claim {
                 renewal: Renewal::Activity,
                 origin: "".into(),
                 zone: "".into(),
-            },
+choices: Vec::new(),
+            };
+        let amount = |number: Option<i64>| number.map(|it| usize::try_from(it).unwrap_or(0));
+        let claim = claim.with_pools(any_of, amount(args.count), amount(args.slots));
+        Ok(ClaimInput {
+            claim: claim.map_err(invalid_claim)?,
             keep_place: args.keep_place.unwrap_or(false),
             brief: args.brief.unwrap_or(true),
             note: None,
@@ -139,11 +185,16 @@ impl fmt::Display for Granted {
             Some(id) => format!("claim_id {}, ", printable(id)),
             None => String::new(),
         };
+        let chosen = match self.chosen.as_slice() {
+            [] => String::new(),
+            chosen => format!("Chosen: {}. ", name_list(chosen, 0)),
+        };
         write!(
             formatter,
-            "{}{}, {}. {id}fence {}.",
+            "{}{}{}, {}. {chosen}{id}fence {}.",
             what.join("; "),
             self.mode.suffix(),
+            self.scope.suffix(),
             self.expiry,
             self.fence
         )
@@ -204,6 +255,7 @@ impl Tool for ClaimFiles {
                 renewal: Renewal::Explicit,
                 origin: "".into(),
                 zone: "".into(),
+choices: Vec::new(),
             },
             keep_place: false,
             brief: true,

@@ -50,6 +50,7 @@ impl Tool for ClaimCheck {
         `fence` and `expires_at`; `not_found` if it has ended; `conflict` if its fence is not the \
         one given.";
     const MAIN_FIELDS: &[&str] = &["owner", "fence", "expires_at"];
+    const IS_SCOPED: bool = true;
 
     type Args = ClaimCheckArgs;
     type Input = CheckInput;
@@ -101,6 +102,7 @@ impl Tool for ClaimTransfer {
         waiter could take it. To give it to whoever is next, use `release`. Returns the new \
         `owner`, `fence` and `expires_at`, or `conflict` if another lease of yours overlaps it.";
     const MAIN_FIELDS: &[&str] = ClaimCheck::MAIN_FIELDS;
+    const IS_SCOPED: bool = true;
 
     type Args = ClaimTransferArgs;
     type Input = TransferInput;
@@ -160,6 +162,7 @@ impl Tool for ClaimBreak {
         Returns the `owner` and `paths`, or `not_found`.";
     const MAIN_FIELDS: &[&str] = &["owner", "paths"];
     const DESTRUCTIVE: bool = true;
+    const IS_SCOPED: bool = true;
 
     type Args = ClaimBreakArgs;
     type Input = BreakInput;
@@ -167,11 +170,7 @@ impl Tool for ClaimBreak {
     type Refusal = Empty;
 
     fn check(args: ClaimBreakArgs, _: Root<'_>) -> Result<BreakInput, Invalid> {
-        let reason = inputs::reason("reason", Some(args.reason))?;
-        if reason.is_empty() {
-            let problem = "is blank; say why, for the holder and the history";
-            return Err(Invalid::new("reason", problem));
-        }
+        let reason = reason_for_break(args.reason)?;
         Ok(BreakInput {
             lease: parse_claim_id(&args.claim_id)?,
             reason,
@@ -185,4 +184,13 @@ impl Tool for ClaimBreak {
             reply.resources
         )]
     }
+}
+
+pub(crate) fn reason_for_break(typed: String) -> Result<String, Invalid> {
+    let reason = inputs::reason("reason", Some(typed))?;
+    if reason.is_empty() {
+        let problem = "is blank; say why, for the holder and the history";
+        return Err(Invalid::new("reason", problem));
+    }
+    Ok(reason)
 }

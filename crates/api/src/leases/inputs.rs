@@ -15,15 +15,19 @@ pub(super) fn paths_and_locks(
         .iter()
         .flatten()
         .map(|typed| root.read("paths", typed));
-    let locks = locks.iter().flatten().map(|typed| lock(typed));
-    paths.chain(locks).collect()
+    let mut all = paths.collect::<Result<Vec<_>, _>>()?;
+    all.extend(self::locks("locks", locks)?);
+    Ok(all)
 }
 
-fn lock(typed: &str) -> Result<Resource, Invalid> {
-    Resource::lock(typed).map_err(|error| match error {
-        NameError::Blank => Invalid::new("locks", "has a blank entry; give the lock a name"),
-        error => Invalid::new("locks", format!("{} {error}", quoted(typed))),
-    })
+pub(super) fn locks(field: &str, names: Option<Vec<String>>) -> Result<Vec<Resource>, Invalid> {
+    let lock = |typed: &String| {
+        Resource::lock(typed).map_err(|error| match error {
+            NameError::Blank => Invalid::new(field, "has a blank entry; give the lock a name"),
+            error => Invalid::new(field, format!("{} {error}", quoted(typed))),
+        })
+    };
+    names.iter().flatten().map(lock).collect()
 }
 
 /// Blank entries are skipped, as Bridge does.

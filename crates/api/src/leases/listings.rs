@@ -48,6 +48,18 @@ pub struct LeasePage {
     pub queue: Waiters,
 }
 
+impl LeasePage {
+    /// Adds the first page of another scope.
+    pub(crate) fn absorb(&mut self, more: Self) {
+        self.count += more.count;
+        self.total += more.total;
+        self.held_by_others += more.held_by_others;
+        self.claims.extend(more.claims);
+        self.queue.waiters.extend(more.queue.waiters);
+        self.queue.waiters_more += more.queue.waiters_more;
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Waiters {
     pub waiters: Vec<WaiterRow>,
@@ -64,6 +76,7 @@ impl Tool for ClaimsList {
         reserves nothing: `claim` does. Returns `claims` (yours, plus any that overlap `path`; or \
         everyone's with `all`), newest first, and `waiters`.";
     const MAIN_FIELDS: &[&str] = &["claims", "total", "truncated", "waiters"];
+    const IS_SCOPED: bool = true;
 
     type Args = ClaimsListArgs;
     type Input = ListInput;
@@ -169,6 +182,7 @@ impl Tool for ClaimsLog {
     const DESCRIPTION: &str = "See who held, waited for or lost what, and when. For live leases \
         use `claims_list`. Returns `entries`, newest first, from the project's last 10,000.";
     const MAIN_FIELDS: &[&str] = &["entries", "truncated"];
+    const IS_SCOPED: bool = true;
 
     type Args = ClaimsLogArgs;
     type Input = LogInput;

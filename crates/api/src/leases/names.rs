@@ -17,7 +17,10 @@ fn is_lock(resource: &Resource) -> bool {
 
 fn names(resources: &[Resource], locks: bool) -> Vec<String> {
     let chosen = resources.iter().filter(|one| is_lock(one) == locks);
-    chosen.map(|one| one.as_str().to_owned()).collect()
+    let mut chosen = Vec::from_iter(chosen);
+    // Slots have their lock's name, which is shown once.
+    chosen.dedup_by(|one, last| one.slot_number().is_some() && one.as_str() == last.as_str());
+    chosen.iter().map(|one| one.as_str().to_owned()).collect()
 }
 
 /// Defines a list of resources under the given field names. A reply takes it in with `flatten`.

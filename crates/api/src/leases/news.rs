@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Expiry, OneResource, Resources, WaiterRow};
 use crate::outcome::is_default;
+use crate::scopes::Scope;
 use crate::text::{Part, printable, remark, section};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -44,6 +45,8 @@ pub struct LostRow {
     pub by: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scope: Scope,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -65,13 +68,28 @@ pub struct ExpiringRow {
     pub expiry: Expiry,
 }
 
+impl News {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.lost.is_empty() && self.expiring.is_empty() && self.waiting_for_you.is_empty()
+    }
+
+    /// Adds the news from another scope.
+    pub(crate) fn absorb(&mut self, more: Self) {
+        self.lost.extend(more.lost);
+        self.lost_more += more.lost_more;
+        self.expiring.extend(more.expiring);
+        self.expiring_more += more.expiring_more;
+        self.waiting_for_you.extend(more.waiting_for_you);
+        self.waiting_for_you_more += more.waiting_for_you_more;
+    }
+}
+
 impl Part for News {
     fn lines(&self) -> Vec<String> {
-        let advice = match self.device_ok {
-            Some(_) => "Others may have used it; occupy it again and read its state",
-            None => "Stop editing it; claim it again and reread it",
-        };
-        let lost = section("lost", &self.lost, self.lost_more, |row| row.line(advice));
+        let lost = section("lost", &self.lost, self.lost_more, |row| match self.device_ok {
+            Some(_) => row.advising("Others may have used it; occupy it again and read its state"),
+            None => row.line("Stop editing it; claim it again and reread it"),
+        });
         let expiring = section("expiring", &self.expiring, self.expiring_more, |row| {
             format!(
                 "Expiring: activity no longer renews {}; it is yours {}. Call `renew` to keep it.",
@@ -96,7 +114,14 @@ impl WaiterRow {
 }
 
 impl LostRow {
-    pub fn line(&self, advice: &str) -> String {
+    pub fn line(&self, advice_for_files: &str) -> String {
+        self.advising(match self.resource.lock {
+            Some(_) => "Stop using what it guards, and claim it again",
+            None => advice_for_files,
+        })
+    }
+
+    fn advising(&self, advice: &str) -> String {
         let how = match self.cause {
             LossCause::Broken => format!(
                 "was broken by {}{}",
@@ -108,8 +133,9 @@ impl LostRow {
         };
         let at = printable(&self.at);
         format!(
-            "LOST: your lease on {} {how} at {at}. {advice}.",
-            self.resource
+            "LOST: your lease on {}{} {how} at {at}. {advice}.",
+            self.resource,
+            self.scope.suffix()
         )
     }
 }

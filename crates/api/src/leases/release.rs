@@ -34,6 +34,15 @@ pub struct Released {
     pub unreleased: Unreleased,
 }
 
+impl Released {
+    /// Adds what was released in another scope, which has only locks.
+    pub(crate) fn absorb(&mut self, more: Self) {
+        self.count += more.count;
+        (self.resources.released_locks).extend(more.resources.released_locks);
+        self.resources.released_locks_more += more.resources.released_locks_more;
+    }
+}
+
 /// What a release named, or touched, and did not release.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Unreleased {
@@ -59,6 +68,7 @@ impl Tool for Release {
         `not_found` if one is not yours: then nothing is released.";
     const MAIN_FIELDS: &[&str] = &["released"];
     const TENDS_LEASES: bool = true;
+    const IS_SCOPED: bool = true;
 
     type Args = ReleaseArgs;
     type Input = Selection;
@@ -147,6 +157,16 @@ pub struct Renewed {
     pub expiry: Expiry,
 }
 
+impl Renewed {
+    /// Adds what was renewed in another scope.
+    pub(crate) fn absorb(&mut self, more: Self) {
+        self.count += more.count;
+        if more.expiry.expires_in_secs > self.expiry.expires_in_secs {
+            self.expiry = more.expiry;
+        }
+    }
+}
+
 impl Tool for Renew {
     const NAME: &str = "renew";
     const TITLE: &str = "Renew leases";
@@ -157,6 +177,7 @@ impl Tool for Renew {
         `count` and the latest `expires_at`, or `not_found` if you hold none.";
     const MAIN_FIELDS: &[&str] = &["count", "expires_at"];
     const TENDS_LEASES: bool = true;
+    const IS_SCOPED: bool = true;
 
     type Args = Empty;
     type Input = ();

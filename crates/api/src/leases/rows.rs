@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::{OneResource, Resources, Who};
 use crate::outcome::is_default;
 use crate::protection::Origin;
-use crate::text::{printable, remark};
+use crate::scopes::Scope;
+use crate::text::{name_list, printable, remark};
 use crate::time;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -118,9 +119,23 @@ pub struct LeaseDetails {
     pub fence: u64,
     #[serde(flatten)]
     pub source: Source,
+    /// The numbers of the slots that it has of its locks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub slots: Vec<usize>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scope: Scope,
 }
 
 impl LeaseDetails {
+    /// Its paths and locks, with their slots and scope.
+    pub fn holding(&self) -> String {
+        let slots = match self.slots.as_slice() {
+            [] => String::new(),
+            slots => format!(" (slot {})", name_list(slots.iter().map(usize::to_string), 0)),
+        };
+        format!("{}{slots}{}", self.resources, self.scope.suffix())
+    }
+
     pub(super) fn line(&self, id: &str) -> String {
         let reach = if self.exclusive_in_checkout {
             " in its checkout"
@@ -130,7 +145,7 @@ impl LeaseDetails {
         format!(
             "{} holds {}{}{} {}. claim_id {}, fence {}.{}",
             printable(&self.owner),
-            self.resources,
+            self.holding(),
             reach,
             remark(&self.reason),
             self.expiry,
@@ -173,6 +188,37 @@ pub struct WaiterRow {
     pub position: Option<usize>,
     #[serde(flatten)]
     pub who: Who,
+    /// The members of a pool, of which it needs `count` beside its paths and locks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub any_of: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub any_of_more: usize,
+    /// How many members it needs, or else how many slots.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub count: Option<usize>,
+    /// How many slots each of its locks has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub slots: Option<usize>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scope: Scope,
+}
+
+impl WaiterRow {
+    /// All that it waits for, with its scope.
+    pub fn wanting(&self) -> String {
+        let count = self.count.unwrap_or(1);
+        let mut parts = Vec::from_iter((!self.resources.is_empty()).then(|| match self.slots {
+            Some(slots) if self.any_of.is_empty() => {
+                format!("{} ({count} of {slots} slots)", self.resources)
+            }
+            _ => self.resources.to_string(),
+        }));
+        if !self.any_of.is_empty() {
+            let members = name_list(&self.any_of, self.any_of_more);
+            parts.push(format!("any {count} of {members}"));
+        }
+        parts.join(" and ") + self.scope.suffix()
+    }
 }
 
 impl fmt::Display for WaiterRow {
@@ -182,7 +228,7 @@ impl fmt::Display for WaiterRow {
             "{} has waited {} for {}{}{}.",
             printable(&self.agent),
             time::span(self.waited_secs),
-            self.resources,
+            self.wanting(),
             self.mode.suffix(),
             remark(&self.reason)
         )

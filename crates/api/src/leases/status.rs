@@ -85,6 +85,7 @@ impl Tool for ProjectStatus {
         leases and active agents, and `waiters`.";
     const MAIN_FIELDS: &[&str] = &["claims", "agents_active", "waiters"];
     const IS_HEALTH_CHECK: bool = true;
+    const IS_SCOPED: bool = true;
 
     type Args = StatusArgs;
     type Input = StatusArgs;

@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::Subcommand;
 use leasehold_api::devices::{
     BmahsCall, BmahsDescribe, BmahsDevices, BmahsOccupy, BmahsRefresh, BmahsRelease,
-    BmahsScreenshot, CallArgs, DescribeArgs, DevicePage, DevicesArgs, OccupyArgs,
+    BmahsScreenshot, CallArgs, DescribeArgs, DeviceBreak, DeviceBreakArgs, DeviceClear, DeviceClearArgs, DevicePage, DevicesArgs, OccupyArgs,
     ReleaseDeviceArgs, ScreenshotArgs, results,
 };
 use leasehold_api::{Empty, Invalid, Outcome, Tool};
@@ -61,6 +61,19 @@ pub enum Command {
     Release {
         /// Its id or exact name
         device: Option<String>,
+    },
+    /// End anyone's lease and cut its connections, with the admin key
+    Break {
+        /// Its id or exact name
+        device: String,
+        /// Shown to the holder
+        #[arg(long, short = 'm')]
+        reason: String,
+    },
+    /// Offer a quarantined resource again as it is, with the admin key
+    Clear {
+        /// Its id or exact name
+        device: String,
     },
     /// Save a device's screen as a JPEG
     Screenshot {
@@ -115,9 +128,16 @@ pub async fn run(settings: Settings, command: Command, output: Output) -> Result
             devices: Some(devices),
             kind,
             ttl: ttl.map(integer),
+            fence: None,
             wait_secs: wait.map(integer),
         }),
         Command::Release { device } => ToolCall::of::<BmahsRelease>(&ReleaseDeviceArgs { device }),
+        Command::Break { device, reason } => ToolCall::of::<DeviceBreak>(&DeviceBreakArgs {
+            device,
+            reason,
+            fence: None,
+        }),
+        Command::Clear { device } => ToolCall::of::<DeviceClear>(&DeviceClearArgs { device }),
         Command::Screenshot { device, file } => {
             image_file = Some(file);
             ToolCall::of::<BmahsScreenshot>(&ScreenshotArgs {

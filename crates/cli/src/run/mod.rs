@@ -2,6 +2,8 @@
 
 mod borrow;
 mod child;
+mod claims;
+mod devices;
 mod lease;
 mod supervise;
 
@@ -9,24 +11,27 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use clap::Args;
-use leasehold_api::devices::OccupyArgs;
+use leasehold_api::devices::{self as device_api, OccupyArgs};
+use leasehold_api::scopes::Scope;
 use leasehold_api::{Invalid, Outcome, Status};
 use leasehold_client::settings::Settings;
 use leasehold_runtime::random_hex;
 
-use self::lease::{Holder, Wanted};
+use self::claims::Claims;
+use self::devices::Devices;
+use self::lease::Holder;
 use self::supervise::supervise;
 use crate::arguments::integer;
 use crate::call::own_name;
 use crate::leases::Terms;
 use crate::output::Output;
 use crate::signals;
-use crate::wait::Wait;
+use crate::wait::{ACROSS_SCOPES_SECS, Wait};
 
 pub const HELP: &str = "\
-The command gets LEASEHOLD_FENCE, and LEASEHOLD_CLAIM_ID or for devices LEASEHOLD_AGENT. If the \
-lease
-cannot be renewed, the command is stopped before the lease can end.
+The command gets LEASEHOLD_FENCE. A claim adds LEASEHOLD_CLAIM_ID, a pool LEASEHOLD_CHOSEN, a device
+LEASEHOLD_AGENT, and a resource LEASEHOLD_ADDRESS, LEASEHOLD_HOST and LEASEHOLD_PORT.
+If the lease cannot be renewed, the command is stopped before the lease can end.
 Exit code: the command's own; 124 if the lease was lost; 125 if none was granted; 126 or 127 if the
 command could not be run.";
 
@@ -45,19 +50,18 @@ pub struct Options {
     #[arg(
             long = "path",
             value_name = "PATH",
-            required_unless_present_any = ["locks", "devices"]
+            required_unless_present_any = ["locks", "devices", "kind", "any_of", "pools"]
         )]
     paths: Vec<String>,
-    /// A device to hold, in place of paths and locks
-    #[arg(
-            long = "device",
-            value_name = "DEVICE",
-            conflicts_with_all = ["paths", "locks", "shared", "reason"]
-        )]
+    /// A device or a resource to hold
+    #[arg(long = "device", value_name = "DEVICE")]
     devices: Vec<String>,
+    /// Any free device or resource of this type
+    #[arg(long = "type", value_name = "TYPE", conflicts_with = "devices")]
+    kind: Option<String>,
     #[command(flatten)]
     terms: Terms,
-    /// Give up after waiting this long [default: never]
+    /// Give up after waiting this long [default: never; 1800 in a wider scope, or for locks with devices]
     #[arg(long, value_name = "SECS")]
     wait: Option<u64>,
     /// The command and its arguments
@@ -71,9 +75,11 @@ pub async fn run(settings: Settings, options: Options, output: Output) -> Result
     let user: String = caller.chars().take(50).collect();
     let name = format!("{user}-run-{}", random_hex(4));
     let interrupted = signals::interrupted();
-    let wait = Wait::start(options.wait.map(Duration::from_secs), interrupted.clone());
-    let command = options.command.clone();
-    let mut holder = Holder::new(settings, name, caller, options.into_wanted()?);
+    let (command, limit) = (options.command.clone(), options.wait);
+    let mut holder = options.into_holder(&settings, name, caller)?;
+    let spans_objects = |claims: &Claims| claims.scope != Scope::Project || holder.devices.is_some();
+    let limit = limit.or(holder.claims.as_ref().is_some_and(spans_objects).then_some(ACROSS_SCOPES_SECS));
+    let wait = Wait::start(limit.map(Duration::from_secs), interrupted.clone());
     let code = match holder.acquire(&wait).await {
         Ok(lease) => supervise(&lease, &command, &interrupted).await,
         Err(failure) if failure.status() == Status::Cancelled => output.failure(&failure),
@@ -87,24 +93,33 @@ pub async fn run(settings: Settings, options: Options, output: Output) -> Result
 }
 
 impl Options {
-    fn into_wanted(self) -> Result<Wanted, Invalid> {
-        let ttl_secs = self.terms.ttl.unwrap_or(TTL_SECS_DEFAULT);
-        if !self.devices.is_empty() {
-            return Ok(Wanted::Devices(OccupyArgs {
-                devices: Some(self.devices),
-                ttl: Some(integer(ttl_secs)),
-                ..OccupyArgs::default()
-            }));
+    fn into_holder(self, settings: &Settings, name: String, caller: String) -> Result<Holder, Outcome> {
+        let has_devices = !self.devices.is_empty() || self.kind.is_some();
+        let terms = &self.terms;
+        let lists = [&self.paths, &terms.locks, &terms.any_of, &terms.pools];
+        let has_claim = lists.iter().any(|list| !list.is_empty()) || terms.slots.or(terms.count).is_some();
+        let ttl_secs = terms.ttl.unwrap_or(TTL_SECS_DEFAULT);
+        let least = if has_devices { device_api::limits::TTL_SECS_MIN } else { TTL_SECS_MIN };
+        if has_claim && ttl_secs < least {
+            return Err(Invalid::new("--ttl", format!("must be at least {least}")).into());
         }
-        if ttl_secs < TTL_SECS_MIN {
-            let problem = format!("must be at least {TTL_SECS_MIN}");
-            return Err(Invalid::new("--ttl", problem));
-        }
+        let occupy = OccupyArgs {
+            devices: Some(self.devices),
+            kind: self.kind,
+            ttl: Some(integer(ttl_secs)),
+            ..OccupyArgs::default()
+        };
+        let scope = terms.within.scope;
         let mut claim = self.terms.into_claim(self.paths);
         claim.ttl_secs = Some(integer(ttl_secs));
         // The reason names only the program, because its arguments may hold secrets.
         let program = self.command[0].to_string_lossy();
         claim.reason.get_or_insert(format!("running {program}"));
-        Ok(Wanted::Claim(claim))
+        let claims = || Claims::new(settings, [name.clone(), caller], &claim, scope);
+        Ok(Holder {
+            claims: has_claim.then(claims).transpose()?,
+            devices: has_devices.then(|| Devices::new(settings, name, occupy)),
+            local: settings.local.clone(),
+        })
     }
 }

@@ -74,7 +74,10 @@ pub async fn supervise(
     };
     let (why, grace) = tokio::select! {
         code = work => return code,
-        () = unconfirmed => ("the lease could not be renewed in time".to_owned(), grace),
+        () = unconfirmed => match lease.is_at_cap() {
+            true => ("the lease has reached its relay's cap".to_owned(), grace),
+            false => ("the lease could not be renewed in time".to_owned(), grace),
+        },
         // Someone else may hold it already, so there is little time to be gentle.
         refusal = keep_renewing(lease, &confirmed) => {
             (refusal, grace.min(Duration::from_secs(1)))

@@ -9,7 +9,9 @@ use leasehold_api::text::quoted;
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Deserializer};
 
+use super::commands::{CommandRule, RULES_MAX, Takes};
 use super::path_list::PathList;
+use super::pools::Pools;
 use crate::encoding;
 
 pub const FILE: &str = ".leasehold.toml";
@@ -38,6 +40,10 @@ pub struct Config {
     warn: PathList,
     #[serde(default)]
     ignore: PathList,
+    #[serde(default)]
+    pools: Pools,
+    #[serde(default)]
+    commands: Vec<toml::Spanned<CommandRule>>,
     #[serde(flatten)]
     unknown: BTreeMap<String, toml::Value>,
 }
@@ -56,6 +62,8 @@ pub struct Policy {
     pub warn: PathList,
     /// Files that hooks and the guard leave alone.
     pub ignore: PathList,
+    pub pools: Pools,
+    pub commands: Vec<CommandRule>,
 }
 
 impl Policy {
@@ -70,6 +78,7 @@ impl Policy {
             let given = parts.iter().map(of).find(|list| !list.is_empty());
             given.cloned().unwrap_or_default()
         };
+        let rules = parts.iter().flat_map(|part| &part.commands);
         Self {
             offline: chosen(parts.iter().map(|part| part.offline)),
             stale: chosen(parts.iter().map(|part| part.stale)),
@@ -80,6 +89,8 @@ impl Policy {
             exclusive: list(|part| &part.exclusive),
             warn: list(|part| &part.warn),
             ignore: list(|part| &part.ignore),
+            pools: parts.first().map(|whole| whole.pools.clone()).unwrap_or_default(),
+            commands: rules.take(RULES_MAX).map(|rule| rule.get_ref().clone()).collect(),
         }
     }
 }
@@ -145,13 +156,35 @@ pub enum OnShell {
 }
 
 /// A choice, in any case.
-fn word<'de, D: Deserializer<'de>, T: Deserialize<'de>>(given: D) -> Result<T, D::Error> {
+pub(super) fn word<'de, D: Deserializer<'de>, T: Deserialize<'de>>(given: D) -> Result<T, D::Error> {
     T::deserialize(
         String::deserialize(given)?
             .trim()
             .to_lowercase()
             .into_deserializer(),
     )
+}
+
+/// Whether release 0.1 knows a setting of this name, in any case.
+pub(super) fn is_released_setting(name: &str) -> bool {
+    let settings = ["project", "id", "server", "url", "offline", "stale", "guard"];
+    settings.contains(&name.to_ascii_lowercase().as_str())
+}
+
+impl Config {
+    /// Where the first rule starts that cannot be followed, and why.
+    fn faulty_rule(&self) -> Option<(usize, String)> {
+        if let Some(extra) = self.commands.get(RULES_MAX) {
+            return Some((extra.span().start, format!("there are over {RULES_MAX} rules")));
+        }
+        self.commands.iter().find_map(|rule| match &rule.get_ref().takes {
+            Takes::Pool(name) if self.pools.get(name).is_none() => {
+                let problem = format!("there is no pool {} under [pools]", quoted(name));
+                Some((rule.span().start, problem))
+            }
+            _ => None,
+        })
+    }
 }
 
 /// A file that cannot be read is an error: carrying on could mean another project or server.
@@ -172,28 +205,21 @@ pub fn read(root: &Path) -> Result<Config, Invalid> {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Config::default()),
         Err(error) => return Err(unreadable(&error.to_string())),
     };
-    let mut config: Config = toml::from_str(&text).map_err(|error| {
-        let line = error.span().map_or(1, |span| {
-            text.bytes()
-                .take(span.start)
-                .filter(|byte| *byte == b'\n')
-                .count()
-                + 1
-        });
-        unreadable(&format!("line {line}: {}", error.message()))
-    })?;
-    let is_setting = |name: &str| {
-        [
-            "project", "id", "server", "url", "offline", "stale", "guard",
-        ]
-        .contains(&name.to_ascii_lowercase().as_str())
+    let at_byte = |start: usize, problem: &str| {
+        let line = text.bytes().take(start).filter(|byte| *byte == b'\n').count() + 1;
+        unreadable(&format!("line {line}: {problem}"))
     };
+    let mut config: Config = toml::from_str(&text)
+        .map_err(|error| at_byte(error.span().map_or(0, |span| span.start), error.message()))?;
+    if let Some((start, problem)) = config.faulty_rule() {
+        return Err(at_byte(start, &problem));
+    }
     for (name, value) in &config.unknown {
         // Passing over a misplaced `server` would mean a second authority.
-        if is_setting(name)
+        if is_released_setting(name)
             || value
                 .as_table()
-                .is_some_and(|table| table.keys().any(|name| is_setting(name)))
+                .is_some_and(|table| table.keys().any(|name| is_released_setting(name)))
         {
             return Err(unreadable(&format!(
                 "at {}: settings go in lower case, outside any table",
@@ -203,7 +229,8 @@ pub fn read(root: &Path) -> Result<Config, Invalid> {
         // A later version may know more settings, so the others only get a warning.
         eprintln!(
             "leasehold: ignoring {} in {}; it takes `project`, `server`, `offline`, `stale`, \
-             `guard`, `shell`, `branches`, `edits`, `exclusive`, `warn` and `ignore`",
+             `guard`, `shell`, `branches`, `edits`, `exclusive`, `warn`, `ignore`, \
+             `[pools]` and `[[commands]]`",
             quoted(name),
             path.display()
         );

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
+use std::sync::LazyLock;
 use std::time::UNIX_EPOCH;
 
 use leasehold_api::key;
@@ -29,9 +30,22 @@ pub fn of_repository(common: &Path, home: &Path) -> String {
     digest(common, &salt_in(common, home).unwrap_or_default())
 }
 
+/// Names the machine's scope. Containers of one image may share the system's id, and so on Linux
+/// the host's name counts too. Elsewhere that name changes with the network.
+pub fn of_machine() -> String {
+    if let Some(name) = crate::settings::variable("LEASEHOLD_MACHINE") {
+        return crate::digest::of(&[&name.to_lowercase()]);
+    }
+    let host = cfg!(target_os = "linux").then(host_name);
+    digest(Path::new(""), &host.unwrap_or_default())
+}
+
 fn digest(folder: &Path, salt: &str) -> String {
-    let machine = machine_uid::get().ok().filter(|id| !id.trim().is_empty());
-    let digest = Sha256::new_with_prefix(machine.unwrap_or_else(host_name))
+    static MACHINE: LazyLock<String> = LazyLock::new(|| {
+        let machine = machine_uid::get().ok().filter(|id| !id.trim().is_empty());
+        machine.unwrap_or_else(host_name)
+    });
+    let digest = Sha256::new_with_prefix(&*MACHINE)
         .chain_update([0])
         .chain_update(folder.as_os_str().as_encoded_bytes())
         .chain_update(salt);

@@ -1,9 +1,11 @@
 //! Which checkout a call is about, and which project that belongs to.
 
+mod commands;
 mod config;
 mod id;
 mod origin;
 mod path_list;
+mod pools;
 mod resolve;
 mod workspace;
 
@@ -17,10 +19,12 @@ use leasehold_api::{Invalid, Outcome, names, paths};
 use leasehold_core::fold;
 use leasehold_git::{self as git, Repository};
 
+pub use self::commands::{CommandRule, Takes};
+pub use self::pools::{Pool, PoolKind, Pools};
 pub use self::config::{
     OnBranches, OnEdit, OnGuard, OnOffline, OnShell, OnStale, Policy, policy_at,
 };
-pub use self::id::{of_checkout as id_of, of_repository as id_of_repository, start_ledgers};
+pub use self::id::{of_checkout as id_of, of_machine as id_of_machine, of_repository as id_of_repository, start_ledgers};
 pub use self::path_list::PathList;
 use crate::server::unavailable;
 use crate::settings::Settings;

@@ -13,12 +13,14 @@ use leasehold_api::devices::{self, BmahsDevices, BmahsRefresh, Failure, WorkInpu
 use leasehold_api::leases::{ClaimInput, ClaimTransfer, Expiry};
 use leasehold_api::outcome::Note;
 use leasehold_api::request::Request;
+use leasehold_api::scopes::{Reach, Scope};
 use leasehold_api::wire::{Call, ClientFrame, FLEET};
 use leasehold_api::{Object, Outcome, Status};
 use leasehold_core::Selection;
 use tokio::time::timeout;
 
 use super::plan::Plan;
+use super::scopes::Wider;
 use super::tracking::{Caller, Grant, OnReleased};
 use super::{Client, Control, FAREWELL_LIMIT, Project};
 use crate::checkout::Checkout;
@@ -33,6 +35,20 @@ impl Client {
     ) -> Result<Outcome, Outcome> {
         let mut args = Arguments::read(tool, arguments)?;
         let plan = self.plan(tool, &mut args, control)?;
+        let outcome = self.follow_plan(&plan, args, control).await?;
+        Ok(match &self.streams {
+            Some(streams) => streams.add_warnings(plan.agent(), outcome),
+            None => outcome,
+        })
+    }
+
+    async fn follow_plan(
+        &self,
+        plan: &Plan,
+        args: Arguments,
+        control: &Control,
+    ) -> Result<Outcome, Outcome> {
+        let tool = plan.request.tool;
         if !plan.is_conversation {
             self.record_name(plan.agent(), control);
         }
@@ -51,7 +67,7 @@ impl Client {
                 return Ok(outcome);
             }
         }
-        let project = self.prepared_project(&plan, control).await?;
+        let project = self.prepared_project(plan, control).await?;
         let caller = Caller {
             client: self,
             project: &project,
@@ -63,6 +79,18 @@ impl Client {
             args: args.into_fields(),
             ..Call::default()
         };
+        let wider = Wider {
+            client: self,
+            checkout: &plan.checkout,
+            agent: plan.agent(),
+            control,
+        };
+        let is_by_id = plan.request.scope.is_none() && call.args.contains_key("claim_id");
+        let spreads = is_by_id || Reach::of(&plan.request) != Reach::Project;
+        let wider_args = spreads.then(|| call.args.clone());
+        if plan.claims_paths() && plan.scope() != Scope::Project {
+            wider.note_claim(plan.scope());
+        }
         if plan.claims_paths() {
             call.origin = Some(Box::new(control.origin(&plan.copy)));
         }
@@ -71,7 +99,7 @@ impl Client {
         }
         if plan.takes_lease() {
             if !plan.is_for_devices() {
-                self.record_claimer(&plan, &project, control);
+                self.record_claimer(plan, &project, control);
             }
             project.link.note_lease(plan.agent(), None);
         }
@@ -83,23 +111,35 @@ impl Client {
             control.may_wait.cancel();
         }
 
+        if plan.scope() != Scope::Project {
+            let outcome = send(caller, plan, call).await;
+            if outcome.is_ok() {
+                note_holding(&project, plan, &outcome);
+            }
+            return Ok(outcome);
+        }
+
         let on_released = self.track_release(caller, &plan.request).await;
-        let mut outcome = send(caller, &plan, call).await;
+        let mut outcome = send(caller, plan, call).await;
         if outcome.is_ok() {
-            note_holding(&project, &plan, &outcome);
+            note_holding(&project, plan, &outcome);
             if let Some(on_released) = on_released {
                 on_released();
             }
-            outcome = self.track_grant(caller, &plan, outcome).await;
+            outcome = self.track_grant(caller, plan, outcome).await;
         }
         if tool.is::<BmahsDevices>() || tool.is::<BmahsRefresh>() {
             project.link.suspect_changes().await;
         }
         if plan.is_for_devices() {
-            Ok(self.finish_device_call(&plan, outcome))
-        } else {
-            Ok(self.note_unknown_folder(&plan.checkout, outcome))
+            return Ok(Box::pin(self.finish_device_call(caller, plan, outcome)).await);
         }
+        let is_answered = !outcome.status().is_error() && outcome.status() != Status::Cancelled;
+        let is_in_project = Scope::of_project(&plan.checkout.project) == Scope::Project;
+        if is_answered && is_in_project && (spreads || wider.is_in_use()) {
+            outcome = Box::pin(wider.spread(plan, wider_args, outcome)).await;
+        }
+        Ok(self.note_unknown_folder(&plan.checkout, outcome))
     }
 
     /// The call's project, once workerd is installed if its server needs that.
@@ -111,11 +151,8 @@ impl Client {
         let server = plan.checkout.server.as_deref();
         let project = if plan.is_for_devices() {
             self.project(server, FLEET)?
-        } else if plan.is_conversation {
-            // A lease that is bound to this shim would shut out the conversation's hook and shell.
-            self.connection(server, &plan.checkout.project, None)?
         } else {
-            self.project(server, &plan.checkout.project)?
+            self.project_in(&plan.checkout, plan.scope(), plan.is_conversation)?
         };
         let preparation = timeout(self.install_limit, project.link.prepare());
         match control.cancel.run_until_cancelled(preparation).await {
@@ -162,9 +199,12 @@ impl Client {
         }
     }
 
-    fn finish_device_call(&self, plan: &Plan, mut outcome: Outcome) -> Outcome {
-        self.direct
-            .take_tickets(plan.agent(), plan.typed_device.as_deref(), &mut outcome);
+    async fn finish_device_call(&self, caller: Caller<'_>, plan: &Plan, mut outcome: Outcome) -> Outcome {
+        let typed = plan.typed_device.as_deref();
+        let tickets = self.direct.take_tickets(plan.agent(), typed, &mut outcome);
+        if let Some(streams) = &self.streams {
+            outcome = streams.follow(caller, &tickets, outcome).await;
+        }
         let changes_device = WorkInput::of(&plan.request)
             .is_some_and(|input| !devices::is_read(input.work.action()));
         if changes_device && outcome.cause().may_have_run {

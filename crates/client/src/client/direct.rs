@@ -25,7 +25,7 @@ struct Subject {
 }
 
 pub(super) struct Direct {
-    client: direct::Client,
+    pub client: direct::Client,
     tickets: Mutex<HashMap<Holder, Ticket>>,
 }
 
@@ -60,7 +60,7 @@ impl Direct {
 
     /// Takes the tickets out of a result, before anyone sees it. `typed` is the device as it was
     /// named.
-    pub fn take_tickets(&self, agent: &str, typed: Option<&str>, outcome: &mut Outcome) {
+    pub fn take_tickets(&self, agent: &str, typed: Option<&str>, outcome: &mut Outcome) -> Vec<Ticket> {
         let given = Tickets::take_from(outcome);
         let subject: Subject = outcome.part().unwrap_or_default();
         let mut tickets = locked(&self.tickets);
@@ -83,6 +83,7 @@ impl Direct {
                 tickets.insert(holder(typed), ticket.clone());
             }
         }
+        given
     }
 }
 

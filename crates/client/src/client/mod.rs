@@ -5,6 +5,8 @@ mod direct;
 pub mod fleet;
 mod plan;
 mod project;
+mod scopes;
+mod streams;
 mod tasks;
 pub mod tracking;
 
@@ -17,9 +19,10 @@ use futures_util::future::join_all;
 use leasehold_api::arguments::to_object;
 use leasehold_api::catalogue::{self, CommonArgs};
 use leasehold_api::devices::results;
-use leasehold_api::leases::ReleaseArgs;
+use leasehold_api::leases::{ReleaseArgs, Renew};
 use leasehold_api::protection::{self, Names, Origin};
-use leasehold_api::{Object, Outcome, Set, Tool};
+use leasehold_api::scopes::Scope;
+use leasehold_api::{Empty, Object, Outcome, Tool};
 use leasehold_runtime::random_hex;
 use tokio::sync::watch;
 use tokio::time::timeout;
@@ -27,6 +30,8 @@ use tokio_util::sync::CancellationToken;
 
 use self::direct::Direct;
 pub use self::project::Project;
+pub(crate) use self::scopes::FOLDER as SCOPES_FOLDER;
+use self::streams::Streams;
 use self::tracking::{Caller, CopyTracker};
 use crate::checkout::{Checkout, Checkouts};
 use crate::digest;
@@ -91,6 +96,8 @@ pub struct Client {
     /// `None` for a client that makes one call and exits.
     session: Option<String>,
     direct: Direct,
+    /// `None` for a client that would exit before anything could connect to an address.
+    streams: Option<Streams>,
     /// Fires at the first call of a device tool.
     uses_devices: CancellationToken,
     tracker: Box<dyn CopyTracker>,
@@ -108,6 +115,7 @@ impl Client {
     pub fn brief(settings: Settings, name: String, tracker: Box<dyn CopyTracker>) -> Self {
         Self {
             session: None,
+            streams: None,
             ..Self::connected(settings, AgentName::Lasting(name), tracker)
         }
     }
@@ -120,6 +128,7 @@ impl Client {
             name,
             session: Some(random_hex(12)),
             direct: Direct::new(),
+            streams: Some(Streams::default()),
             uses_devices: CancellationToken::new(),
             tracker,
             install_limit: Duration::MAX,
@@ -140,6 +149,14 @@ impl Client {
 
     pub fn is_connected(&self) -> bool {
         self.session.is_some()
+    }
+
+    /// Gives a brief client addresses for the resources that it occupies, for as long as it lives.
+    pub fn with_streams(self) -> Self {
+        Self {
+            streams: Some(Streams::default()),
+            ..self
+        }
     }
 
     /// Answers `unavailable` if workerd takes longer than this to install. The install goes on.
@@ -177,7 +194,7 @@ impl Client {
             .try_call(tool, arguments, control)
             .await
             .unwrap_or_else(|failure| failure);
-        if tool.set == Set::Devices {
+        if tool.is_for_fleet {
             results::completed(outcome)
         } else {
             outcome
@@ -201,6 +218,43 @@ impl Client {
 
     pub fn project_of(&self, checkout: &Checkout) -> Result<Arc<Project>, Outcome> {
         self.project(checkout.server.as_deref(), &checkout.project)
+    }
+
+    /// A lease that is bound to this shim would shut out a conversation's hook and shell.
+    fn project_in(
+        &self,
+        checkout: &Checkout,
+        scope: Scope,
+        is_conversation: bool,
+    ) -> Result<Arc<Project>, Outcome> {
+        let session = self.session.clone().filter(|_| !is_conversation);
+        let name = scopes::project_name(checkout, scope);
+        self.connection(checkout.server.as_deref(), &name, session)
+    }
+
+    /// The working directory's project in this scope, unless its server would have to be started.
+    async fn running_project(&self, scope: Scope) -> Option<Arc<Project>> {
+        let checkout = self.checkouts.select(None).ok()?;
+        let project = self.project_in(&checkout, scope, false).ok()?;
+        project.is_up().await.then_some(project)
+    }
+
+    /// Releases a lock that a hook has taken. If that fails, it is left to expire.
+    pub async fn release_lock(&self, scope: Scope, lock: &str) {
+        let selection = ReleaseArgs {
+            locks: Some(vec![lock.to_owned()]),
+            paths: None,
+        };
+        if let Some(project) = self.running_project(scope).await {
+            project.release(self.name(), &selection).await;
+        }
+    }
+
+    /// Renews the agent's leases in one scope, and leaves its news for a call that it makes itself.
+    pub async fn renew_unattended(&self, scope: Scope) {
+        if let Some(project) = self.running_project(scope).await {
+            project.call_for::<Renew>(self.name(), &Empty {}).await;
+        }
     }
 
     /// The connection to a project, on the server that its checkout names.

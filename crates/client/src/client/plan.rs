@@ -6,10 +6,11 @@ use std::time::Duration;
 use leasehold_api::arguments::Arguments;
 use leasehold_api::board::{PullInput, TaskUpdate};
 use leasehold_api::catalogue::ToolInfo;
-use leasehold_api::leases::ClaimInput;
+use leasehold_api::leases::{Claim, ClaimInput};
 use leasehold_api::protection::HOOK_SUFFIX;
 use leasehold_api::request::Request;
-use leasehold_api::{Effect, Outcome, Set, devices, limits, paths};
+use leasehold_api::scopes::Scope;
+use leasehold_api::{Effect, Outcome, devices, limits, paths};
 use leasehold_core::Resource;
 use leasehold_runtime::request_id;
 
@@ -38,7 +39,11 @@ impl Plan {
     }
 
     pub fn is_for_devices(&self) -> bool {
-        self.request.tool.set == Set::Devices
+        self.request.tool.is_for_fleet
+    }
+
+    pub fn scope(&self) -> Scope {
+        self.request.scope.unwrap_or_default()
     }
 
     /// Whether it is a claim, or a pull that also claims its task's paths.
@@ -89,6 +94,14 @@ impl Client {
         if tool.is::<TaskUpdate>() {
             tasks::add_branch_and_commit(args, &checkout);
         }
+        if tool.is::<Claim>() {
+            checkout.policy.pools.expand(args)?;
+        }
+        // The project's own scope goes without saying, and a server from before scopes refuses it.
+        let is_project_named = args.text("scope") == Some(Scope::Project.name());
+        if is_project_named {
+            args.remove("scope");
+        }
         let caller_gave_agent = args.text("agent").is_some();
         if !caller_gave_agent {
             args.set("agent", control.own_name.as_deref().unwrap_or(self.name()));
@@ -99,7 +112,9 @@ impl Client {
             args.set("request_id", request_id());
         }
         // The server would refuse the same arguments, but this needs no server.
-        let request = Request::from_arguments(tool, args)?;
+        let mut request = Request::from_arguments(tool, args)?;
+        request.scope = request.scope.or(is_project_named.then_some(Scope::Project));
+        request.scope.unwrap_or_default().check(&request)?;
         Ok(Plan {
             request,
             checkout,
@@ -136,7 +151,7 @@ impl Client {
         control: &Control,
     ) -> Result<Arc<Checkout>, Outcome> {
         // Devices belong to no project, so they can be used from anywhere.
-        let needs_workspace = project.is_none() && tool.set != Set::Devices;
+        let needs_workspace = project.is_none() && !tool.is_for_fleet;
         match &control.directory {
             Some(directory) if project.is_none() => self.checkouts.following(directory),
             _ if needs_workspace && self.settings.needs_workspace => self.checkouts.workspace(),

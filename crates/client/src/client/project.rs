@@ -53,22 +53,26 @@ impl Project {
         self.link.protect(request).await
     }
 
-    /// Releases on the client's own initiative. No agent reads the result, so the call
-    /// acknowledges no report.
     pub async fn release(&self, agent: &str, selection: &ReleaseArgs) -> Outcome {
-        let mut args = to_object(selection);
+        self.call_for::<Release>(agent, selection).await
+    }
+
+    /// Calls on the client's own initiative. No agent reads the result, so the call acknowledges
+    /// no report.
+    pub(super) async fn call_for<T: Tool>(&self, agent: &str, args: &T::Args) -> Outcome {
+        let mut args = to_object(args);
         args.extend(to_object(&CommonArgs {
             agent: Some(agent.to_owned()),
             request_id: Some(request_id()),
             ..CommonArgs::default()
         }));
-        let release = Call {
-            tool: Release::NAME.to_owned(),
+        let call = Call {
+            tool: T::NAME.to_owned(),
             args,
             ack: Some(0),
             ..Call::default()
         };
-        self.call_unattended(release).await
+        self.call_unattended(call).await
     }
 
     /// Makes a call that does not wait, and whose reports nobody is shown.
@@ -81,7 +85,7 @@ impl Project {
     /// Makes an agent's call, which acknowledges the reports that its last result showed.
     pub(super) async fn call(&self, caller: Caller<'_>, mut call: Call, wait: Duration) -> Outcome {
         let Caller { agent, control, .. } = caller;
-        if caller.client.is_connected() {
+        if caller.client.is_connected() || caller.client.streams.is_some() {
             call.ack = Some(locked(&self.marks).get(agent).copied().unwrap_or(0));
         }
         let acknowledged = call.ack;

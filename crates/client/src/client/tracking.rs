@@ -1,5 +1,6 @@
 //! The points at which a client lets the tracking of stale copies act.
 
+use std::path::Path;
 use std::pin::Pin;
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use leasehold_core::{Mode, Resource};
 
 use super::{Client, Control, Project};
 use crate::checkout::Checkout;
+use crate::identity::Speaker;
 
 /// Who makes a call, and in which project.
 #[derive(Clone, Copy)]
@@ -31,6 +33,9 @@ pub struct Grant<'a> {
 /// What a tracker has left to do once the server has confirmed a release.
 pub type OnReleased = Box<dyn FnOnce() + Send>;
 
+/// Takes the home folder, whom to warn, and the words.
+pub type Warner = fn(&Path, &Speaker, &str);
+
 pub type Tracking<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
 /// Follows what happens to files while they are leased.
@@ -44,6 +49,9 @@ pub trait CopyTracker: Send + Sync {
         caller: Caller<'a>,
         resources: Option<&'a [Resource]>,
     ) -> Tracking<'a, OnReleased>;
+
+    /// Leaves a warning for a conversation's model, which its next hook or result says.
+    fn warner(&self) -> Warner;
 
     /// Answers `conflicts_list` from the checkout's own files. `None` leaves it to the server.
     fn list_conflicts<'a>(

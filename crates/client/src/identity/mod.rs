@@ -22,6 +22,7 @@ use crate::digest;
 const NOTE_KEPT: Duration = Duration::from_secs(30 * 60);
 const COMMAND_KEPT: Duration = Duration::from_secs(24 * 60 * 60);
 const NAMES_KEPT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+const MARK_KEPT: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 /// A conversation's main agent, or one of its subagents. The editor's ids are kept as digests.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -214,7 +215,10 @@ pub fn tidy(home: &Path) {
     for folder in old("notes", NOTE_KEPT) {
         let _ = fs::remove_dir_all(folder);
     }
-    for file in old("names", NAMES_KEPT).chain(old("commands", COMMAND_KEPT)) {
+    let marks = entries(&home.join(crate::client::SCOPES_FOLDER));
+    let marks = marks.filter(|mark| age(mark) > Some(MARK_KEPT));
+    let notes = old("commands", COMMAND_KEPT).chain(old("holds", NAMES_KEPT));
+    for file in old("names", NAMES_KEPT).chain(notes).chain(marks) {
         let _ = fs::remove_file(file);
     }
 }

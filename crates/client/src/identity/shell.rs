@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{COMMAND_KEPT, Speaker, age, entries};
 use crate::digest;
-use crate::processes::{self, Process, ProcessId};
+use crate::processes::{self, Process, ProcessId, letters};
 
 /// Enough of a command to tell it from another.
 const GIST_CHARS: usize = 200;
@@ -21,11 +21,6 @@ struct RunningCommand {
     /// The process that ran the hook, and that also starts the command.
     editor: Option<ProcessId>,
     gist: String,
-}
-
-/// A shell gets a command quoted and wrapped, so only its letters and digits can be recognised.
-fn letters(text: &str) -> impl Iterator<Item = char> {
-    text.chars().filter(|c| c.is_alphanumeric())
 }
 
 fn folder(home: &Path) -> PathBuf {

@@ -5,15 +5,18 @@ mod patience;
 mod presence;
 pub mod socket;
 mod suspects;
+pub mod tunnel;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
+use leasehold_api::devices::StreamRequest;
 use leasehold_api::outcome::Cause;
 use leasehold_api::wire::{Call, ClientFrame, ServerFrame};
-use leasehold_api::{Outcome, Status, arguments, limits, protection};
+use leasehold_api::{Empty, Outcome, Status, arguments, limits, protection};
 use leasehold_runtime::Stamp;
+use tokio::io::DuplexStream;
 use tokio::sync::{Mutex, OnceCell, watch};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
@@ -153,6 +156,16 @@ impl Link {
         )
         .await
         .0
+    }
+
+    /// Has the fleet send a resource's relay to a tunnel, and opens this end of it.
+    pub async fn tunnel(&self, request: StreamRequest) -> Result<DuplexStream, Outcome> {
+        let name = request.tunnel.clone();
+        let frame = |id| ClientFrame::Stream { id, request };
+        let (answer, _) = self.ask(frame, Duration::ZERO, &watch::Sender::new(None)).await;
+        answer.reply::<Empty>()?;
+        let address = self.server.address().await?;
+        tunnel::open(&address, &name).await.map_err(Fault::into_outcome)
     }
 
     async fn ask(

@@ -28,9 +28,37 @@ const DEAD_BEATS: u32 = 3;
 /// image.
 const BYTES_PER_SEC: u64 = 64 * 1024;
 
+pub(super) type WebSocket = WebSocketStream<MaybeTlsStream<TcpStream>>;
+
+pub(super) async fn connect(
+    address: &Address,
+    path: &str,
+    header: Option<(&str, &str)>,
+    buffer_bytes: usize,
+) -> Result<WebSocket, Fault> {
+    let url = address.url.replacen("http", "ws", 1) + path;
+    let url = url.parse().map_err(|error| Fault::Final(unavailable(error)))?;
+    let request = ClientRequestBuilder::new(url);
+    let request = request.with_header("authorization", format!("Bearer {}", address.key));
+    let request = header.into_iter().fold(request, |request, (name, value)| {
+        request.with_header(name, value)
+    });
+    let config = WebSocketConfig::default().read_buffer_size(buffer_bytes);
+    let connecting = tokio_tungstenite::connect_async_with_config(request, Some(config), true);
+    match timeout(CONNECT_LIMIT, connecting).await {
+        Ok(Ok((socket, _))) => Ok(socket),
+        Ok(Err(Error::Http(response))) => Err(Fault::of_response(
+            response.status().as_u16(),
+            response.body().as_deref().unwrap_or_default(),
+        )),
+        Ok(Err(error)) => Err(Fault::Passing(error.to_string())),
+        Err(_) => Err(Fault::Passing("connecting timed out".to_owned())),
+    }
+}
+
 /// A socket that notices a silent peer.
 pub struct Stream {
-    socket: WebSocketStream<MaybeTlsStream<TcpStream>>,
+    socket: WebSocket,
     beat: tokio::time::Interval,
     silent_beats: u32,
     /// Beats since anything was sent.
@@ -46,33 +74,8 @@ impl Stream {
         project: &str,
         header: Option<(&str, &str)>,
     ) -> Result<Self, Fault> {
-        let url = address.url.replacen("http", "ws", 1) + &Endpoint::Socket.path(project);
-        let request = ClientRequestBuilder::new(
-            url.parse()
-                .map_err(|error| Fault::Final(unavailable(error)))?,
-        );
-        let request = request.with_header("authorization", format!("Bearer {}", address.key));
-        let request = header.into_iter().fold(request, |request, (name, value)| {
-            request.with_header(name, value)
-        });
         // The whole buffer is zeroed for each read, and the default is 128 KiB.
-        let config = WebSocketConfig::default().read_buffer_size(4 * 1024);
-        let socket = match timeout(
-            CONNECT_LIMIT,
-            tokio_tungstenite::connect_async_with_config(request, Some(config), true),
-        )
-        .await
-        {
-            Ok(Ok((socket, _))) => socket,
-            Ok(Err(Error::Http(response))) => {
-                return Err(Fault::of_response(
-                    response.status().as_u16(),
-                    response.body().as_deref().unwrap_or_default(),
-                ));
-            }
-            Ok(Err(error)) => return Err(Fault::Passing(error.to_string())),
-            Err(_) => return Err(Fault::Passing("connecting timed out".to_owned())),
-        };
+        let socket = connect(address, &Endpoint::Socket.path(project), header, 4 * 1024).await?;
         let mut beat = interval(BEAT);
         beat.set_missed_tick_behavior(MissedTickBehavior::Delay);
         beat.reset();

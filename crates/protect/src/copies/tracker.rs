@@ -13,7 +13,7 @@ use leasehold_api::protection::{CHANGES, Origin, Request, StaleCopies, StaleRow}
 use leasehold_api::{Outcome, Status};
 use leasehold_client::checkout::{Checkout, OnStale};
 use leasehold_client::identity::Speaker;
-use leasehold_client::{Caller, Client, Control, CopyTracker, Grant, OnReleased, Tracking};
+use leasehold_client::{Caller, Client, Control, CopyTracker, Grant, OnReleased, Tracking, Warner};
 use leasehold_core::{Mode, Resource, ResourceKind};
 use leasehold_git::Repository;
 use serde::{Deserialize, Serialize};
@@ -97,6 +97,10 @@ impl CopyTracker for Tracker {
             let entries = report_held(&reporter, caller, resources).await;
             Box::new(move || end_all(&entries)) as OnReleased
         })
+    }
+
+    fn warner(&self) -> Warner {
+        |home, to, text| crate::hook::news::post(home, to, text, text)
     }
 
     fn list_conflicts<'a>(
@@ -333,11 +337,12 @@ pub async fn finish_turn(
 
 /// Releases all that a conversation or a subagent still holds under its own name.
 pub async fn release_claims(client: &Client, control: &Control) {
-    if let Ok((_, project)) = client.here()
+    if let Ok((checkout, project)) = client.here()
         && project.is_up().await
     {
         let speaker = control.speaker.clone();
         client.release_all(&project, client.name(), speaker).await;
+        client.release_scopes(&checkout).await;
     }
 }
 

@@ -116,7 +116,15 @@ impl Hook {
         let watch = self.watch();
         let actions = watch.command(command);
         watch.look_before(&actions);
-        let verdict = super::shell::check(&self.settings, &self.speaker, command).await;
+        let verdict = match super::shell::check(&self.settings, &self.speaker, command).await {
+            refusal @ Verdict::Block(_) => refusal,
+            Verdict::Pass => self.hold_for(command).await,
+            Verdict::Warn(warning) => match self.hold_for(command).await {
+                Verdict::Pass => Verdict::Warn(warning),
+                Verdict::Warn(more) => Verdict::Warn(format!("{warning}\n{more}")),
+                refusal => refusal,
+            },
+        };
         let will_run = !matches!(verdict, Verdict::Block(_));
         watch.note_turn(&actions, will_run);
         if will_run {
@@ -129,13 +137,14 @@ impl Hook {
     }
 
     async fn after_work(&self, command: &ShellCommand) {
+        self.end_hold(command).await;
         let Finished { changed, unchanged } = self.watch().finish_command(command);
         self.speaker.end_command(&self.settings.home, &command.text);
         for root in self.own_checkouts() {
             let (client, control) = self.client(&self.speaker, &root);
             let expects_news = news::is_expected(&self.settings.home, &self.speaker);
             let answer = copies::note_work(&client, &control, expects_news, &unchanged).await;
-            if let Some(mut outcome) = answer {
+            for mut outcome in answer.into_iter().chain(client.tend_scopes(&control).await) {
                 news::collect(&self.settings.home, &self.speaker, &mut outcome);
             }
             // A fetch changes no file, but may bring a base branch that conflicts.
@@ -149,6 +158,7 @@ impl Hook {
     async fn start_turn(&self) {
         let home = &self.settings.home;
         self.speaker.end_commands(home);
+        self.end_holds().await;
         self.watch().end_turn(false);
         self.watch().note_turn(&Actions::new(), false);
         if !self.speaker.visits(home).is_empty() || news::is_expected(home, &self.speaker) {
@@ -161,6 +171,7 @@ impl Hook {
     async fn end_turn(&self, is_command_cut_short: bool) {
         self.watch().end_turn(is_command_cut_short);
         self.speaker.end_commands(&self.settings.home);
+        self.end_holds().await;
         self.release_hook_leases(Occasion::TurnEnd).await;
         if !self.speaker.subagent.is_empty() {
             for root in self.own_checkouts() {
@@ -190,6 +201,7 @@ impl Hook {
 
     async fn end_session(&self) {
         self.watch().end_session();
+        self.end_holds().await;
         for (visitor, root) in self.visits() {
             let (client, control) = self.client(&visitor, &root);
             let occasion = if visitor == self.speaker {

@@ -9,6 +9,7 @@ pub mod news;
 mod patch;
 mod reach;
 mod read;
+mod rules;
 mod shell;
 mod terms;
 mod watch;
@@ -19,6 +20,7 @@ pub use admit::admit;
 pub use answer::{answer, unreadable};
 pub use decide::decide;
 pub use read::read;
+pub use rules::keep;
 use serde_json::{Map, Value};
 
 use crate::editors::Editor;
@@ -83,6 +85,8 @@ pub struct ShellCommand {
     pub directory: Option<PathBuf>,
     /// Whether a POSIX shell reads it, and not PowerShell or `cmd`.
     pub is_posix: bool,
+    /// The editor does not wait for it, so the hook after it comes at once.
+    pub is_background: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

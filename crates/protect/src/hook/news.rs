@@ -13,7 +13,7 @@ use leasehold_api::leases::News;
 use leasehold_api::mcp::ToolResult;
 use leasehold_api::protection::StaleCopies;
 use leasehold_api::text::counted;
-use leasehold_api::{Outcome, Set, Status};
+use leasehold_api::{Outcome, Status};
 use leasehold_client::Control;
 use leasehold_client::identity::Speaker;
 
@@ -122,7 +122,7 @@ pub fn tool_result(
     let is_read = !control.cancel.is_cancelled() && outcome.status() != Status::Cancelled;
     let news = match &control.speaker {
         // A device's result has the device's own fields in it, which must not pass for news.
-        Some(to) if is_read && tool.set != Set::Devices => {
+        Some(to) if is_read && !tool.is_for_fleet => {
             let shown = items(&outcome);
             let news = outbox::change(home, to, |outbox| {
                 for item in &shown {

@@ -25,6 +25,7 @@ const PATCH_PLACES: [Pointer; 6] = [
 ];
 /// Where the input of a shell tool may name the folder that it runs in.
 const DIRECTORY_FIELDS: Words = &["dir_path", "workdir", "working_directory", "cwd"];
+const BACKGROUND_FIELDS: Words = &["run_in_background", "is_background"];
 
 pub fn read(installed_for: Editor, stdin: &[u8]) -> Result<Event, String> {
     let json = parse(stdin).map_err(|cause| {
@@ -184,6 +185,7 @@ impl Payload {
             call_id: self.text(|fields| fields.call_id).map(str::to_owned),
             directory: directory.map(|named| cwd.unwrap_or_default().join(folder(named))),
             is_posix,
+            is_background: (BACKGROUND_FIELDS.iter()).any(|name| input.get(*name) == Some(&Value::Bool(true))),
         }
     }
 

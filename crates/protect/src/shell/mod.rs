@@ -61,6 +61,8 @@ pub struct Command {
     /// What the line has put in its environment.
     pub assignments: BTreeMap<String, Word>,
     pub redirects: Vec<Redirect>,
+    /// The line may end before it does, as after `&`.
+    pub is_background: bool,
 }
 
 /// A redirect to or from a file. One that only joins two descriptors is left out.

@@ -1,6 +1,7 @@
 //! The programs that change a shell's state, or that start another command.
 
 use leasehold_client::checkout;
+use leasehold_client::settings::RUN_VARIABLE;
 
 use super::arguments::is_among;
 use super::walk::{Reader, Scope};
@@ -200,12 +201,17 @@ fn unwrap(command: &mut Command) -> bool {
 
 /// `leasehold run`. With `--path` it first waits for those files, so who holds them now says nothing.
 fn unwrap_run(command: &mut Command) -> bool {
-    let valued = "--agent --path --device --lock -m --reason --ttl --wait";
+    let valued = "--agent --path --device --lock -m --reason --ttl --wait --type --pool --any-of \
+        --count --slots --scope";
     let arguments = Arguments::read(command.arguments(), valued);
     let is_run = arguments.separator == Some(1) && arguments.operands[0].literal() == Some("run");
     if !is_run || arguments.has("--path") {
         return false;
     }
+    // The real variable lists the run's leases. Here it lists their names, for the command's rules.
+    let names = arguments.values("--lock --pool").filter_map(Word::literal);
+    let names = Vec::from_iter(command.variable(RUN_VARIABLE).into_iter().chain(names)).join(",");
+    (command.assignments).insert(RUN_VARIABLE.to_owned(), Word::Literal(names));
     command.words = arguments.operands[1..].to_vec();
     true
 }

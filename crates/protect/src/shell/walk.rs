@@ -235,7 +235,11 @@ impl Reader {
         let mut before = None;
         for item in items {
             if item.operator == Some(ListOperator::Background) {
+                let first = self.script.commands.len();
                 self.node(&item.command, &mut scope.clone());
+                for command in self.script.commands.iter_mut().skip(first) {
+                    command.is_background = true;
+                }
             } else if before == Some(ListOperator::Or) {
                 self.perhaps(&item.command, scope);
             } else {

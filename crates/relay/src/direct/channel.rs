@@ -1,153 +1,48 @@
-//! The handshake and frames of the direct path.
-//!
-//! Each side proves that it has the ticket's secret, without sending it.
+//! A connection for calls, in whichever protocol its ticket asks for.
 
 use std::io;
 
-use hmac::{Hmac, Mac};
 use leasehold_api::devices::Ticket;
-use sha2::Sha256;
-use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 
-const MAGIC: &[u8; 4] = b"LHD1";
-const NONCE_BYTES: usize = 16;
-const TAG_BYTES: usize = 32;
-const CLIENT: u8 = b'c';
-const RELAY: u8 = b'r';
+use super::signed::Signed;
+use crate::sealed::{Purpose, Sealed};
 
-pub struct Channel {
-    stream: BufReader<TcpStream>,
-    /// This covers the secret and both nonces, so a frame is valid on this connection only.
-    session: Hmac<Sha256>,
-    side: u8,
-    sent: u64,
-    received: u64,
-}
-
-fn refused(why: &str) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, why)
-}
-
-fn opening(device: &str, fence: u64, nonce: &[u8]) -> Vec<u8> {
-    [
-        MAGIC,
-        nonce,
-        &fence.to_be_bytes(),
-        &[device.len() as u8],
-        device.as_bytes(),
-    ]
-    .concat()
+pub enum Channel {
+    Sealed(Box<Sealed<TcpStream>>),
+    Signed(Box<Signed>),
 }
 
 impl Channel {
-    fn new(
-        stream: BufReader<TcpStream>,
-        side: u8,
-        secret: &str,
-        handshake: [&[u8]; 2],
-    ) -> io::Result<Self> {
-        stream.get_ref().set_nodelay(true)?;
-        let mut session = Hmac::new_from_slice(secret.as_bytes()).map_err(io::Error::other)?;
-        for part in handshake {
-            Mac::update(&mut session, part);
-        }
-        Ok(Self {
-            stream,
-            session,
-            side,
-            sent: 0,
-            received: 0,
+    pub async fn open(stream: TcpStream, ticket: &Ticket) -> io::Result<Self> {
+        Ok(if ticket.encrypts {
+            Self::Sealed(Box::new(Sealed::open(stream, ticket, Purpose::Calls).await?))
+        } else {
+            Self::Signed(Box::new(Signed::open(stream, ticket).await?))
         })
     }
 
-    /// The client's side of the handshake. It succeeds only with a peer that has the secret.
-    pub async fn open(stream: TcpStream, ticket: &Ticket) -> io::Result<Self> {
-        let mut stream = BufReader::new(stream);
-        let opening = opening(
-            &ticket.device,
-            ticket.fence,
-            &crate::random::<NONCE_BYTES>(),
-        );
-        stream.write_all(&opening).await?;
-        let mut nonce = [0; NONCE_BYTES];
-        stream.read_exact(&mut nonce).await?;
-        let mut channel = Self::new(stream, CLIENT, &ticket.secret, [&opening, &nonce])?;
-        channel.receive(0).await?;
-        channel.send(&[]).await?;
-        Ok(channel)
-    }
-
-    /// The relay's side of the handshake. Given a device and a fence, `lease` returns the live
-    /// lease's secret, and a value that is passed back to the caller.
-    pub async fn accept<T>(
-        stream: TcpStream,
-        lease: impl FnOnce(&str, u64) -> Option<(String, T)>,
-    ) -> io::Result<(Self, T)> {
-        let mut stream = BufReader::new(stream);
-        let mut start = [0; MAGIC.len() + NONCE_BYTES];
-        stream.read_exact(&mut start).await?;
-        let their_nonce = start
-            .strip_prefix(MAGIC)
-            .ok_or_else(|| refused("not the direct protocol"))?;
-        let fence = stream.read_u64().await?;
-        let mut device = vec![0; stream.read_u8().await?.into()];
-        stream.read_exact(&mut device).await?;
-        let device = String::from_utf8(device).map_err(io::Error::other)?;
-        let (secret, found) = lease(&device, fence).ok_or_else(|| refused("no such lease"))?;
-        let nonce = crate::random::<NONCE_BYTES>();
-        let mut channel = Self::new(
-            stream,
-            RELAY,
-            &secret,
-            [&opening(&device, fence, their_nonce), &nonce],
-        )?;
-        channel.stream.write_all(&nonce).await?;
-        channel.send(&[]).await?;
-        channel.receive(0).await?;
-        Ok((channel, found))
-    }
-
-    fn tag(&self, side: u8, number: u64, body: &[u8]) -> Hmac<Sha256> {
-        self.session
-            .clone()
-            .chain_update([side])
-            .chain_update(number.to_be_bytes())
-            .chain_update(body)
-    }
-
     pub async fn send(&mut self, body: &[u8]) -> io::Result<()> {
-        let tag = self.tag(self.side, self.sent, body).finalize().into_bytes();
-        self.sent += 1;
-        self.stream
-            .write_all(&[&(body.len() as u32).to_be_bytes(), &tag[..], body].concat())
-            .await
+        match self {
+            Self::Sealed(channel) => channel.send(body).await,
+            Self::Signed(channel) => channel.send(body).await,
+        }
     }
 
     pub async fn receive(&mut self, bytes_max: usize) -> io::Result<Vec<u8>> {
-        let bytes = self.stream.read_u32().await?;
-        if bytes as usize > bytes_max {
-            return Err(refused("a frame is too large"));
+        match self {
+            Self::Sealed(channel) => channel.receive(bytes_max).await,
+            Self::Signed(channel) => channel.receive(bytes_max).await,
         }
-        let mut tag = [0; TAG_BYTES];
-        let mut body = Vec::new();
-        self.stream.read_exact(&mut tag).await?;
-        (&mut self.stream)
-            .take(bytes.into())
-            .read_to_end(&mut body)
-            .await?;
-        let peer = if self.side == CLIENT { RELAY } else { CLIENT };
-        self.tag(peer, self.received, &body)
-            .verify_slice(&tag)
-            .map_err(|_| refused("the peer lacks the ticket"))?;
-        self.received += 1;
-        Ok(body)
     }
 
     /// Whether the connection is still open, and has no unread bytes.
     pub fn is_quiet(&self) -> bool {
-        let read = crate::network::read_now(self.stream.get_ref(), &mut [0]);
-        self.stream.buffer().is_empty()
-            && read.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
+        let connection = match self {
+            Self::Sealed(channel) => Some(channel.transport()),
+            Self::Signed(channel) => channel.connection(),
+        };
+        let read = connection.map(|it| crate::network::read_now(it, &mut [0]));
+        read.is_some_and(|read| read.is_err_and(|it| it.kind() == io::ErrorKind::WouldBlock))
     }
 }

@@ -12,6 +12,7 @@ use tokio::time::{Instant, timeout};
 
 use super::channel::Channel;
 use super::server::REQUEST_BYTES;
+use crate::sealed::{Purpose, Sealed};
 use crate::{lock, network};
 
 const CONNECT_WAIT: Duration = Duration::from_millis(500);
@@ -84,8 +85,8 @@ impl Client {
 
     async fn channel(&self, ticket: &Ticket) -> Result<Channel, NotSent> {
         let idle = lock(&self.0).take_idle(ticket);
-        if idle.is_none() && lock(&self.0).is_unreachable(ticket) {
-            return Err(NotSent("it was out of reach a moment ago".to_owned()));
+        if idle.is_none() {
+            self.check_reach(ticket)?;
         }
         let connect = async {
             if let Some(mut idle) = idle
@@ -93,8 +94,30 @@ impl Client {
             {
                 return Ok(idle.channel);
             }
-            dial(ticket).await
+            dial(ticket, |stream| Channel::open(stream, ticket)).await
         };
+        self.in_time(ticket, connect).await
+    }
+
+    /// A connection for one stream to the ticket's resource.
+    pub async fn stream(&self, ticket: &Ticket) -> Result<Sealed<TcpStream>, NotSent> {
+        self.check_reach(ticket)?;
+        let open = |stream| Sealed::open(stream, ticket, Purpose::Stream);
+        self.in_time(ticket, dial(ticket, open)).await
+    }
+
+    fn check_reach(&self, ticket: &Ticket) -> Result<(), NotSent> {
+        if lock(&self.0).is_unreachable(ticket) {
+            return Err(NotSent("it was out of reach a moment ago".to_owned()));
+        }
+        Ok(())
+    }
+
+    async fn in_time<T>(
+        &self,
+        ticket: &Ticket,
+        connect: impl Future<Output = Result<T, NotSent>>,
+    ) -> Result<T, NotSent> {
         timeout(CONNECT_WAIT, connect).await.unwrap_or_else(|_| {
             let entry = (ticket.addresses.clone(), Instant::now());
             lock(&self.0).unreachable.push(entry);
@@ -145,15 +168,22 @@ fn dialable(ticket: &Ticket) -> Vec<SocketAddr> {
         .collect()
 }
 
-async fn dial(ticket: &Ticket) -> Result<Channel, NotSent> {
+async fn dial<T, Opening>(ticket: &Ticket, open: impl Fn(TcpStream) -> Opening) -> Result<T, NotSent>
+where
+    Opening: Future<Output = io::Result<T>>,
+{
     let addresses = dialable(ticket);
     if addresses.is_empty() || !Device::is_valid_id(&ticket.device) {
         return Err(NotSent(
             "the ticket names no device at a loopback or private address".to_owned(),
         ));
     }
-    let attempt =
-        |address| async move { Channel::open(TcpStream::connect(address).await?, ticket).await };
+    let open = &open;
+    let attempt = |address| async move {
+        let stream = TcpStream::connect(address).await?;
+        stream.set_nodelay(true)?;
+        open(stream).await
+    };
     let mut untried = addresses.into_iter();
     let mut attempts = FuturesUnordered::new();
     let mut problem = io::ErrorKind::TimedOut;
@@ -202,6 +232,8 @@ mod tests {
             device: "a".into(),
             fence: 1,
             secret: "s".into(),
+            encrypts: true,
+            has_stream: false,
         };
         assert_eq!(
             dialable(&ticket),

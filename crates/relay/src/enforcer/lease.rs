@@ -94,8 +94,15 @@ impl Enforcer {
     }
 
     fn ticket(&self, fence: u64, secret: String) -> Option<Ticket> {
-        let addresses = network::reachable(self.slot.hub().listening?);
+        let addresses = match self.slot.hub().listening {
+            Some(listening) => network::reachable(listening),
+            // A stream through the Worker needs the secret too.
+            None if self.has_stream() => Vec::new(),
+            None => return None,
+        };
         Some(Ticket {
+            encrypts: true,
+            has_stream: self.has_stream(),
             addresses: addresses.iter().map(ToString::to_string).collect(),
             device: self.id().to_owned(),
             fence,

@@ -6,10 +6,11 @@
 mod command;
 mod lease;
 mod slot;
+mod streams;
 
 use std::sync::Arc;
 
-use leasehold_api::devices::Device;
+use leasehold_api::devices::{Device, limits};
 use tokio::sync::{Mutex, Semaphore};
 
 use crate::driver::DeviceDriver;
@@ -23,6 +24,7 @@ pub struct Enforcer {
     pub(crate) slot: Arc<LeaseSlot>,
     driver: Arc<dyn DeviceDriver>,
     queue_places: Semaphore,
+    stream_places: Semaphore,
     /// The running command holds this. Tokio's mutex is fair, which keeps commands in order.
     running: Mutex<()>,
 }
@@ -33,6 +35,7 @@ impl Enforcer {
             slot,
             driver,
             queue_places: Semaphore::new(COMMANDS_MAX),
+            stream_places: Semaphore::new(limits::STREAMS),
             running: Mutex::default(),
         })
     }
@@ -62,6 +65,8 @@ impl Enforcer {
             source: status.source.to_owned(),
             id_conflict: status.id_conflict,
             outsider: status.outsider,
+            condition: status.condition,
+            quarantine: status.quarantine,
             ..Device::clone(&description)
         })
     }

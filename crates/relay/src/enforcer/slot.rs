@@ -263,6 +263,7 @@ impl LeaseSlot {
         self.hub.store.update(&self.id, |record| {
             record.lease = lease;
             record.token = saved.token;
+            record.needs_reset = saved.needs_reset;
             record.address = if record.is_in_use() {
                 saved.address.or(record.address)
             } else {

@@ -189,6 +189,7 @@ impl Gate {
                 None
             }
             ClientFrame::Call(call) => self.meter.charge(now, || is_lenient(call)),
+            ClientFrame::Stream { .. } => self.meter.charge(now, || false),
             // Change reports get the same extra allowance as releases, because a release always
             // sends one first. Branches only inform, so they leave it to what frees leases.
             ClientFrame::Protect { request, .. } => {

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::scan::{Cells, STRETCH_BYTES, Stretch, cells, is_after};
 use super::tables::{FORMAT, HISTORY, RECORDS, REQUESTS, TABLES, Table, body};
-use crate::Result;
+use crate::{Result, numbers};
 use crate::store::history::{self, History};
 use crate::store::writes::Writes;
 use crate::store::{self, requests, set_aside};
@@ -201,8 +201,8 @@ fn end_at_short_key(table: &Table, rows: &mut Vec<Cells>) {
 }
 
 fn is_carried(sql: &Writes<'_>, table: &Table, live: bool) -> Result<bool> {
-    if table.scan.name == set_aside::TABLE {
-        return store::has_table(sql, set_aside::TABLE);
+    if [set_aside::TABLE, numbers::TABLE].contains(&table.scan.name) {
+        return store::has_table(sql, table.scan.name);
     }
     Ok(live || !table.live)
 }

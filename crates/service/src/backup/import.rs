@@ -5,7 +5,7 @@ use leasehold_api::{Invalid, Outcome, json, limits};
 use serde_json::Value;
 
 use super::tables::{RECORDS, TABLES};
-use crate::Result;
+use crate::{Result, numbers};
 use crate::board::BoardFeature;
 use crate::kernel::Turn;
 use crate::sql::{Param, Sql};
@@ -21,6 +21,7 @@ pub(super) fn clear(sql: &dyn Sql) -> Result<()> {
         "DELETE FROM lapses",
         "DELETE FROM requests",
         "DELETE FROM packed_requests",
+        "DROP TABLE IF EXISTS counters",
     ] {
         sql.execute(statement, &[])?;
     }
@@ -100,6 +101,8 @@ fn insert(turn: &Turn<'_>, board: &mut BoardFeature, (name, cells): &BackupRow) 
         Some(params) if (table.is_sound)(cells) => {
             if name == set_aside::TABLE {
                 set_aside::create(turn.sql)?;
+            } else if name == numbers::TABLE {
+                numbers::create(turn.sql)?;
             }
             turn.sql.execute(table.insert, params)?;
             Ok(true)

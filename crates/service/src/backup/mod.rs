@@ -10,13 +10,14 @@ mod scan;
 mod tables;
 
 use leasehold_api::key::{Identity, Role};
+use leasehold_api::scopes::Scope;
 use leasehold_api::wire::{Backup, FLEET, Imported};
 use leasehold_api::{Invalid, Outcome, Status};
 use leasehold_core::Engine;
 
 pub(crate) use self::rescue::Rescue;
 use self::tables::FORMAT;
-use crate::Result;
+use crate::{Result, numbers};
 use crate::features::AllFeatures;
 use crate::kernel::{Ending, Feature, Turn, Which, connections, parked};
 use crate::sql::Sql;
@@ -87,7 +88,7 @@ impl Backups {
             Backup::Export { .. } | Backup::Freeze {} | Backup::Thaw {} if is_importing => {
                 Ok(Freeze::Importing.refusal())
             }
-            Backup::Freeze {} | Backup::Adopt(_) if turn.is_fleet() => Ok(Outcome::failure(
+            Backup::Freeze {} | Backup::Adopt(_) if turn.is_shared() => Ok(Outcome::failure(
                 Status::Denied,
                 "Only a project can be moved, or given a board.",
             )),
@@ -160,7 +161,7 @@ impl Backups {
             let problem = format!("is {format}, and this server reads {FORMAT}; upgrade it");
             return Ok(Invalid::new("format", problem).into());
         }
-        let has_data = turn.last_seq() > 0 || !features.board.is_empty();
+        let has_data = turn.last_seq() > 0 || !features.board.is_empty() || numbers::are_in_use(turn.sql)?;
         if has_data && self.freeze != Some(Freeze::Importing) {
             let message = "This project has data already. Import into another, or delete it \
                 first with `leasehold admin project delete`.";
@@ -196,7 +197,8 @@ impl Backups {
     }
 }
 
-/// A key that is limited to some projects can use the tenant's devices, but not manage them.
+/// A key that is limited to some projects can use the tenant's devices and locks, but not manage them.
 fn may_back_up(caller: &Identity, project: &str) -> bool {
-    caller.role == Role::Admin && (project != FLEET || caller.projects.is_empty())
+    let is_shared = project == FLEET || Scope::of_project(project) != Scope::Project;
+    caller.role == Role::Admin && (!is_shared || caller.projects.is_empty())
 }

@@ -118,6 +118,14 @@ pub(super) const REQUESTS: Table = Table {
     is_sound: holds::<requests::Record>,
 };
 
+const COUNTERS: Table = Table {
+    scan: scan!("counters", "name, last", "0", "''", "name"),
+    live: false,
+    columns: "tn",
+    insert: "INSERT OR REPLACE INTO counters VALUES (?, ?)",
+    is_sound: |_| true,
+};
+
 const SET_ASIDE: Table = Table {
     scan: scan!(
         "set_aside",
@@ -135,5 +143,5 @@ const SET_ASIDE: Table = Table {
 /// In the order of an export. Readers come before the records, so that in a project at work nobody
 /// has read more than the backup holds. What the export itself sets aside is in the last table.
 pub(super) const TABLES: &[Table] = &[
-    HISTORY, AGENTS, CHANGES, READERS, RECORDS, LEASES, SEATS, LAPSES, REQUESTS, SET_ASIDE,
+    HISTORY, AGENTS, CHANGES, READERS, RECORDS, COUNTERS, LEASES, SEATS, LAPSES, REQUESTS, SET_ASIDE,
 ];

@@ -113,7 +113,7 @@ impl Feature for BoardFeature {
     }
 
     fn on_event(&mut self, turn: &mut Turn<'_>, seq: u64, event: &Event) -> Result<()> {
-        if turn.is_fleet() {
+        if turn.is_shared() {
             return Ok(());
         }
         let agent = &event.party.agent;
@@ -130,7 +130,9 @@ impl Feature for BoardFeature {
     }
 
     fn on_claim_blocked(&mut self, turn: &mut Turn<'_>, waiter: &Waiter) -> Result<()> {
-        if waiter.kept {
+        if turn.is_shared() {
+            Ok(())
+        } else if waiter.kept {
             self.count_kept_place(turn, waiter)
         } else {
             self.wake_claim_for_mail(turn, waiter)

@@ -125,7 +125,8 @@ impl BoardFeature {
             return Ok(());
         }
         self.refusals.catch_up(turn, u64::MAX)?;
-        self.count(turn, &place.party.agent, &place.claim.resources, REFUSALS)
+        let wanted = Vec::from_iter(place.claim.wanted().cloned());
+        self.count(turn, &place.party.agent, &wanted, REFUSALS)
     }
 
     fn count(

@@ -80,7 +80,7 @@ impl Branches {
         id: u64,
         request: Exchange,
     ) -> Result<()> {
-        let outcome = if !line.key.role.allows(request.effect()) || turn.is_fleet() {
+        let outcome = if !line.key.role.allows(request.effect()) || turn.is_shared() {
             let message = "This needs a project, and a key with the role `agent`.";
             Outcome::failure(Status::Denied, message)
         } else if let Err(invalid) = request.check() {

@@ -2,7 +2,7 @@
 
 use leasehold_api::devices::arguments::prepare;
 use leasehold_api::devices::{
-    CallInput, DescribeInput, DescribeReply, DeviceFilter, DevicesInput, DevicesReply, Failure,
+    CallInput, DescribeInput, DescribeReply, DeviceBreakInput, DeviceFilter, DevicesInput, DevicesReply, Failure,
     OccupyInput, ReleaseDeviceInput, Wanted, Work, WorkInput,
 };
 use leasehold_api::{Object, Outcome};
@@ -60,25 +60,38 @@ pub(super) fn occupy(view: View<'_>, _: &Party, input: OccupyInput) -> Planned {
     let OccupyInput {
         mut wanted,
         ttl_secs,
+        fence,
     } = input;
     if let Wanted::Devices(devices) = &mut wanted {
         for device in devices {
             *device = lookup::device_id(view.directory, device)?;
         }
     }
-    Ok(Plan::Job(Goal::Occupy { wanted, ttl_secs }))
+    Ok(Plan::Job(Goal::Occupy { wanted, ttl_secs, fence }))
 }
 
 pub(super) fn release(view: View<'_>, _: &Party, input: ReleaseDeviceInput) -> Planned {
     let Some(typed) = input.device else {
         return Ok(Plan::Job(Goal::Release(None)));
     };
-    // A device that has left the directory can still be held.
-    let device = match view.hold(&typed) {
-        Some(hold) => hold.device.clone(),
-        None => lookup::device_id(view.directory, &typed)?,
-    };
-    Ok(Plan::Job(Goal::Release(Some(device))))
+    Ok(Plan::Job(Goal::Release(Some(held_id(view, &typed)?))))
+}
+
+/// A device that has left the directory can still be held.
+fn held_id(view: View<'_>, typed: &str) -> Result<String, Failure> {
+    match view.hold(typed) {
+        Some(hold) => Ok(hold.device.clone()),
+        None => lookup::device_id(view.directory, typed),
+    }
+}
+
+pub(super) fn break_lease(view: View<'_>, _: &Party, mut input: DeviceBreakInput) -> Planned {
+    input.device = held_id(view, &input.device)?;
+    Ok(Plan::Job(Goal::Break(input)))
+}
+
+pub(super) fn clear(view: View<'_>, _: &Party, typed: String) -> Planned {
+    Ok(Plan::Job(Goal::Clear(lookup::device_id(view.directory, &typed)?)))
 }
 
 pub(super) fn call(view: View<'_>, party: &Party, input: CallInput) -> Planned {

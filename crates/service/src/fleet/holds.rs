@@ -120,7 +120,13 @@ impl Holds {
         };
         // To the engine this is a release. To a holder that did not ask for it, it is a loss.
         let reword = |event: &mut Event| {
-            if event.kind == EventKind::Released && hold.state == HoldState::Active {
+            if event.kind != EventKind::Released {
+                return;
+            }
+            if let Some((by, why)) = &hold.broken {
+                let (by, why) = (by.clone(), why.as_str().into());
+                event.kind = EventKind::Broken { by, why };
+            } else if hold.state == HoldState::Active {
                 event.kind = loss(cause);
             }
         };

@@ -2,16 +2,19 @@
 
 use leasehold_api::devices::tools::{self, TypedTool, TypedTools};
 use leasehold_api::devices::{Deadline, DeviceFilter, DevicePage, DeviceRow, RelayRow, limits};
-use leasehold_api::lists::{cut, cut_aside, json_bytes};
-use leasehold_core::{Party, fold};
+use leasehold_api::lists::{Cut, cut, cut_aside, json_bytes};
+use leasehold_core::{Party, Resource, fold};
 
 use super::directory::{Relay, Sighting};
 use super::folded_id;
 use super::view::{self, View};
 use crate::Result;
+use crate::leases::rows;
+use leasehold_api::leases::WaiterRow;
 use crate::store::set_aside;
 
 const PAGE_ROWS: usize = 100;
+const QUEUE_ROWS: usize = 5;
 
 pub(super) fn page(view: View<'_>, party: &Party, filter: &DeviceFilter) -> Result<DevicePage> {
     let mut found: Vec<Sighting<'_>> = view.sightings().collect();
@@ -71,7 +74,13 @@ fn row(view: View<'_>, party: &Party, seen: Sighting<'_>) -> Result<DeviceRow> {
         expiry = Some(deadline.expiry);
     }
     let tool_names = tools::named(&device).into_iter().map(|(name, _)| name);
+    let queue = queue(view, &device.id);
     Ok(DeviceRow {
+        fence: view.hold(&device.id).map(|hold| hold.fence),
+        condition: device.condition,
+        quarantine: device.quarantine.clone(),
+        queue: queue.rows,
+        queue_more: queue.more,
         tool_names: tool_names.collect(),
         occupied_by_gateway: view.own_hold(party, &device.id).is_some(),
         id: device.id,
@@ -93,6 +102,15 @@ fn row(view: View<'_>, party: &Party, seen: Sighting<'_>) -> Result<DeviceRow> {
         hint: device.hint,
         expiry,
     })
+}
+
+fn queue(view: View<'_>, device: &str) -> Cut<WaiterRow> {
+    let turn = view.turn;
+    let wants = |one: &Resource| one.as_str().eq_ignore_ascii_case(device);
+    let waiters = turn.engine().waiters();
+    let waiters = Vec::from_iter(waiters.filter(|it| it.claim.resources.iter().any(wants)));
+    let first = waiters.iter().take(QUEUE_ROWS);
+    cut_aside(waiters.len(), first.map(|waiter| rows::waiter(turn, waiter)))
 }
 
 /// The tools of the first online devices. A device is listed whole or not at all.

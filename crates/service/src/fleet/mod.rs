@@ -7,6 +7,7 @@
 //! A call that needs a relay is parked as a stored [`Job`]. An input only records what has
 //! happened. After each one, [`Feature::settle`] moves every job as far as it can go.
 
+mod admin;
 mod directory;
 mod handlers;
 mod holds;
@@ -19,6 +20,7 @@ mod records;
 mod release;
 mod reserve;
 mod run;
+mod streams;
 mod uplink;
 mod view;
 mod work;
@@ -30,7 +32,7 @@ use jobs::Jobs;
 use leasehold_api::Tool;
 use leasehold_api::devices::{
     BmahsCall, BmahsDescribe, BmahsDevices, BmahsOccupy, BmahsRefresh, BmahsRelease,
-    BmahsScreenshot,
+    BmahsScreenshot, DeviceBreak, DeviceClear,
 };
 use leasehold_api::key::Role;
 use leasehold_api::wire::ServerFrame;
@@ -91,6 +93,8 @@ impl Feature for Fleet {
             BmahsRelease::NAME => self.take::<BmahsRelease>(turn, call, handlers::release)?,
             BmahsCall::NAME => self.take::<BmahsCall>(turn, call, handlers::call)?,
             BmahsScreenshot::NAME => self.take::<BmahsScreenshot>(turn, call, handlers::work)?,
+            DeviceBreak::NAME => self.take::<DeviceBreak>(turn, call, handlers::break_lease)?,
+            DeviceClear::NAME => self.take::<DeviceClear>(turn, call, handlers::clear)?,
             _ => return Ok(Some(call)),
         }
         Ok(None)

@@ -16,21 +16,18 @@ use crate::Result;
 use crate::kernel::Turn;
 use crate::kernel::parked::cancelled;
 use crate::leases::{rejected, rows};
+use crate::store::agents::key_of;
 
 /// How often a waiting job asks for a device that an outsider holds.
 const PAUSE_SECS: u64 = 2;
 pub(super) const MARGIN_MS: u64 = limits::MARGIN_SECS * 1_000;
-
-pub(super) fn offline(device: &str) -> Failure {
-    let problem = format!("{device} is offline, or its relay is not connected; try again later");
-    Failure::new(code::OFFLINE, problem)
-}
 
 /// The engine's claim for a lease of this length on these devices.
 fn claim_for(devices: Vec<Resource>, ttl_ms: u64) -> Claim {
     Claim {
         origin: "".into(),
         zone: "".into(),
+choices: Vec::new(),
         resources: devices,
         mode: Mode::Exclusive,
         reason: "".into(),
@@ -90,8 +87,11 @@ impl Fleet {
 }
 
 impl JobRun<'_, '_> {
-    pub(super) fn occupy(&mut self, wanted: &Wanted, ttl_secs: u64) -> Result<Progress> {
+    pub(super) fn occupy(&mut self, wanted: &Wanted, ttl_secs: u64, fence: Option<u64>) -> Result<Progress> {
         match wanted {
+            Wanted::Devices(devices) if fence.is_some_and(|it| !self.holds_under(devices, it)) => {
+                Ok(Failure::new(code::NO_TOKEN, "The lease has ended").into())
+            }
             Wanted::Devices(devices) => self.occupy_all(devices, ttl_secs),
             Wanted::Kind(kind) => self.occupy_any(kind, ttl_secs),
         }
@@ -107,12 +107,34 @@ impl JobRun<'_, '_> {
         self.view().own_hold(&self.job.party, device).is_some()
     }
 
+    /// A result gives the highest fence of its devices.
+    fn holds_under(&self, devices: &[String], fence: u64) -> bool {
+        let hold = |device: &String| self.view().own_live_hold(&self.job.party, device);
+        let holds: Option<Vec<_>> = devices.iter().map(hold).collect();
+        holds.is_some_and(|holds| holds.iter().map(|hold| hold.fence).max() == Some(fence))
+    }
+
+    fn is_admitted(&self, seen: &Sighting<'_>) -> bool {
+        seen.device.admits(key_of(&self.job.party.agent), &self.job.key_name)
+    }
+
     pub(super) fn occupy_all(&mut self, devices: &[String], ttl_secs: u64) -> Result<Progress> {
         let view = self.view();
+        let mut seen = devices.iter().filter_map(|device| view.sighting(device));
+        if let Some(closed) = seen.find(|seen| !self.is_admitted(seen)) {
+            let problem = format!(
+                "{} does not admit the key {}; its relay's operator lists those in `keys`",
+                closed.device.id, self.job.key_name
+            );
+            return Ok(Failure::new(code::DENIED, problem).into());
+        }
         if let Some(device) = devices.iter().find(|device| !view.is_online(device))
             && !devices.iter().any(|device| self.would_queue(device))
         {
-            return Ok(offline(device).into());
+            if view.is_quarantined(device) && self.can_wait() {
+                return Ok(self.pause());
+            }
+            return Ok(self.view().offline(device).into());
         }
         // A caller that can wait takes its place at once, unless the lease in flux is its own.
         let holds_up =
@@ -122,7 +144,7 @@ impl JobRun<'_, '_> {
                 return Ok(Progress::Unchanged);
             }
             if self.holds(device) {
-                return Ok(offline(device).into());
+                return Ok(self.view().offline(device).into());
             }
         }
         let reply = self.claim(devices, ttl_secs, self.wait_left_ms())?;
@@ -132,6 +154,9 @@ impl JobRun<'_, '_> {
     fn occupy_any(&mut self, kind: &str, ttl_secs: u64) -> Result<Progress> {
         let choices = match self.choices(kind) {
             Ok(choices) => choices,
+            Err(failure) if failure.code == code::OFFLINE && self.awaits_quarantine(kind) => {
+                return Ok(self.pause());
+            }
             Err(failure) => return Ok(failure.into()),
         };
         let view = self.view();
@@ -165,10 +190,19 @@ impl JobRun<'_, '_> {
             return Ok(self.pause());
         }
         let problem = format!(
-            "No device of type {} would agree; each is held outside Leasehold, or does not answer",
+            "No device of type {} would agree; each is held outside Leasehold, is being reset or does not answer",
             quoted(kind)
         );
         Ok(Failure::new(code::OCCUPIED, problem).into())
+    }
+
+    /// Whether the job can wait for a resource of this type that its relay may yet mend.
+    fn awaits_quarantine(&self, kind: &str) -> bool {
+        let (view, kind) = (self.view(), fold(kind));
+        let is_mending = |seen: Sighting<'_>| {
+            view.is_quarantined(&seen.device.id) && fold(&seen.device.kind) == kind
+        };
+        self.can_wait() && view.sightings().any(is_mending)
     }
 
     /// The devices of this type that are worth trying. Those that are free soonest come first.
@@ -180,10 +214,14 @@ impl JobRun<'_, '_> {
         let view = self.view();
         let folded = fold(kind);
         let is_of_kind = |seen: &Sighting<'_>| fold(&seen.device.kind) == folded;
-        let pool: Vec<Sighting<'_>> = view.sightings().filter(is_of_kind).collect();
+        let mut pool: Vec<Sighting<'_>> = view.sightings().filter(is_of_kind).collect();
         if pool.is_empty() {
             let problem = "is known; `bmahs_devices` lists the types";
             return Err(none(code::BAD_ARG, problem));
+        }
+        pool.retain(|seen| self.is_admitted(seen));
+        if pool.is_empty() {
+            return Err(none(code::DENIED, "admits this key"));
         }
         let mut usable = pool.clone();
         usable.retain(|seen| seen.online && !self.holds(&seen.device.id));
@@ -196,7 +234,7 @@ impl JobRun<'_, '_> {
         }
         usable.sort_by_key(|seen| {
             let held_until = view.hold(&seen.device.id).map(|hold| hold.until);
-            (held_until, seen.device.outsider.is_some())
+            (held_until, seen.device.outsider.is_some(), seen.device.condition)
         });
         let ids = usable.iter().map(|seen| seen.device.id.clone());
         let untried = ids.filter(|id| !self.job.tried.contains(id));
@@ -207,7 +245,7 @@ impl JobRun<'_, '_> {
         self.job.route.until.saturating_sub(self.turn.now)
     }
 
-    fn claim(&mut self, devices: &[String], ttl_secs: u64, wait_ms: u64) -> Result<Reply> {
+    pub(super) fn claim(&mut self, devices: &[String], ttl_secs: u64, wait_ms: u64) -> Result<Reply> {
         let ttl_ms = self.lease_length_ms(devices, ttl_secs);
         let claim = claim_for(locks(devices), ttl_ms);
         let wait = Wait {
@@ -225,12 +263,14 @@ impl JobRun<'_, '_> {
         let view = self.view();
         let caps = devices.iter().map(|device| view.cap_secs(device));
         let cap = caps.min().unwrap_or(limits::TTL_SECS_MIN);
+        let latest = devices.iter().map(|device| view.latest_deadline(device));
+        let longest_ms = latest.min().unwrap_or(0).saturating_sub(self.turn.now);
         // Occupying a device again never shortens its lease.
         let length_ms = devices
             .iter()
             .filter(|device| self.holds(device))
             .map(|device| self.fleet.owed_until(device).saturating_sub(self.turn.now))
-            .fold(ttl_secs.min(cap) * 1_000, u64::max);
+            .fold(ttl_secs.saturating_mul(1_000).min(longest_ms), u64::max);
         if ttl_secs > cap && matches!(self.job.goal, Goal::Occupy { .. }) {
             let note = format!("`ttl` was cut to the operator's cap of {cap} s.");
             if !self.job.notes.contains(&note) {

@@ -56,6 +56,7 @@ impl Fleet {
             tried: Vec::new(),
             restarts: 0,
             notes,
+            key_name: caller.key.name,
         });
         // A new job must be stored even if it cannot take its first step yet.
         self.with_job(turn, id, |run| match run.advance()? {

@@ -2,8 +2,8 @@
 
 use leasehold_api::devices::arguments::Coercion;
 use leasehold_api::devices::uplink::Ask;
-use leasehold_api::devices::{Answer, Ticket, Wanted, Work};
-use leasehold_core::{Party, Timestamp};
+use leasehold_api::devices::{Answer, DeviceBreakInput, Ticket, Wanted, Work};
+use leasehold_core::{Party, Text, Timestamp};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -31,6 +31,12 @@ pub(crate) struct Hold {
     /// An extension was undone, so the engine and the relay may both run on past `until`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub overruns: bool,
+    /// When a resource's lease began, from which its cap counts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since: Option<Timestamp>,
+    /// Which admin is ending it, and why.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub broken: Option<(Text, String)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,6 +73,9 @@ pub(crate) struct Job {
     /// How often a relay has said that the lease was over.
     pub restarts: u8,
     pub notes: Vec<String>,
+    /// Of the caller's access key, since a resource may admit only some.
+    #[serde(default)]
+    pub key_name: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -75,11 +84,16 @@ pub(crate) enum Goal {
     Occupy {
         wanted: Wanted,
         ttl_secs: u64,
+        /// It only extends the lease with this fence.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        fence: Option<u64>,
     },
     Work(DeviceWork),
     /// `None` stands for all of the party's devices.
     Release(Option<String>),
     Refresh,
+    Break(DeviceBreakInput),
+    Clear(String),
 }
 
 /// Work that has been checked against what its device declares.
@@ -163,6 +177,7 @@ impl Job {
             tried: Vec::new(),
             restarts: 0,
             notes: Vec::new(),
+            key_name: String::new(),
         })
     }
 

@@ -1,12 +1,12 @@
 //! The second half of leasing devices: asking their relays, and then activating or undoing all.
 
-use leasehold_api::Outcome;
+use leasehold_api::{Outcome, time};
 use leasehold_api::devices::results::Attempt;
 use leasehold_api::devices::uplink::Ask;
-use leasehold_api::devices::{Deadline, Failure, Occupied, code, limits};
-use leasehold_core::{Command, Grant, Party, Resource, Selection};
+use leasehold_api::devices::{Addresses, Deadline, Failure, Occupied, code, limits};
+use leasehold_core::{Command, Grant, Party, Reply, Resource, Selection};
 
-use super::occupy::{MARGIN_MS, offline};
+use super::occupy::MARGIN_MS;
 use super::records::{Asked, Goal, Hold, HoldState, Reservation, Stage};
 use super::run::{Done, JobRun, Progress};
 use crate::Result;
@@ -57,20 +57,55 @@ impl JobRun<'_, '_> {
             return Ok(self.restart());
         }
 
+        self.ask_relays(grant, devices, fresh, &relays)
+    }
+
+    /// Resources that are being reset stay reserved while their job can wait. So it loses no place
+    /// in the queue, and its lease starts only when they are ready.
+    fn reserve_again(&mut self, reservation: &Reservation) -> Result<Option<Progress>> {
+        let Reservation { devices, fresh, .. } = reservation.clone();
+        let view = self.view();
+        let relay = |device: &String| {
+            let hold = view.own_hold(&self.job.party, device)?;
+            let stands = hold.state == HoldState::Reserved || hold.is_live(self.turn.now);
+            (stands && view.is_online(device)).then(|| hold.relay.clone())
+        };
+        let Some(relays) = devices.iter().map(relay).collect::<Option<Vec<_>>>() else {
+            return Ok(None);
+        };
+        let ttl_secs = match self.job.goal {
+            Goal::Occupy { ttl_secs, .. } => ttl_secs,
+            _ => limits::TTL_SECS_DEFAULT,
+        };
+        match self.claim(&devices, ttl_secs, 0)? {
+            Reply::Granted(grant) => self.ask_relays(&grant, devices, fresh, &relays).map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    fn ask_relays(
+        &mut self,
+        grant: &Grant,
+        devices: Vec<String>,
+        fresh: Vec<String>,
+        relays: &[String],
+    ) -> Result<Progress> {
         let now = self.turn.now;
-        for (device, relay) in devices.iter().zip(&relays) {
+        for (device, relay) in devices.iter().zip(relays) {
             // What is left of one device's lease may be above another's cap.
-            let latest = now + self.view().cap_secs(device) * 1_000;
+            let latest = self.view().latest_deadline(device);
             let until = grant.expires_at.saturating_sub(MARGIN_MS).min(latest);
             if fresh.contains(device) {
                 let hold = Hold {
                     device: device.clone(),
                     relay: relay.clone(),
-                    fence: grant.fence,
+                    fence: self.view().hold(device).map_or(grant.fence, |it| it.fence),
                     until,
                     state: HoldState::Reserved,
                     ticket: None,
                     overruns: false,
+                    since: self.view().has_stream(device).then_some(now),
+                    broken: None,
                 };
                 self.fleet.holds.put(self.turn.sql, hold)?;
             }
@@ -96,6 +131,12 @@ impl JobRun<'_, '_> {
         let holds = match self.agreed_holds(asks, reservation) {
             Ok(holds) => holds,
             Err(declined) => {
+                if declined.failure.code == code::RESETTING
+                    && self.can_wait()
+                    && let Some(progress) = self.reserve_again(reservation)?
+                {
+                    return Ok(progress);
+                }
                 let fleet = &mut *self.fleet;
                 fleet.holds.undo(self.turn, &fleet.directory, reservation)?;
                 return self.after_refusal(*declined);
@@ -107,6 +148,11 @@ impl JobRun<'_, '_> {
         if matches!(self.job.goal, Goal::Occupy { .. })
             && let Some(reply) = self.occupied(&reservation.devices, &holds)
         {
+            if reply.cap_in_secs.is_some() && !self.job.route.acks {
+                let note = "To connect to it, release it and use `leasehold run --device ID -- \
+                    COMMAND`, or occupy it through `leasehold mcp`.";
+                self.job.notes.push(note.to_owned());
+            }
             return Ok(Progress::Done(Done {
                 outcome: Outcome::of(&reply),
                 image: None,
@@ -153,7 +199,7 @@ impl JobRun<'_, '_> {
                     Failure::new(code::STALE_FENCE, problem)
                 }
                 (Some(Err(failure)), _) => failure,
-                (None, _) => offline(&device),
+                (None, _) => self.view().offline(&device),
             };
             return Err(Box::new(Declined { device, failure }));
         }
@@ -162,7 +208,11 @@ impl JobRun<'_, '_> {
 
     fn occupied(&self, devices: &[String], holds: &[Hold]) -> Option<Occupied> {
         let first_end = holds.iter().map(|hold| hold.until).min()?;
+        let resources = holds.iter().filter(|hold| hold.since.is_some());
+        let cap = resources.map(|hold| self.view().latest_deadline(&hold.device)).min();
         Some(Occupied {
+            cap_in_secs: cap.map(|cap| time::secs_between(self.turn.now, cap)),
+            addresses: Addresses::default(),
             ok: true,
             action: "occupy".to_owned(),
             device: match devices {
@@ -185,7 +235,8 @@ impl JobRun<'_, '_> {
             self.job.tried.push(device);
             return Ok(self.restart());
         }
-        if failure.code == code::OCCUPIED && self.can_wait() {
+        let may_come_free = failure.code == code::OCCUPIED || self.view().is_quarantined(&device);
+        if may_come_free && self.can_wait() {
             return Ok(self.pause());
         }
         let attempt = Attempt {

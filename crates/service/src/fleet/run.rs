@@ -118,16 +118,19 @@ impl JobRun<'_, '_> {
         let has_heard_all = self.is_overdue() || self.job.is_answered();
         match self.job.stage.clone() {
             Stage::Ready => match self.job.goal.clone() {
-                Goal::Occupy { wanted, ttl_secs } => self.occupy(&wanted, ttl_secs),
+                Goal::Occupy { wanted, ttl_secs, fence } => self.occupy(&wanted, ttl_secs, fence),
                 Goal::Work(work) => self.start_work(work),
                 Goal::Release(device) => self.start_release(device.as_deref()),
                 Goal::Refresh => Ok(self.start_refresh()),
+                Goal::Break(input) => self.start_break(input),
+                Goal::Clear(device) => Ok(self.start_clear(device)),
             },
             // A queued job is overdue only if a restart has made its wait a kept place.
             Stage::Pausing | Stage::Queued if self.is_overdue() => Ok(self.restart()),
             Stage::Reserving(reservation) if has_heard_all => self.end_reserving(&reservation),
             Stage::Working if has_heard_all => match self.job.goal.clone() {
                 Goal::Work(work) => self.end_work(work),
+                Goal::Clear(device) => Ok(self.end_clear(device)),
                 _ => self.end_refresh(),
             },
             Stage::Lost => {

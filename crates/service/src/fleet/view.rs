@@ -1,8 +1,8 @@
 //! Questions that take the directory, the holds and the engine together to answer.
 
-use leasehold_api::devices::{HeldOffline, Occupancy, limits};
+use leasehold_api::devices::{Condition, Failure, HeldOffline, Occupancy, code, limits};
 use leasehold_api::lists::cut_aside;
-use leasehold_core::{LeaseId, Party, Resource, Text};
+use leasehold_core::{LeaseId, Party, Resource, Text, Timestamp};
 
 use super::directory::{Directory, Sighting};
 use super::holds::Holds;
@@ -86,6 +86,33 @@ impl<'a> View<'a> {
         let sighting = self.sighting(device);
         let cap = sighting.map_or(0, |seen| seen.device.max_lease_secs);
         cap.clamp(limits::TTL_SECS_MIN, limits::MAX_LEASE_SECS)
+    }
+
+    /// The latest deadline that a lease on the device may be given now. A device's cap counts from
+    /// each renewal, and a resource's from the start of its lease.
+    pub fn latest_deadline(self, device: &str) -> Timestamp {
+        let since = self.live_hold(device).and_then(|hold| hold.since);
+        since.unwrap_or(self.turn.now) + self.cap_secs(device) * 1_000
+    }
+
+    pub fn has_stream(self, device: &str) -> bool {
+        self.sighting(device).is_some_and(|seen| seen.device.has_stream)
+    }
+
+    pub fn is_quarantined(self, device: &str) -> bool {
+        self.sighting(device).is_some_and(|seen| {
+            seen.device.condition == Condition::Quarantined
+                && self.directory.connected(seen.relay).is_some()
+        })
+    }
+
+    /// Why a device that is not online cannot be had.
+    pub fn offline(self, device: &str) -> Failure {
+        if let Some(seen) = self.sighting(device).filter(|_| self.is_quarantined(device)) {
+            return Failure::quarantined(device, &seen.device.quarantine);
+        }
+        let problem = format!("{device} is offline, or its relay is not connected; try again later");
+        Failure::new(code::OFFLINE, problem)
     }
 
     /// The party's devices that cannot be reached. Their leases stand, in case they come back.

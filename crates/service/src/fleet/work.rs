@@ -8,7 +8,6 @@ use leasehold_api::devices::{
 };
 
 use super::listing;
-use super::occupy::offline;
 use super::records::{DeviceWork, Stage};
 use super::run::{Done, JobRun, Progress};
 use crate::Result;
@@ -22,7 +21,7 @@ impl JobRun<'_, '_> {
         let would_queue = !only_reads && self.would_queue(&device);
         let relay = match view.sighting(&device) {
             Some(seen) if seen.online || would_queue => seen.relay.to_owned(),
-            _ => return Ok(offline(&device).into()),
+            _ => return Ok(self.view().offline(&device).into()),
         };
         let hold = view.own_live_hold(&self.job.party, &device);
         let is_last_wins = view.is_last_wins(&device);
@@ -51,7 +50,7 @@ impl JobRun<'_, '_> {
                 return Ok(self.succeed(reply, goal));
             }
             Some(Err(failure)) => failure,
-            None if is_read(goal.work.action()) => offline(&goal.device),
+            None if is_read(goal.work.action()) => self.view().offline(&goal.device),
             None => Failure::new(code::UNKNOWN_OUTCOME, "its relay did not answer"),
         };
         if failure.code == code::STALE_FENCE && !failure.from_device {

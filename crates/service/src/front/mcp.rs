@@ -1,15 +1,21 @@
 //! `/mcp`: the HTTP side of remote MCP.
 
+use leasehold_api::arguments::to_object;
+use leasehold_api::catalogue::CommonArgs;
+use leasehold_api::leases::Claim;
+use leasehold_api::request::Request as ToolRequest;
+use leasehold_api::scopes::{self, Reach, Scope};
 use leasehold_api::key::{Identity, Role};
 use leasehold_api::mcp::{self, Envelope, Handling, PendingCall};
 use leasehold_api::{Invalid, Object, Outcome, Status};
 use leasehold_core::Timestamp;
 use serde_json::Value;
 
-use super::{Caller, Forward, Objects, Request, Unreachable, ask_verdict, caller, projects};
+use super::objects::is_live;
+use super::{Caller, Forward, Objects, Request, Unreachable, caller, projects};
 use crate::admission::entrance::{Purpose, Ticket};
 use crate::admission::http::Response;
-use crate::admission::{KeyDigest, Report, revoked};
+use crate::admission::revoked;
 
 /// The variable that lists, with commas, the origins of web pages that may call `/mcp`.
 pub const ORIGINS_VARIABLE: &str = "LEASEHOLD_ORIGINS";
@@ -129,7 +135,16 @@ impl Exchange {
     async fn single(&self, objects: &impl Objects, message: &Value) -> Result<Served, Unreachable> {
         let response = match self.envelope.handle(message) {
             // The object that serves a call checks its key, so the tenant need not be asked here.
-            Handling::Call(pending, arguments) => return self.tool_call(pending, &arguments),
+            Handling::Call(pending, arguments) if spreads(&pending, &arguments).is_none() => {
+                return self.tool_call(pending, &arguments);
+            }
+            Handling::Call(pending, arguments) => {
+                let result = self.call(objects, &pending, arguments).await?;
+                if result.cause().revoked {
+                    return Ok(Served::Respond(Response::of(&revoked())));
+                }
+                return Ok(Served::Respond(Response::json(200, &pending.response(result))));
+            }
             Handling::Accepted => Response::empty(202),
             Handling::Reply(code, reply) => Response::json(code, &reply),
         };
@@ -140,10 +155,11 @@ impl Exchange {
     }
 
     fn tool_call(&self, pending: PendingCall, arguments: &Object) -> Result<Served, Unreachable> {
+        let body = serde_json::to_vec(arguments)?;
         Ok(match self.forward(&pending) {
             Ok(forward) => Served::Call(Box::new(ToolCall {
-                forward,
-                body: serde_json::to_vec(arguments)?,
+                forward: forward.in_scope_of(&body),
+                body,
                 takes_events: self.takes_events,
                 pending,
             })),
@@ -167,13 +183,7 @@ impl Exchange {
                 Handling::Accepted => {}
                 Handling::Reply(_, reply) => replies.push(reply),
                 Handling::Call(pending, arguments) => {
-                    let result = match self.forward(&pending) {
-                        Ok(forward) => {
-                            let body = serde_json::to_vec(&arguments)?;
-                            read_result(&objects.call(&forward, &body).await?)
-                        }
-                        Err(refusal) => refusal,
-                    };
+                    let result = self.call(objects, &pending, arguments).await?;
                     replies.push(pending.response(result));
                 }
             }
@@ -184,16 +194,35 @@ impl Exchange {
         Ok(Response::json(200, &replies))
     }
 
-    async fn is_live(&self, objects: &impl Objects) -> Result<bool, Unreachable> {
-        if self.caller.role == Role::Relay {
-            return Ok(false);
-        }
-        let report = Report {
-            keys: vec![KeyDigest::of(&self.caller)],
-            ..Report::default()
+    /// Makes a call and waits for its result, in the tenant's scope too if it reaches that far.
+    async fn call(
+        &self,
+        objects: &impl Objects,
+        pending: &PendingCall,
+        mut arguments: Object,
+    ) -> Result<Outcome, Unreachable> {
+        let send = async |arguments: &Object| {
+            let body = serde_json::to_vec(arguments)?;
+            Ok::<_, Unreachable>(match self.forward(pending) {
+                Ok(forward) => read_result(&objects.call(&forward.in_scope_of(&body), &body).await?),
+                Err(refusal) => refusal,
+            })
         };
-        let verdict = ask_verdict(objects, &self.caller.tenant, report).await?;
-        Ok(!verdict.live.is_empty())
+        let result = send(&arguments).await?;
+        let Some(request) = spreads(pending, &arguments) else {
+            return Ok(result);
+        };
+        let is_found = Reach::of(&request) == Reach::WhereFound && result.status() != Status::NotFound;
+        if is_found || result.status().is_error() {
+            return Ok(result);
+        }
+        arguments.extend(to_object(&CommonArgs::quietly_in(Scope::Tenant)));
+        let more = send(&arguments).await?;
+        Ok(scopes::merge(&request, Scope::Tenant, result, &more))
+    }
+
+    async fn is_live(&self, objects: &impl Objects) -> Result<bool, Unreachable> {
+        Ok(self.caller.role != Role::Relay && is_live(objects, &self.caller).await?)
     }
 
     fn forward(&self, pending: &PendingCall) -> Result<Forward, Outcome> {
@@ -217,6 +246,15 @@ impl Exchange {
         };
         Ok(Forward { project, ticket })
     }
+}
+
+/// The request, if it goes beyond its project.
+fn spreads(pending: &PendingCall, arguments: &Object) -> Option<ToolRequest> {
+    if !pending.tool.is_scoped || pending.tool.is::<Claim>() {
+        return None;
+    }
+    let request = ToolRequest::decode(pending.tool, arguments.clone()).ok()?;
+    (Reach::of(&request) != Reach::Project).then_some(request)
 }
 
 impl ToolCall {

@@ -10,10 +10,11 @@ pub mod mcp;
 mod objects;
 mod projects;
 mod tickets;
+mod tunnels;
 
 use leasehold_api::admin::{Health, ROUTES, SESSIONS_PATH};
 use leasehold_api::key::SECRET_BYTES_MIN;
-use leasehold_api::wire::Endpoint;
+use leasehold_api::wire::{Endpoint, TUNNEL_PATH};
 use leasehold_api::{Outcome, Status, VERSION, openapi};
 use leasehold_core::Timestamp;
 
@@ -22,6 +23,7 @@ pub use self::locations::Locations;
 pub use self::objects::{Objects, Unreachable, ask_location, ask_project_list, ask_verdict};
 pub use self::projects::Forward;
 pub use self::tickets::TicketedSocket;
+pub use self::tunnels::TunnelEnd;
 use crate::admission::http::Response;
 
 /// The variable that holds the root secret.
@@ -48,6 +50,8 @@ pub enum Action {
     Forward(Forward),
     /// Continue with [`TicketedSocket::redeem`].
     Redeem(TicketedSocket),
+    /// Hand it to the tenant's tunnels, unless there is a [`TunnelEnd::refusal`].
+    Tunnel(TunnelEnd),
     /// Continue with [`admin::serve`].
     Admin(admin::Call),
     /// Continue with [`admin::sign_in`].
@@ -83,6 +87,10 @@ pub fn route(request: &dyn Request, secret: &str, now: Timestamp) -> Action {
         ("POST", SESSIONS_PATH) => Action::SignIn,
         (_, SESSIONS_PATH) => Action::Respond(Response::wrong_method("POST")),
         (_, "/mcp" | "/mcp/") => Action::Mcp(identify()),
+        (_, TUNNEL_PATH) => identify()
+            .ok_or_else(caller::unknown_key)
+            .and_then(|caller| TunnelEnd::of(request, caller.identity))
+            .map_or_else(Action::Respond, Action::Tunnel),
         (_, path) => {
             let Some((project, endpoint)) = Endpoint::parse(path) else {
                 return route_admin(request, identify);

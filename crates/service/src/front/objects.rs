@@ -8,7 +8,7 @@ use leasehold_api::key::Identity;
 use serde::de::DeserializeOwned;
 
 use super::Forward;
-use crate::admission::{Report, Verdict};
+use crate::admission::{KeyDigest, Report, Verdict};
 use crate::tenant::{AdminRequest, LocationHint, Message, VerdictReply};
 
 /// An object did not answer, or its answer could not be read.
@@ -55,6 +55,16 @@ pub async fn ask_verdict(
         return Ok(Verdict::default());
     }
     Ok(reply_of::<VerdictReply>(&answer)?.verdict)
+}
+
+/// Whether the caller's key still stands.
+pub(super) async fn is_live(objects: &impl Objects, caller: &Identity) -> Result<bool, Unreachable> {
+    let report = Report {
+        keys: vec![KeyDigest::of(caller)],
+        ..Report::default()
+    };
+    let verdict = ask_verdict(objects, &caller.tenant, report).await?;
+    Ok(!verdict.live.is_empty())
 }
 
 pub async fn ask_location(

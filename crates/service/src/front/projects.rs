@@ -2,8 +2,9 @@
 
 use leasehold_api::catalogue::{self, ToolInfo};
 use leasehold_api::key::Identity;
+use leasehold_api::scopes::{Scope, TENANT_PROJECT};
 use leasehold_api::wire::{Endpoint, FLEET, SESSION_HEADER, WATCH_HEADER};
-use leasehold_api::{Outcome, Set, Status, names};
+use leasehold_api::{Outcome, Status, json, names};
 
 use super::Request;
 use crate::admission::entrance::{Purpose, Ticket};
@@ -20,6 +21,21 @@ pub struct Forward {
     /// The project's name in its stored form, or [`FLEET`].
     pub project: String,
     pub ticket: Ticket,
+}
+
+impl Forward {
+    /// Sends a tool call whose arguments ask for the tenant's scope there, whatever its URL says.
+    #[must_use]
+    pub fn in_scope_of(mut self, arguments: &[u8]) -> Self {
+        if let Purpose::Tool { name, .. } = &self.ticket.purpose
+            && let Some(scope) = json::read_field::<String>(arguments, &["scope"])
+            && scope.parse() == Ok(Scope::Tenant)
+            && catalogue::find(name).is_ok_and(|tool| tool.is_scoped)
+        {
+            TENANT_PROJECT.clone_into(&mut self.project);
+        }
+        self
+    }
 }
 
 /// `typed` is the project as the URL spells it.
@@ -61,14 +77,15 @@ pub(super) fn destination(
 ) -> Result<String, Outcome> {
     let is_for_fleet = match tool {
         // Devices belong to the tenant, whichever project asks for them.
-        Some(tool) => tool.set == Set::Devices,
+        Some(tool) => tool.is_for_fleet,
         None => typed == FLEET,
     };
     if is_for_fleet {
         return Ok(FLEET.to_owned());
     }
     let project = names::project(typed)?;
-    if !caller.projects.is_empty() && !caller.projects.contains(&project) {
+    let is_shared = Scope::of_project(&project) != Scope::Project;
+    if !is_shared && !caller.projects.is_empty() && !caller.projects.contains(&project) {
         let message = format!(
             "This key is only for {}. Ask an admin for one that covers {project}.",
             caller.projects.join(", ")
@@ -89,12 +106,17 @@ fn session(request: &dyn Request) -> Result<Option<String>, Response> {
     }
 }
 
-fn socket_purpose(request: &dyn Request) -> Result<Purpose, Response> {
+pub(super) fn check_upgrade(request: &dyn Request) -> Result<(), Response> {
     let upgrade = request.header("upgrade").unwrap_or_default();
     if request.method() != "GET" || !upgrade.eq_ignore_ascii_case("websocket") {
         let message = "This route is a WebSocket.";
         return Err(Response::refusal(426, Status::Invalid, message));
     }
+    Ok(())
+}
+
+fn socket_purpose(request: &dyn Request) -> Result<Purpose, Response> {
+    check_upgrade(request)?;
     let offered = request.header("sec-websocket-protocol").unwrap_or_default();
     let is_browser = offered.contains(BROWSER_PROTOCOL);
     let watch_after = match request.header(WATCH_HEADER) {

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use leasehold_api::catalogue::{self, ToolInfo};
 use leasehold_api::devices::results;
-use leasehold_api::key::Role;
-use leasehold_api::leases::ClaimInput;
+use leasehold_api::key::Identity;
+use leasehold_api::leases::{ClaimInput, Granted, chosen_name};
 use leasehold_api::protection::{HOOK_SUFFIX, Origin};
 use leasehold_api::request::{Request, RequestKey};
 use leasehold_api::wire::{self, ClientFrame};
-use leasehold_api::{Effect, Invalid, Object, Outcome, Set, Status};
-use leasehold_core::{Engine, LeaseId, Party, Resource};
+use leasehold_api::{Effect, Invalid, Object, Outcome, Status};
+use leasehold_core::{Engine, Party, Resource};
 
 use super::delivery::{self, drain};
 use super::{
@@ -52,7 +52,7 @@ pub(crate) fn serve(
     restriction: Option<Outcome>,
 ) -> Result<()> {
     let origin = call.origin.map(|origin| *origin).unwrap_or_default();
-    let request = match admit(turn, line.key.role, &call.tool, call.args, &origin) {
+    let request = match admit(turn, &line.key, &call.tool, call.args, &origin) {
         Ok(request) => request,
         Err(refusal) => {
             turn.send_result(&line.id, call.id, refusal);
@@ -122,14 +122,14 @@ pub(crate) fn serve(
 /// Reads the call, and refuses it if this role may not make it here.
 fn admit(
     turn: &Turn<'_>,
-    role: Role,
+    key: &Identity,
     tool: &str,
     arguments: Object,
     origin: &Origin,
 ) -> Result<Request, Outcome> {
     origin.check()?;
     let request = Request::decode(catalogue::find(tool)?, arguments)?;
-    if !role.allows(request.tool.effect) {
+    if !key.role.allows(request.tool.effect) {
         let message = match request.tool.effect {
             Effect::Admin => format!(
                 "`{tool}` needs an admin key. Ask a person: on the server's machine, the \
@@ -139,7 +139,12 @@ fn admit(
         };
         return Err(Outcome::failure(Status::Denied, message));
     }
-    if (request.tool.set == Set::Devices) != turn.is_fleet() {
+    if request.tool.effect == Effect::Admin && turn.is_shared() && !key.projects.is_empty() {
+        let message = format!("Here `{tool}` needs an admin key for all projects.");
+        return Err(Outcome::failure(Status::Denied, message));
+    }
+    turn.scope().check(&request)?;
+    if request.tool.is_for_fleet != turn.is_fleet() {
         let problem =
             "is served elsewhere: device tools under /v1/fleet, and the others under /v1/projects";
         return Err(Invalid::new("tool", problem).into());
@@ -186,7 +191,7 @@ fn replay_or_run(
             return Ok(());
         }
         if let Some(record) = record {
-            let ended = ended_since(turn.engine(), &caller.party, &request, &record.leases);
+            let ended = ended_since(turn.engine(), &caller.party, &request, &record);
             let answer = caller.answer(record.outcome);
             turn.answer(Answer { ended, ..answer });
             return Ok(());
@@ -215,34 +220,40 @@ fn replay_or_run(
 fn reused_key(tool: &ToolInfo) -> Outcome {
     let problem = "was used for a call with other arguments; give each call its own";
     let refusal = Invalid::new("request_id", problem).into();
-    if tool.set == Set::Devices {
+    if tool.is_for_fleet {
         return results::completed(refusal);
     }
     refusal
 }
 
-/// What a claim that is replayed asked for and no longer holds. `leases` are those of its grant.
+/// What a claim that is replayed asked for and no longer holds.
 fn ended_since(
     engine: &Engine,
     party: &Party,
     request: &Request,
-    leases: &[LeaseId],
+    record: &requests::Record,
 ) -> Vec<Resource> {
     let Some(input) = request.input::<ClaimInput>() else {
         return Vec::new();
     };
-    if leases.is_empty() {
+    if record.leases.is_empty() {
         return Vec::new();
     }
-    let held: BTreeSet<&str> = leases
-        .iter()
+    let held: BTreeSet<&str> = (record.leases.iter())
         .filter_map(|id| engine.lease(*id))
         .filter(|held| engine.acts_for(party, held.holder))
         .flat_map(|held| &held.lease.resources)
         .map(Resource::key)
         .collect();
-    let asked = input.claim.resources.iter();
-    asked
+    let mut asked = Vec::from_iter(&input.claim.resources);
+    if let Some(grant) = record.outcome.part::<Granted>() {
+        let mut names = grant.chosen.iter();
+        for choice in &input.claim.choices {
+            let member = |name: &String| choice.members.iter().find(|it| chosen_name(it) == *name);
+            asked.extend(names.by_ref().take(choice.count).filter_map(member));
+        }
+    }
+    asked.into_iter()
         .filter(|one| !held.contains(one.key()))
         .cloned()
         .collect()

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use leasehold_api::Outcome;
+use leasehold_api::scopes::Scope;
 use leasehold_api::wire::{FLEET, ServerFrame};
 use leasehold_core::{
     Command, Engine, Event, LeaseId, Reply, Step, Timestamp, Waiter, WaiterId, Work,
@@ -101,6 +102,15 @@ impl<'a> Turn<'a> {
 
     pub fn is_fleet(&self) -> bool {
         self.project == FLEET
+    }
+
+    pub fn scope(&self) -> Scope {
+        Scope::of_project(self.project)
+    }
+
+    /// Whether it belongs to all of a tenant's projects, as the fleet and the wider scopes do.
+    pub fn is_shared(&self) -> bool {
+        self.is_fleet() || self.scope() != Scope::Project
     }
 
     pub fn engine(&self) -> &Engine {

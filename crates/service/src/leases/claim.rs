@@ -1,11 +1,11 @@
 //! `claim` and `claim_files`.
 
-use leasehold_api::leases::{ClaimInput, Expiry, Granted, NewResources, RenewedResources};
+use leasehold_api::leases::{ClaimInput, Expiry, Granted, NewResources, RenewedResources, chosen_name, invalid_claim};
 use leasehold_api::protection::Origin;
-use leasehold_api::{Invalid, Outcome, Status, names, time};
-use leasehold_core::{Command, Grant, Party, Refusal, Rejection, Reply, Wait};
+use leasehold_api::{Outcome, Status, names, time};
+use leasehold_core::{Command, Grant, Party, Refusal, Rejection, Reply, Resource, ResourceKind, Wait};
 
-use super::{conversation, rows};
+use super::{conversation, preferences, rows};
 use crate::Result;
 use crate::kernel::parked::cancelled;
 use crate::kernel::{Answer, Caller, NewGrant, Route, Turn};
@@ -17,13 +17,15 @@ pub(super) fn claim(turn: &mut Turn<'_>, (caller, input): (Caller, ClaimInput)) 
     if is_hook {
         claim.zone = conversation::zone_of(turn, &caller.origin, &claim);
         conversation::narrow_to_unheld(turn, &caller.party, &caller.origin, &mut claim)?;
-        if claim.resources.is_empty() {
+        if claim.wanted().next().is_none() {
             turn.answer(caller.answer(Outcome::ok()));
             return Ok(());
         }
     } else if !caller.origin.conversation.is_empty() {
         conversation::adopt_hook_leases(turn, &caller.party, &caller.origin, &mut claim)?;
     }
+
+    preferences::apply(turn, &caller.party, &caller.origin, &mut claim)?;
 
     let Caller {
         party,
@@ -134,16 +136,11 @@ pub(crate) fn claim_answer(
 }
 
 pub(crate) fn rejected(rejection: Rejection) -> Outcome {
-    let field = match rejection {
-        Rejection::QueueFull => {
-            let message = format!("Nothing was claimed: {rejection}.");
-            return Outcome::failure(Status::Unavailable, message);
-        }
-        Rejection::Ttl => "ttl_secs",
-        Rejection::Reason => "reason",
-        _ => "paths",
-    };
-    Invalid::new(field, rejection.to_string()).into()
+    if rejection == Rejection::QueueFull {
+        let message = format!("Nothing was claimed: {rejection}.");
+        return Outcome::failure(Status::Unavailable, message);
+    }
+    invalid_claim(rejection).into()
 }
 
 fn granted(turn: &Turn<'_>, party: &Party, grant: &Grant) -> Granted {
@@ -160,6 +157,8 @@ fn granted(turn: &Turn<'_>, party: &Party, grant: &Grant) -> Granted {
         mode: mode.unwrap_or_default().into(),
         expiry: Expiry::new(turn.now, grant.expires_at),
         fence: grant.fence,
+        chosen: grant.chosen.iter().map(chosen_name).collect(),
+        scope: turn.scope(),
     }
 }
 
@@ -177,6 +176,18 @@ fn advice(turn: &Turn<'_>, party: &Party, refusal: &Refusal) -> String {
         Some(holder) => format!("{} holds a lease in the way", turn.name(holder)),
         None => "an earlier waiter comes first".to_owned(),
     };
+    let held = refusal.conflicts.iter().map(|it| &it.requested);
+    let awaited = refusal.queued_behind.iter().flat_map(|it| it.claim.wanted());
+    let is_file = |one: &Resource| one.kind() != ResourceKind::Lock;
+    let is_about_files = match refusal.conflicts.as_slice() {
+        [] => awaited.into_iter().any(is_file),
+        _ => held.into_iter().any(is_file),
+    };
+    let warning = if is_about_files {
+        "Do not edit these paths"
+    } else {
+        "Do not use what these locks guard"
+    };
     let next = match refusal.kept {
         Some((position, until)) => format!(
             "You are number {position} in the queue: repeat this claim within {} to keep that place",
@@ -184,5 +195,5 @@ fn advice(turn: &Turn<'_>, party: &Party, refusal: &Refusal) -> String {
         ),
         None => "Work on something else, or call `claim` with `wait_secs` to queue".to_owned(),
     };
-    format!("Nothing was claimed: {cause}. Do not edit these paths. {next}.")
+    format!("Nothing was claimed: {cause}. {warning}. {next}.")
 }

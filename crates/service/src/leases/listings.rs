@@ -81,8 +81,7 @@ pub(crate) fn page_of_leases(
         let wants = |path| {
             waiter
                 .claim
-                .resources
-                .iter()
+                .wanted()
                 .any(|one| one.overlaps_within(path, &turn.work))
         };
         is_everything

@@ -7,6 +7,7 @@ mod lapses;
 mod listings;
 mod namesakes;
 mod news;
+mod preferences;
 mod release;
 pub(crate) mod rows;
 
@@ -181,7 +182,7 @@ impl Feature for Leases {
         outcome: &mut Outcome,
     ) -> Result<()> {
         outcome.add(&news::previous_owners(turn, &self.lapses, grant));
-        Ok(())
+        preferences::record(turn.sql, &grant.party, &grant.origin, &grant.grant.chosen)
     }
 
     fn add_news(&mut self, turn: &mut Turn<'_>, party: &Party, answer: &mut Answer) -> Result<()> {

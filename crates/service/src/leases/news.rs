@@ -61,6 +61,7 @@ fn lost(turn: &Turn<'_>, party: &Party, untold: &Untold, ended: &[Resource]) -> 
         cause: LossCause::Ended,
         by: None,
         reason: None,
+        scope: turn.scope(),
     });
     cut_aside(total, recorded.chain(replayed))
 }
@@ -78,6 +79,7 @@ fn lapse_row(turn: &Turn<'_>, lapse: &Lapse, resource: &Resource) -> LostRow {
         },
         by: broken.map(|(by, _)| turn.name(by)),
         reason: broken.map(|(_, why)| why.to_string()),
+        scope: turn.scope(),
     }
 }
 

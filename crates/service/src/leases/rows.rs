@@ -6,7 +6,7 @@ use leasehold_api::leases::{
 };
 use leasehold_api::lists::{cut, cut_aside};
 use leasehold_api::{names, time};
-use leasehold_core::{Conflict, Held, Refusal, Waiter};
+use leasehold_core::{Conflict, Held, Refusal, Resource, Waiter};
 
 use crate::kernel::Turn;
 
@@ -24,13 +24,26 @@ pub(crate) fn lease(turn: &Turn<'_>, held: Held<'_>) -> LeaseDetails {
         last_seen: time::format(held.last_seen),
         fence: lease.fence,
         source: Source::of_stored(turn.agents().key_name(&held.holder.agent), &lease.origin),
+        slots: (lease.resources.iter().filter_map(Resource::slot_number)).collect(),
+        scope: turn.scope(),
     }
 }
 
 pub(crate) fn waiter(turn: &Turn<'_>, waiter: &Waiter) -> WaiterRow {
+    let choices = &waiter.claim.choices;
+    let (divided, pools): (Vec<_>, Vec<_>) = choices.iter().partition(|it| it.is_of_slots());
+    let mut resources = waiter.claim.resources.clone();
+    resources.extend(divided.iter().filter_map(|it| it.members.first()).cloned());
+    let members = Vec::from_iter(pools.iter().flat_map(|it| &it.members));
+    let members = cut_aside(members.len(), members.iter().map(ToString::to_string));
     WaiterRow {
+        any_of: members.rows,
+        any_of_more: members.more,
+        count: choices.first().map(|choice| choice.count),
+        slots: divided.first().map(|choice| choice.members.len()),
+        scope: turn.scope(),
         agent: turn.name(&waiter.party.agent),
-        resources: Resources::few_of(&waiter.claim.resources),
+        resources: Resources::few_of(&resources),
         mode: waiter.claim.mode.into(),
         reason: waiter.claim.reason.to_string(),
         since: time::format(waiter.since),

@@ -75,7 +75,7 @@ impl Protection {
         line: &Line,
         request: Request,
     ) -> Result<Outcome> {
-        if !line.key.role.allows(request.effect()) || turn.is_fleet() {
+        if !line.key.role.allows(request.effect()) || turn.is_shared() {
             let message = "This needs a project, and a key with the role `agent`.";
             return Ok(Outcome::failure(Status::Denied, message));
         }

@@ -3,6 +3,7 @@
 
 use leasehold_api::admin::{ProjectDeleted, ProjectList, ProjectRow};
 use leasehold_api::key::Identity;
+use leasehold_api::scopes::{self, Scope};
 use leasehold_api::text::quoted;
 use leasehold_api::wire::FLEET;
 use leasehold_api::{Outcome, Status, names, time};
@@ -36,15 +37,34 @@ impl Transaction<'_> {
         }
         // A project that has data already was written to while it was being deleted. It is listed
         // even past the quota, or nothing could erase it.
-        let quota = self.settings.quotas.projects;
-        if report.standing == Standing::NeedsRoom && quota > 0 && self.count_projects()? >= quota {
-            return Ok(Some(over_quota("projects", quota, "Delete one")));
+        if report.standing == Standing::NeedsRoom
+            && let Some(refusal) = self.lack_of_room(&report.project)?
+        {
+            return Ok(Some(refusal));
         }
         self.sql.execute(
             "INSERT INTO projects VALUES (?1, ?2, ?2)",
             &[name, self.now.into()],
         )?;
         Ok(None)
+    }
+
+    /// The wider scopes use up none of the quota of projects.
+    fn lack_of_room(&self, project: &str) -> Result<Option<Outcome>> {
+        let statement = "SELECT count(*) FROM projects WHERE name LIKE ?1 || '%' OR name = ?2";
+        let names = [scopes::MACHINE_PREFIX, scopes::TENANT_PROJECT].map(Param::Text);
+        let rows = self.sql.query(statement, &names)?;
+        let wider = rows.first().map_or(Ok(0), |row| row.number(0))?;
+        let quota = self.settings.quotas.projects;
+        Ok(match Scope::of_project(project) {
+            Scope::Project if quota > 0 && self.count_projects()? >= quota + wider => {
+                Some(over_quota("projects", quota, "Delete one"))
+            }
+            Scope::Machine if wider >= scopes::MACHINES => {
+                Some(over_quota("machines", scopes::MACHINES, "Delete the project of one"))
+            }
+            _ => None,
+        })
     }
 
     pub(super) fn list_projects(&self, caller: &Identity) -> Answer<ProjectList> {

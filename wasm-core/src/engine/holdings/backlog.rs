@@ -127,7 +127,7 @@ impl Holdings {
         for resource in &lease.resources {
             self.backlog.index.remove(resource, id);
         }
-        self.pool.give_up(&lease.terms);
+        self.sharing.give_up(&lease.terms);
         self.weight = self.weight.saturating_sub(lease.weight());
         self.dirty_leases.insert(id);
         let state = self.seats.get_mut(&lease.seat)?;

@@ -12,7 +12,7 @@ use seat::ModeIndex;
 pub(super) use seat::SeatState;
 
 use super::usage::Usage;
-use crate::pool::Pool;
+use crate::sharing::Sharing;
 use crate::sorted::{Place, Sorted};
 use crate::{Change, Lease, LeaseId, Mode, Party, Resource, Seat, SeatId, Text, Timestamp, limits};
 
@@ -29,7 +29,7 @@ pub(super) struct Holdings {
     /// Lower bounds only: activity moves deadlines without touching this.
     timers: Sorted<(Timestamp, LeaseId)>,
     backlog: Backlog,
-    pool: Pool,
+    sharing: Sharing,
     usage: Usage,
     /// Of the leases here and in the backlog, without their terms.
     weight: usize,
@@ -54,7 +54,7 @@ impl Holdings {
             if !holdings.seats.contains_key(&lease.seat) {
                 holdings.insert_seat(Seat::new(lease.seat, &lease.holder), false);
             }
-            let terms = holdings.pool.share(&lease.terms);
+            let terms = holdings.sharing.share(&lease.terms);
             if !Arc::ptr_eq(&terms, &lease.terms) {
                 Arc::make_mut(&mut lease).terms = terms;
             }
@@ -119,7 +119,7 @@ impl Holdings {
 
     /// An estimate of the bytes in memory.
     pub fn weight(&self) -> usize {
-        self.weight + self.pool.weight() + SEAT_WEIGHT * self.seats.len()
+        self.weight + self.sharing.weight() + SEAT_WEIGHT * self.seats.len()
     }
 
     pub fn index(&self) -> &ModeIndex {
@@ -229,7 +229,7 @@ impl Holdings {
             return;
         };
         lease.resources.shrink_to_fit();
-        lease.terms = self.pool.share(&lease.terms);
+        lease.terms = self.sharing.share(&lease.terms);
         for resource in lease.resources.iter().skip(kept) {
             self.all.of_mode(lease.mode).insert(resource, lease.id);
             state.index.of_mode(lease.mode).insert(resource, lease.id);
@@ -264,7 +264,7 @@ impl Holdings {
         self.timers.remove(&(timer, id));
         self.usage = self.usage - Usage::of(&lease.resources, &lease.reason);
         self.weight = self.weight.saturating_sub(lease.weight());
-        self.pool.give_up(&lease.terms);
+        self.sharing.give_up(&lease.terms);
         self.dirty_leases.insert(id);
         self.dirty_seats.entry(lease.seat).or_default();
         let state = self.seats.get_mut(&lease.seat)?;

@@ -111,6 +111,10 @@ impl Driver for Bmahs {
         slot: &Arc<LeaseSlot>,
         saved: &Saved,
     ) -> Option<Arc<dyn DeviceDriver>> {
+        // It is a resource that has left the relay's file. Should it return, it is reset then.
+        if saved.needs_reset {
+            return None;
+        }
         let device = BmahsDevice::new(&self, slot);
         device.restore(saved);
         lock(&self.devices).insert(slot.id().to_owned(), Arc::downgrade(&device));

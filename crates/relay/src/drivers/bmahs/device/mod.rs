@@ -159,6 +159,7 @@ impl BmahsDevice {
     fn publish(&self, state: &mut State) {
         let source = state.addresses.source();
         let status = Status {
+condition: Default::default(), quarantine: String::new(),
             online: state.online,
             source: source.map_or(state.published.source, Source::name),
             id_conflict: state.addresses.has_conflict(),
@@ -242,6 +243,7 @@ impl DeviceDriver for BmahsDevice {
     fn saved(&self) -> Saved {
         let state = self.state();
         Saved {
+            needs_reset: false,
             token: state.token(),
             address: state.addresses.current(),
         }

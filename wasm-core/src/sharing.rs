@@ -12,13 +12,13 @@ const ORIGIN_WEIGHT: usize = 48;
 
 /// Each value comes with how many use it.
 #[derive(Debug, Default)]
-pub(crate) struct Pool {
+pub(crate) struct Sharing {
     terms: BTreeMap<Shared, (Arc<Terms>, usize)>,
     origins: BTreeMap<Text, (Text, usize)>,
     weight: usize,
 }
 
-impl Pool {
+impl Sharing {
     /// Counts one more user of these terms, and returns the copy that it should keep.
     pub fn share(&mut self, terms: &Arc<Terms>) -> Arc<Terms> {
         if let Some((known, users)) = self.terms.get_mut(&Shared(terms.clone())) {
