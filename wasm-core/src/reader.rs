@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::sharing::Sharing;
 use crate::resource::starts_with;
+use crate::sharing::Sharing;
 use crate::{Lease, Resource, SeatId, Terms};
 
 /// Reads many stored leases, and lets those of one seat share their terms from the start.

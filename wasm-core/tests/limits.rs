@@ -18,7 +18,7 @@ fn claim_of<S: AsRef<str>>(paths: impl IntoIterator<Item = S>) -> Claim {
     Claim {
         origin: "".into(),
         zone: "".into(),
-choices: Vec::new(),
+        choices: Vec::new(),
         resources: paths
             .into_iter()
             .map(|path| Resource::path(path.as_ref()).unwrap())

@@ -24,7 +24,7 @@ fn claim_of(paths: impl IntoIterator<Item = String>) -> Claim {
     Claim {
         origin: "".into(),
         zone: "".into(),
-choices: Vec::new(),
+        choices: Vec::new(),
         resources: paths.into_iter().map(|typed| path(&typed)).collect(),
         mode: Mode::Exclusive,
         reason: "".into(),

@@ -21,7 +21,7 @@ fn claim(engine: &mut Engine, agent: &str, zone: &str, mode: Mode, duration_ms: 
         renewal: Renewal::Activity,
         origin: zone.into(),
         zone: zone.into(),
-choices: Vec::new(),
+        choices: Vec::new(),
     };
     let wait = Wait {
         duration_ms,

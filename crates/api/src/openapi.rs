@@ -63,7 +63,11 @@ pub fn document() -> Value {
 
 impl Operation {
     fn of_tool(tool: &ToolInfo, generator: &mut SchemaGenerator) -> Self {
-        let base = if tool.is_for_fleet { "/v1/fleet" } else { "/v1/projects/{project}" };
+        let base = if tool.is_for_fleet {
+            "/v1/fleet"
+        } else {
+            "/v1/projects/{project}"
+        };
         let mut body: Vec<Param> = tool.params().cloned().collect();
         for param in &mut body {
             param.required |= param.name == "agent" && tool.effect == Effect::Write;

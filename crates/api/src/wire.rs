@@ -81,7 +81,10 @@ impl ClientFrame {
     /// others share the socket.
     pub fn refuse(text: &[u8], invalid: Invalid) -> ServerFrame {
         let id_of = |kind| json::read_field(text, &[kind, "id"]);
-        match ["call", "protect", "backup", "stream"].into_iter().find_map(id_of) {
+        match ["call", "protect", "backup", "stream"]
+            .into_iter()
+            .find_map(id_of)
+        {
             Some(id) => ServerFrame::Result {
                 id,
                 result: invalid.into(),
@@ -96,9 +99,10 @@ impl ClientFrame {
     /// The id that its `Result` has, if it gets one.
     pub fn id(&self) -> Option<u64> {
         match self {
-            Self::Call(Call { id, .. }) | Self::Backup { id, .. } | Self::Protect { id, .. } | Self::Stream { id, .. } => {
-                Some(*id)
-            }
+            Self::Call(Call { id, .. })
+            | Self::Backup { id, .. }
+            | Self::Protect { id, .. }
+            | Self::Stream { id, .. } => Some(*id),
             _ => None,
         }
     }

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 use leasehold_api::catalogue::{CommonArgs, ToolSets};
-use leasehold_api::scopes::Scope;
 use leasehold_api::lists::PageArgs;
+use leasehold_api::scopes::Scope;
 use leasehold_protect::editors::Editor;
 
 const EXIT_CODES: &str = "\

@@ -89,7 +89,9 @@ pub async fn quietly<T: Tool>(client: &Client, args: &T::Args) -> Outcome {
 /// Like [`quietly`], in one scope only.
 pub async fn quietly_in<T: Tool>(client: &Client, scope: Scope, args: &T::Args) -> Outcome {
     let common = CommonArgs::quietly_in(scope);
-    client.call_as::<T>(args, &common, &Control::default()).await
+    client
+        .call_as::<T>(args, &common, &Control::default())
+        .await
 }
 
 /// A call from an editor's shell speaks for that editor's conversation.

@@ -10,8 +10,8 @@ use leasehold_api::leases::{
     ClaimTransferArgs, ClaimsList, ClaimsListArgs, ClaimsLog, ClaimsLogArgs, LeaseMode,
     ProjectStatus, Release, ReleaseArgs, Renew, StatusArgs,
 };
-use leasehold_api::{Empty, Outcome, Tool};
 use leasehold_api::scopes::Scope;
+use leasehold_api::{Empty, Outcome, Tool};
 use leasehold_client::checkout::{self, Pools};
 use leasehold_client::settings::Settings;
 use leasehold_client::{AgentName, Client};
@@ -111,9 +111,7 @@ pub async fn claim(
     let name = AgentName::Lasting(own_name(&settings)?);
     let client = Client::connected(settings, name, tracker());
     let wait = Wait::start(limit.map(Duration::from_secs), signals::interrupted());
-    let outcome = wait
-        .claim(&client, terms.into_claim(paths), &common)
-        .await;
+    let outcome = wait.claim(&client, terms.into_claim(paths), &common).await;
     client.close().await;
     output.result(Claim::NAME, &outcome)
 }
@@ -126,7 +124,7 @@ fn take_seconds(paths: &mut Vec<String>, directory: &Path) -> Option<u64> {
 }
 
 pub fn release(paths: Vec<String>, locks: Vec<String>, within: Within) -> ToolCall {
- let common = CommonArgs::from(within);
+    let common = CommonArgs::from(within);
     // Only a call with neither list releases everything.
     if paths.is_empty() && locks.is_empty() {
         return ToolCall::of::<Release>(&ReleaseArgs::default()).and(&common);
@@ -134,7 +132,8 @@ pub fn release(paths: Vec<String>, locks: Vec<String>, within: Within) -> ToolCa
     ToolCall::of::<Release>(&ReleaseArgs {
         paths: Some(paths),
         locks: Some(locks),
-    }).and(&common)
+    })
+    .and(&common)
 }
 
 pub fn renew() -> ToolCall {
@@ -146,7 +145,8 @@ pub fn list(only_mine: bool, filter: Filter) -> ToolCall {
         path: filter.path,
         all: Some(!only_mine),
         page: filter.page.into(),
-    }).and(&CommonArgs::from(filter.within))
+    })
+    .and(&CommonArgs::from(filter.within))
 }
 
 pub fn log(owner: Option<String>, filter: Filter) -> ToolCall {
@@ -154,7 +154,8 @@ pub fn log(owner: Option<String>, filter: Filter) -> ToolCall {
         path: filter.path,
         owner,
         page: filter.page.into(),
-    }).and(&CommonArgs::from(filter.within))
+    })
+    .and(&CommonArgs::from(filter.within))
 }
 
 pub fn status() -> ToolCall {

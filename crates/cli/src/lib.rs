@@ -71,7 +71,11 @@ async fn dispatch(
     match arguments.command {
         // Leases.
         Command::Claim(options) => leases::claim(settings, options, output).await,
-        Command::Release { paths, locks, within } => call(leases::release(paths, locks, within)).await,
+        Command::Release {
+            paths,
+            locks,
+            within,
+        } => call(leases::release(paths, locks, within)).await,
         Command::Next(options) => numbers::next(settings, options, output).await,
         Command::Renew => call(leases::renew()).await,
         Command::Claims { mine, filter } => call(leases::list(mine, filter)).await,

@@ -3,8 +3,8 @@
 use leasehold_api::board::{TaskList, TaskPage};
 use leasehold_api::devices::{BmahsDevices, DevicePage};
 use leasehold_api::leases::{
-    ClaimsList, ClaimsLog, LeaseDetails, LeaseMode, LeasePage, LogPage, ProjectStatus,
-    StatusReply, Waiters, Who,
+    ClaimsList, ClaimsLog, LeaseDetails, LeaseMode, LeasePage, LogPage, ProjectStatus, StatusReply,
+    Waiters, Who,
 };
 use leasehold_api::text::{self, printable};
 use leasehold_api::time::span;

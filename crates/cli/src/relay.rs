@@ -82,7 +82,12 @@ impl Options {
             allow: with_variable(self.allow, "BMAHS_TOOL_ALLOW"),
             deny: with_variable(self.deny, "BMAHS_TOOL_DENY"),
             listen: self.listen,
-            resources: self.config.as_deref().map(resources_in).transpose()?.unwrap_or_default(),
+            resources: self
+                .config
+                .as_deref()
+                .map(resources_in)
+                .transpose()?
+                .unwrap_or_default(),
             ..Config::new(state_file)
         };
         if let Some(secs) = self.max_lease {
@@ -210,19 +215,17 @@ pub async fn stay_connected(relay: &Relay, server: &Server, report: impl Fn(&Add
         let started = Instant::now();
         let fault = match server.address().await {
             Err(outcome) => Fault::Final(outcome),
-            Ok(address) => {
-                match open_uplink(relay, &address).await {
-                    Err(fault) => fault,
-                    Ok(stream) => {
-                        let synced = || {
-                            has_served = true;
-                            last_cause.clear();
-                            report(&address);
-                        };
-                        carry(relay, &address, stream, synced).await
-                    }
+            Ok(address) => match open_uplink(relay, &address).await {
+                Err(fault) => fault,
+                Ok(stream) => {
+                    let synced = || {
+                        has_served = true;
+                        last_cause.clear();
+                        report(&address);
+                    };
+                    carry(relay, &address, stream, synced).await
                 }
-            }
+            },
         };
         let cause = match fault {
             Fault::Final(outcome) if !has_served => return outcome,
@@ -247,7 +250,12 @@ pub async fn stay_connected(relay: &Relay, server: &Server, report: impl Fn(&Add
     }
 }
 
-async fn carry(relay: &Relay, address: &Address, mut stream: Stream, mut synced: impl FnMut()) -> Fault {
+async fn carry(
+    relay: &Relay,
+    address: &Address,
+    mut stream: Stream,
+    mut synced: impl FnMut(),
+) -> Fault {
     let mut uplink = relay.connect().await;
     let lost = || Fault::Passing("the connection was lost".to_owned());
     // A relay with a backlog reads nothing until some of it has been sent, so sending must not wait

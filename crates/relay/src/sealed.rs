@@ -86,7 +86,8 @@ async fn listen(transport: &mut impl Transport, handshake: &mut HandshakeState) 
     let mut message = [0; HANDSHAKE_BYTES];
     transport.read_exact(&mut message).await?;
     let read = handshake.read_message(&message, &mut []);
-    read.map(drop).map_err(|_| refused("the peer lacks the ticket"))
+    read.map(drop)
+        .map_err(|_| refused("the peer lacks the ticket"))
 }
 
 impl<T: Transport> Sealed<T> {
@@ -214,7 +215,10 @@ impl<T: AsyncRead + Unpin> Half<'_, T> {
     /// The next record's bytes, and whether it is an end. One that says `Failed` is an error.
     pub async fn read(&mut self) -> io::Result<(bool, &[u8])> {
         let length = usize::from(self.transport.read_u16().await?);
-        let (sealed, plain) = (room(&mut self.sealed, length), room(&mut self.plain, length));
+        let (sealed, plain) = (
+            room(&mut self.sealed, length),
+            room(&mut self.plain, length),
+        );
         self.transport.read_exact(sealed).await?;
         let read = self.cipher.read_message(*self.nonce, sealed, plain);
         let length = read.map_err(|_| refused("a record was changed on its way"))?;

@@ -14,10 +14,10 @@ pub mod workerd;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use process::detach;
 pub use files::{create_private_dir, keep_or_create, write_private};
 pub use ids::{random_fraction, random_hex, request_id, request_id_at};
 pub use local::{Local, Running, Stamp};
+pub use process::detach;
 pub use process_table::process_table;
 pub use storage::{Storage, Trouble};
 

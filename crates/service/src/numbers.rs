@@ -37,12 +37,16 @@ fn next(turn: &mut Turn<'_>, _: &Caller, input: SequenceInput) -> Result<Numbere
     let SequenceInput { name, at_least } = input;
     let (sql, key) = (turn.sql, fold(&name));
     create(sql)?;
-    let last = sql.query("SELECT last FROM counters WHERE name = ?", &[Param::Text(&key)])?;
+    let last = sql.query(
+        "SELECT last FROM counters WHERE name = ?",
+        &[Param::Text(&key)],
+    )?;
     let number = match last.first() {
         Some(row) => at_least.max(row.number(0)?.saturating_add(1)),
         None if count(sql)? < COUNTERS => at_least,
         None => {
-            let problem = format!("is new, and the project has {COUNTERS} counters; use one of those");
+            let problem =
+                format!("is new, and the project has {COUNTERS} counters; use one of those");
             return Err(Invalid::new("name", problem).into());
         }
     };

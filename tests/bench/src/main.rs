@@ -28,6 +28,8 @@ enum Suite {
     Worst,
     /// Merge conflicts of six agents, on one branch and with pull requests
     Swarm,
+    /// A stream to a resource, directly and through the Worker, beside socat
+    Tunnel,
     /// Memory and storage under steady load; only run when named
     Soak,
 }
@@ -88,6 +90,7 @@ async fn main() -> Result<()> {
             Suite::Board => suites::board::run(&options).await?,
             Suite::Worst => suites::worst::run(&options).await?,
             Suite::Swarm => suites::swarm::run()?,
+            Suite::Tunnel => suites::tunnel::run(&options)?,
             Suite::Soak => suites::soak::run(&options).await?,
         }
     }

@@ -97,6 +97,11 @@ impl Server {
         Ok(self.local.agent_key()?)
     }
 
+    pub fn relay_key(&self) -> Result<String> {
+        use leasehold_api::key::{Identity, Role};
+        Ok(Identity::named("relay", Role::Relay).sign(&self.local.root_secret()?))
+    }
+
     pub async fn socket(&self, project: &str, agent: &str) -> Result<Socket> {
         self.socket_with(&self.agent_key()?, project, agent).await
     }

@@ -83,6 +83,22 @@ impl Sandbox {
         relay
     }
 
+    /// A relay of these resources. Their commands run in the sandbox's base folder.
+    pub fn relay_command_of(&self, name: &str, resources: &str) -> Command {
+        let file = self.base.join(format!("{name}.toml"));
+        std::fs::write(&file, resources).unwrap();
+        let mut command = self.relay_command(&format!("{name}.json"), &[]);
+        command.arg("--config").arg(file);
+        command
+    }
+
+    /// Returns once its one resource is online.
+    pub fn relay_of(&self, resource: &str, more: &[&str]) -> Daemon {
+        let relay = Daemon::start(self.relay_command_of("relay", resource).args(more));
+        self.await_online(1);
+        relay
+    }
+
     pub fn devices(&self) -> Vec<Value> {
         self.call("bmahs_devices", json!({"agent": "observer"}))["devices"]
             .as_array()

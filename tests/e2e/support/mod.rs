@@ -85,6 +85,18 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
+/// Whether this line succeeds, which looks for the system's programs that a test needs. `.ci/run`
+/// installs those, so there a test is never skipped.
+pub fn has_programs(probe: &str) -> bool {
+    let found = Command::new("sh").args(["-c", probe]).output();
+    let has_them = found.is_ok_and(|found| found.status.success());
+    if !has_them {
+        assert!(std::env::var_os("CI").is_none(), "this fails: {probe}");
+        eprintln!("SKIPPED, since this fails: {probe}");
+    }
+    has_them
+}
+
 pub fn millis(time: &Value) -> u64 {
     leasehold_api::time::parse(time.as_str().unwrap()).unwrap()
 }
@@ -160,7 +172,7 @@ pub fn node_modules() {
     static DONE: OnceLock<()> = OnceLock::new();
     DONE.get_or_init(|| {
         if !repository_root()
-            .join("node_modules/@modelcontextprotocol/sdk")
+            .join("node_modules/@modelcontextprotocol/server-everything")
             .exists()
         {
             let status = Command::new("npm")

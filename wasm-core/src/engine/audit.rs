@@ -155,7 +155,8 @@ fn check_seats(snapshot: &Snapshot) -> Result<(), SnapshotError> {
 }
 
 fn is_sound(waiter: &Waiter) -> bool {
-    are_sound(&Vec::from_iter(waiter.claim.wanted().cloned())) && checked(waiter.claim.clone()).is_ok()
+    are_sound(&Vec::from_iter(waiter.claim.wanted().cloned()))
+        && checked(waiter.claim.clone()).is_ok()
 }
 
 fn are_sound(resources: &[Resource]) -> bool {

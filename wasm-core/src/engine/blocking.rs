@@ -9,8 +9,7 @@ use super::dependants::Dependants;
 use super::holdings::SeatState;
 use super::queue::LOOK_UP_STEPS;
 use crate::{
-    Claim, Conflict, Lease, LeaseId, Mode, Party, Refusal, Resource, Waiter, WaiterId,
-    Work, limits,
+    Claim, Conflict, Lease, LeaseId, Mode, Party, Refusal, Resource, Waiter, WaiterId, Work, limits,
 };
 
 /// Entries of the common index to look at before asking each other holder's own index instead.

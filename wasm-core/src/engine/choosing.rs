@@ -38,7 +38,8 @@ impl Engine {
     ) -> Vec<&'a Resource> {
         let is_free = |member: &&Resource| {
             let mut leases = self.overlapping(member, request.work);
-            !leases.any(|(_, held)| !self.acts_for(request.party, held.holder) && stays(held.holder))
+            !leases
+                .any(|(_, held)| !self.acts_for(request.party, held.holder) && stays(held.holder))
         };
         choice.members.iter().filter(is_free).collect()
     }

@@ -80,7 +80,8 @@ impl Engine {
             last_count = stuck.len();
             stuck.retain(|holder| {
                 let mut waits = waits_of(holder).take_while(|_| !work.is_spent());
-                let is_stuck = waits.any(|wait| !self.holders_in_the_way(wait, &finishing).is_empty());
+                let is_stuck =
+                    waits.any(|wait| !self.holders_in_the_way(wait, &finishing).is_empty());
                 finishing.extend((!is_stuck).then_some(*holder));
                 is_stuck
             });

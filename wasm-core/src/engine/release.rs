@@ -8,7 +8,8 @@ use super::holdings::End;
 use super::pace::Reports;
 use super::waiting::distinct;
 use crate::{
-    Event, EventKind, Lease, LeaseId, Party, Rejection, Reply, Resource, ResourceKind, SeatId, Selection, Text,
+    Event, EventKind, Lease, LeaseId, Party, Rejection, Reply, Resource, ResourceKind, SeatId,
+    Selection, Text,
 };
 
 impl Engine {

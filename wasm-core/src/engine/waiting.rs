@@ -9,8 +9,8 @@ use super::blocking::{Request, Verdict};
 use super::pace::answer_steps;
 use super::usage::Usage;
 use crate::{
-    Choice, Claim, Grant, Event, EventKind, Party, Refusal, Rejection, Reply, Resource, Text, Timestamp, Wait,
-    Waiter, WaiterId, Work, limits,
+    Choice, Claim, Event, EventKind, Grant, Party, Refusal, Rejection, Reply, Resource, Text,
+    Timestamp, Wait, Waiter, WaiterId, Work, limits,
 };
 
 impl Engine {
@@ -53,7 +53,8 @@ impl Engine {
 
         let blocker = match self.judge(request, None) {
             Verdict::Grantable(chosen) => {
- return self.grant_in_turn(place, by, &claim, chosen, since);}
+                return self.grant_in_turn(place, by, &claim, chosen, since);
+            }
             Verdict::Blocked(blocker) => blocker,
             Verdict::Unknown => {
                 self.unqueue(place);

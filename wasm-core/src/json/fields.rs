@@ -127,7 +127,8 @@ pub(super) fn resource(field: &str, value: &Value) -> Result<Resource, InputErro
             ));
         }
     };
-    let read = read.map_err(|error| InputError::new(field, format!("{} {error}", quoted(typed))))?;
+    let read =
+        read.map_err(|error| InputError::new(field, format!("{} {error}", quoted(typed))))?;
     match slot {
         Some(number) => Ok(read.slot(amount(&format!("{field}.slot"), number)?)),
         None => Ok(read),

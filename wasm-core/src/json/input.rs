@@ -93,8 +93,8 @@ fn claim(fields: &mut Fields) -> Result<Claim, InputError> {
     let slots = fields.optional("slots", amount)?;
     // Checked before the step, whose expiries and answers an error could not carry.
     claim
-.with_pools(any_of.unwrap_or_default(), count, slots)
-.and_then(crate::engine::checked)
+        .with_pools(any_of.unwrap_or_default(), count, slots)
+        .and_then(crate::engine::checked)
         .map_err(|rejection| InputError::new("claim", format!("is not valid: {rejection}")))
 }
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::{
-    Choice, Conflict, Engine, Event, EventKind, Held, Party, Refusal, Reply, Resource, ResourceKind, Step,
-    Waiter, WaitsFor, Work,
+    Choice, Conflict, Engine, Event, EventKind, Held, Party, Refusal, Reply, Resource,
+    ResourceKind, Step, Waiter, WaitsFor, Work,
 };
 
 /// `caller` is the party whose command it was, if it was anyone's.

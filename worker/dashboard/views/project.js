@@ -8,6 +8,7 @@ import { contention, spans } from "../history.js";
 import { requestKey } from "../socket.js";
 import { activity, contended, queue } from "./lists.js";
 import { heading, liveness, loading, stats, tabs } from "./parts.js";
+import { pools } from "./pools.js";
 import { timeline } from "./timeline.js";
 import { tree } from "./tree.js";
 
@@ -102,6 +103,7 @@ export function projectPage(shell, name) {
           "div",
           {},
           queue(waiters, totals.waiting),
+          pools(leases, waiters),
           contended(feed.data.contention, entries.length),
           activity(entries),
         ),

@@ -132,15 +132,21 @@ impl Tool for BmahsOccupy {
             let (device, address) = (printable(device), printable(address));
             format!("Connect to {device} at {address}. An open connection renews the lease.")
         }));
-        lines.extend(reply.cap_in_secs.map(|secs| {
-            format!("It ends in {} at the latest.", crate::time::span(secs))
-        }));
+        lines.extend(
+            reply
+                .cap_in_secs
+                .map(|secs| format!("It ends in {} at the latest.", crate::time::span(secs))),
+        );
         lines
     }
 }
 
 impl OccupyInput {
-    pub(super) fn check(wanted: Wanted, ttl: Option<i64>, fence: Option<i64>) -> Result<Self, Invalid> {
+    pub(super) fn check(
+        wanted: Wanted,
+        ttl: Option<i64>,
+        fence: Option<i64>,
+    ) -> Result<Self, Invalid> {
         let ttl_secs = match ttl {
             Some(secs) => u64::try_from(secs).unwrap_or(0),
             None => limits::TTL_SECS_DEFAULT,
@@ -150,10 +156,17 @@ impl OccupyInput {
             return Err(Invalid::new("ttl", problem));
         }
         if fence.is_some() && matches!(wanted, Wanted::Kind(_)) {
-            return Err(Invalid::new("fence", "goes with `device`, and not with `type`"));
+            return Err(Invalid::new(
+                "fence",
+                "goes with `device`, and not with `type`",
+            ));
         }
         let fence = fence.map(|fence| u64::try_from(fence).unwrap_or(0));
-        Ok(Self { wanted, ttl_secs, fence })
+        Ok(Self {
+            wanted,
+            ttl_secs,
+            fence,
+        })
     }
 }
 

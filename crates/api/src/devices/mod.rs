@@ -86,7 +86,9 @@ pub struct Device {
 }
 
 /// Whether a resource is fit for its next holder.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Condition {
     #[default]
@@ -241,7 +243,10 @@ pub struct Failure {
 
 impl Failure {
     pub fn new(code: &str, error: impl Into<String>) -> Self {
-        let retryable = matches!(code, code::OCCUPIED | code::OFFLINE | code::BUSY | code::RESETTING);
+        let retryable = matches!(
+            code,
+            code::OCCUPIED | code::OFFLINE | code::BUSY | code::RESETTING
+        );
         Self {
             code: code.to_owned(),
             error: error.into(),

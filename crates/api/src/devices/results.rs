@@ -107,7 +107,9 @@ impl From<Failure> for Outcome {
 
 fn status_of(failure: &Failure) -> Status {
     match failure.code.as_str() {
-        code::OCCUPIED | code::BUSY | code::RESETTING | code::STALE_FENCE | "bad-state" => Status::Conflict,
+        code::OCCUPIED | code::BUSY | code::RESETTING | code::STALE_FENCE | "bad-state" => {
+            Status::Conflict
+        }
         code::BAD_ARG | "unknown-action" => Status::Invalid,
         code::DENIED | "unauthorized" => Status::Denied,
         code::NO_TOKEN => Status::NotFound,

@@ -147,16 +147,16 @@ impl Tool for Claim {
             return Err(Invalid::new("ttl_secs", problem));
         }
         let claim = engine::Claim {
-                resources,
-                mode: args.mode.unwrap_or_default().into(),
-                reason: inputs::reason("reason", args.reason)?.into(),
-                ttl_ms: ttl_secs * 1_000,
-                keep_ttl: args.ttl_secs.is_none(),
-                renewal: Renewal::Activity,
-                origin: "".into(),
-                zone: "".into(),
-choices: Vec::new(),
-            };
+            resources,
+            mode: args.mode.unwrap_or_default().into(),
+            reason: inputs::reason("reason", args.reason)?.into(),
+            ttl_ms: ttl_secs * 1_000,
+            keep_ttl: args.ttl_secs.is_none(),
+            renewal: Renewal::Activity,
+            origin: "".into(),
+            zone: "".into(),
+            choices: Vec::new(),
+        };
         let amount = |number: Option<i64>| number.map(|it| usize::try_from(it).unwrap_or(0));
         let claim = claim.with_pools(any_of, amount(args.count), amount(args.slots));
         Ok(ClaimInput {
@@ -255,7 +255,7 @@ impl Tool for ClaimFiles {
                 renewal: Renewal::Explicit,
                 origin: "".into(),
                 zone: "".into(),
-choices: Vec::new(),
+                choices: Vec::new(),
             },
             keep_place: false,
             brief: true,

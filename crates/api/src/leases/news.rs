@@ -86,9 +86,13 @@ impl News {
 
 impl Part for News {
     fn lines(&self) -> Vec<String> {
-        let lost = section("lost", &self.lost, self.lost_more, |row| match self.device_ok {
-            Some(_) => row.advising("Others may have used it; occupy it again and read its state"),
-            None => row.line("Stop editing it; claim it again and reread it"),
+        let lost = section("lost", &self.lost, self.lost_more, |row| {
+            match self.device_ok {
+                Some(_) => {
+                    row.advising("Others may have used it; occupy it again and read its state")
+                }
+                None => row.line("Stop editing it; claim it again and reread it"),
+            }
         });
         let expiring = section("expiring", &self.expiring, self.expiring_more, |row| {
             format!(

@@ -131,7 +131,10 @@ impl LeaseDetails {
     pub fn holding(&self) -> String {
         let slots = match self.slots.as_slice() {
             [] => String::new(),
-            slots => format!(" (slot {})", name_list(slots.iter().map(usize::to_string), 0)),
+            slots => format!(
+                " (slot {})",
+                name_list(slots.iter().map(usize::to_string), 0)
+            ),
         };
         format!("{}{slots}{}", self.resources, self.scope.suffix())
     }

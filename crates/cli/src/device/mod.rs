@@ -8,8 +8,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::Subcommand;
 use leasehold_api::devices::{
     BmahsCall, BmahsDescribe, BmahsDevices, BmahsOccupy, BmahsRefresh, BmahsRelease,
-    BmahsScreenshot, CallArgs, DescribeArgs, DeviceBreak, DeviceBreakArgs, DeviceClear, DeviceClearArgs, DevicePage, DevicesArgs, OccupyArgs,
-    ReleaseDeviceArgs, ScreenshotArgs, results,
+    BmahsScreenshot, CallArgs, DescribeArgs, DeviceBreak, DeviceBreakArgs, DeviceClear,
+    DeviceClearArgs, DevicePage, DevicesArgs, OccupyArgs, ReleaseDeviceArgs, ScreenshotArgs,
+    results,
 };
 use leasehold_api::{Empty, Invalid, Outcome, Tool};
 use leasehold_client::server::unavailable;

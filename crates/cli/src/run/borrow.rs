@@ -27,7 +27,9 @@ impl Outer {
 
     /// The lease as it is now, unless it has ended or changed hands.
     pub async fn check(&self, client: &Client) -> Result<OneLease, Outcome> {
-        let OneLease { claim_id, lease, .. } = &self.lease;
+        let OneLease {
+            claim_id, lease, ..
+        } = &self.lease;
         check(client, lease.scope, claim_id, Some(lease.fence)).await
     }
 
@@ -70,7 +72,8 @@ impl Outer {
         let mut is_met = chosen.len() == wanted && lease.mode == LeaseMode::Exclusive;
         if claim.slots.is_some() {
             let slots = if wanted == 0 { count(claim) } else { 1 };
-            is_met &= claim.locks.iter().flatten().all(|it| is_held(&it)) && lease.slots.len() >= slots;
+            is_met &=
+                claim.locks.iter().flatten().all(|it| is_held(&it)) && lease.slots.len() >= slots;
             chosen.extend(lease.slots.iter().take(slots).map(usize::to_string));
         }
         (is_met && !chosen.is_empty()).then_some(chosen)
@@ -91,7 +94,8 @@ impl Outer {
             // The claim itself refuses a name that cannot be read.
             if let Some(wanted) = read(&name) {
                 // A slot is only a part of its lock.
-                let is_whole = wanted.kind() != ResourceKind::Lock || self.lease.lease.slots.is_empty();
+                let is_whole =
+                    wanted.kind() != ResourceKind::Lock || self.lease.lease.slots.is_empty();
                 if is_strong_enough && is_whole && held.iter().any(|held| covers(held, &wanted)) {
                     is_any_covered = true;
                     continue;
@@ -123,7 +127,10 @@ impl Outer {
 }
 
 fn count(claim: &ClaimArgs) -> usize {
-    claim.count.and_then(|count| count.try_into().ok()).unwrap_or(1)
+    claim
+        .count
+        .and_then(|count| count.try_into().ok())
+        .unwrap_or(1)
 }
 
 /// How many of a claim's `chosen` are members of its `any_of`.
@@ -138,7 +145,12 @@ pub fn own_leases(refusal: &Outcome, caller: &str) -> Vec<String> {
     own.map(|row| row.claim_id).collect()
 }
 
-async fn check(client: &Client, scope: Scope, id: &str, fence: Option<u64>) -> Result<OneLease, Outcome> {
+async fn check(
+    client: &Client,
+    scope: Scope,
+    id: &str,
+    fence: Option<u64>,
+) -> Result<OneLease, Outcome> {
     let args = ClaimCheckArgs {
         claim_id: id.to_owned(),
         fence: fence.map(crate::arguments::integer),

@@ -41,7 +41,10 @@ impl Claims {
         let pools = &checkout.policy.pools;
         let named = pools.named(args.pool.as_deref().unwrap_or_default())?;
         let named = named.into_iter().filter_map(|(_, pool)| {
-            Some((pool.variable.clone()?, matches!(pool.kind, PoolKind::Slots(_))))
+            Some((
+                pool.variable.clone()?,
+                matches!(pool.kind, PoolKind::Slots(_)),
+            ))
         });
         let named = named.collect();
         let (args, scope) = pools.spell_out(args, scope)?;
@@ -85,8 +88,8 @@ impl Claims {
             .ok_or_else(|| unavailable("the grant names no lease"))?;
         ids.push(id.clone());
         // A higher fence of its own would shut the lender out of whatever checks fences.
-        let has_only_borrowed = grant.chosen.is_empty()
-            && args.paths.iter().chain(&args.locks).flatten().count() == 1;
+        let has_only_borrowed =
+            grant.chosen.is_empty() && args.paths.iter().chain(&args.locks).flatten().count() == 1;
         let (id, fence) = match self.borrowed.first() {
             Some(Outer { lease, .. }) if has_only_borrowed => {
                 (lease.claim_id.clone(), lease.lease.fence)
@@ -99,7 +102,10 @@ impl Claims {
             ("LEASEHOLD_FENCE", fence.to_string()),
         ];
         let mut variables = Vec::from(variables.map(|(name, value)| (name.to_owned(), value)));
-        let lent = self.borrowed.iter().find_map(|it| it.chosen_for(&self.args));
+        let lent = self
+            .borrowed
+            .iter()
+            .find_map(|it| it.chosen_for(&self.args));
         let chosen = Some(grant.chosen).filter(|chosen| !chosen.is_empty());
         variables.extend(self.tell_chosen(&chosen.or(lent).unwrap_or_default()));
         Ok(variables)

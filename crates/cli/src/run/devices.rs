@@ -50,7 +50,11 @@ impl Devices {
         ];
         if let Some(address) = &grant.addresses.address {
             let (host, port) = address.rsplit_once(':').unwrap_or_default();
-            let parts = [("ADDRESS", address.as_str()), ("HOST", host), ("PORT", port)];
+            let parts = [
+                ("ADDRESS", address.as_str()),
+                ("HOST", host),
+                ("PORT", port),
+            ];
             variables.extend(parts.map(|(name, value)| (name.to_owned(), value.to_owned())));
         }
         for (device, address) in grant.addresses.addresses {
@@ -83,7 +87,8 @@ impl Devices {
     pub async fn renew(&self) -> Result<Duration, Outcome> {
         let occupied = self.extend().await?;
         let secs = occupied.deadline.expiry.expires_in_secs;
-        self.is_at_cap.set(occupied.cap_in_secs.is_some_and(|cap| cap <= secs));
+        self.is_at_cap
+            .set(occupied.cap_in_secs.is_some_and(|cap| cap <= secs));
         Ok(Duration::from_secs(secs))
     }
 

@@ -77,8 +77,13 @@ pub async fn run(settings: Settings, options: Options, output: Output) -> Result
     let interrupted = signals::interrupted();
     let (command, limit) = (options.command.clone(), options.wait);
     let mut holder = options.into_holder(&settings, name, caller)?;
-    let spans_objects = |claims: &Claims| claims.scope != Scope::Project || holder.devices.is_some();
-    let limit = limit.or(holder.claims.as_ref().is_some_and(spans_objects).then_some(ACROSS_SCOPES_SECS));
+    let spans_objects =
+        |claims: &Claims| claims.scope != Scope::Project || holder.devices.is_some();
+    let limit = limit.or(holder
+        .claims
+        .as_ref()
+        .is_some_and(spans_objects)
+        .then_some(ACROSS_SCOPES_SECS));
     let wait = Wait::start(limit.map(Duration::from_secs), interrupted.clone());
     let code = match holder.acquire(&wait).await {
         Ok(lease) => supervise(&lease, &command, &interrupted).await,
@@ -93,13 +98,23 @@ pub async fn run(settings: Settings, options: Options, output: Output) -> Result
 }
 
 impl Options {
-    fn into_holder(self, settings: &Settings, name: String, caller: String) -> Result<Holder, Outcome> {
+    fn into_holder(
+        self,
+        settings: &Settings,
+        name: String,
+        caller: String,
+    ) -> Result<Holder, Outcome> {
         let has_devices = !self.devices.is_empty() || self.kind.is_some();
         let terms = &self.terms;
         let lists = [&self.paths, &terms.locks, &terms.any_of, &terms.pools];
-        let has_claim = lists.iter().any(|list| !list.is_empty()) || terms.slots.or(terms.count).is_some();
+        let has_claim =
+            lists.iter().any(|list| !list.is_empty()) || terms.slots.or(terms.count).is_some();
         let ttl_secs = terms.ttl.unwrap_or(TTL_SECS_DEFAULT);
-        let least = if has_devices { device_api::limits::TTL_SECS_MIN } else { TTL_SECS_MIN };
+        let least = if has_devices {
+            device_api::limits::TTL_SECS_MIN
+        } else {
+            TTL_SECS_MIN
+        };
         if has_claim && ttl_secs < least {
             return Err(Invalid::new("--ttl", format!("must be at least {least}")).into());
         }

@@ -89,8 +89,14 @@ impl Policy {
             exclusive: list(|part| &part.exclusive),
             warn: list(|part| &part.warn),
             ignore: list(|part| &part.ignore),
-            pools: parts.first().map(|whole| whole.pools.clone()).unwrap_or_default(),
-            commands: rules.take(RULES_MAX).map(|rule| rule.get_ref().clone()).collect(),
+            pools: parts
+                .first()
+                .map(|whole| whole.pools.clone())
+                .unwrap_or_default(),
+            commands: rules
+                .take(RULES_MAX)
+                .map(|rule| rule.get_ref().clone())
+                .collect(),
         }
     }
 }
@@ -156,7 +162,9 @@ pub enum OnShell {
 }
 
 /// A choice, in any case.
-pub(super) fn word<'de, D: Deserializer<'de>, T: Deserialize<'de>>(given: D) -> Result<T, D::Error> {
+pub(super) fn word<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    given: D,
+) -> Result<T, D::Error> {
     T::deserialize(
         String::deserialize(given)?
             .trim()
@@ -167,7 +175,9 @@ pub(super) fn word<'de, D: Deserializer<'de>, T: Deserialize<'de>>(given: D) -> 
 
 /// Whether release 0.1 knows a setting of this name, in any case.
 pub(super) fn is_released_setting(name: &str) -> bool {
-    let settings = ["project", "id", "server", "url", "offline", "stale", "guard"];
+    let settings = [
+        "project", "id", "server", "url", "offline", "stale", "guard",
+    ];
     settings.contains(&name.to_ascii_lowercase().as_str())
 }
 
@@ -175,15 +185,20 @@ impl Config {
     /// Where the first rule starts that cannot be followed, and why.
     fn faulty_rule(&self) -> Option<(usize, String)> {
         if let Some(extra) = self.commands.get(RULES_MAX) {
-            return Some((extra.span().start, format!("there are over {RULES_MAX} rules")));
+            return Some((
+                extra.span().start,
+                format!("there are over {RULES_MAX} rules"),
+            ));
         }
-        self.commands.iter().find_map(|rule| match &rule.get_ref().takes {
-            Takes::Pool(name) if self.pools.get(name).is_none() => {
-                let problem = format!("there is no pool {} under [pools]", quoted(name));
-                Some((rule.span().start, problem))
-            }
-            _ => None,
-        })
+        self.commands
+            .iter()
+            .find_map(|rule| match &rule.get_ref().takes {
+                Takes::Pool(name) if self.pools.get(name).is_none() => {
+                    let problem = format!("there is no pool {} under [pools]", quoted(name));
+                    Some((rule.span().start, problem))
+                }
+                _ => None,
+            })
     }
 }
 
@@ -206,7 +221,12 @@ pub fn read(root: &Path) -> Result<Config, Invalid> {
         Err(error) => return Err(unreadable(&error.to_string())),
     };
     let at_byte = |start: usize, problem: &str| {
-        let line = text.bytes().take(start).filter(|byte| *byte == b'\n').count() + 1;
+        let line = text
+            .bytes()
+            .take(start)
+            .filter(|byte| *byte == b'\n')
+            .count()
+            + 1;
         unreadable(&format!("line {line}: {problem}"))
     };
     let mut config: Config = toml::from_str(&text)

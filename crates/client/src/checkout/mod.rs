@@ -20,12 +20,15 @@ use leasehold_core::fold;
 use leasehold_git::{self as git, Repository};
 
 pub use self::commands::{CommandRule, Takes};
-pub use self::pools::{Pool, PoolKind, Pools};
 pub use self::config::{
     OnBranches, OnEdit, OnGuard, OnOffline, OnShell, OnStale, Policy, policy_at,
 };
-pub use self::id::{of_checkout as id_of, of_machine as id_of_machine, of_repository as id_of_repository, start_ledgers};
+pub use self::id::{
+    of_checkout as id_of, of_machine as id_of_machine, of_repository as id_of_repository,
+    start_ledgers,
+};
 pub use self::path_list::PathList;
+pub use self::pools::{Pool, PoolKind, Pools};
 use crate::server::unavailable;
 use crate::settings::Settings;
 

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use leasehold_api::{Invalid, Tool, catalogue};
 use leasehold_api::arguments::{Arguments, to_object};
 use leasehold_api::leases::{Claim, ClaimArgs};
 use leasehold_api::scopes::Scope;
 use leasehold_api::text::{name_list, quoted};
+use leasehold_api::{Invalid, Tool, catalogue};
 use leasehold_core::{Resource, limits};
 use serde::Deserialize;
 
@@ -67,7 +67,9 @@ impl TryFrom<String> for PoolName {
         }
         // Release 0.1 refuses the whole file for such a key in any table.
         if is_released_setting(&typed) {
-            return Err(format!("{name} is a setting's name; call the pool something else"));
+            return Err(format!(
+                "{name} is a setting's name; call the pool something else"
+            ));
         }
         Ok(Self(typed.to_ascii_lowercase()))
     }
@@ -92,7 +94,10 @@ impl TryFrom<Written> for Pool {
 
 fn text_of(value: &toml::Value) -> Option<String> {
     let number = || value.as_integer().map(|number| number.to_string());
-    value.as_str().map(|text| text.trim().to_owned()).or_else(number)
+    value
+        .as_str()
+        .map(|text| text.trim().to_owned())
+        .or_else(number)
 }
 
 pub(super) fn read_slots(value: &toml::Value) -> Result<u16, String> {
@@ -127,13 +132,17 @@ fn read_range(text: &str) -> Option<Vec<String>> {
 }
 
 fn checked_variable(name: String) -> Result<String, String> {
-    let is_word = name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_');
+    let is_word = name
+        .bytes()
+        .all(|it| it.is_ascii_alphanumeric() || it == b'_');
     let upper = name.to_ascii_uppercase();
     let is_forbidden = FORBIDDEN_VARIABLES.contains(&upper.as_str())
         || FORBIDDEN_PREFIXES.iter().any(|it| upper.starts_with(it));
     if !is_word || name.chars().next().is_none_or(|it| it.is_ascii_digit()) || is_forbidden {
         let name = quoted(&name);
-        return Err(format!("a pool cannot set {name}; name a variable such as PORT"));
+        return Err(format!(
+            "a pool cannot set {name}; name a variable such as PORT"
+        ));
     }
     Ok(name)
 }
@@ -156,11 +165,18 @@ impl Pools {
             "" => "add it under [pools], or give its members as `any_of`".to_owned(),
             known => format!("it has {known}"),
         };
-        Invalid::new("pool", format!("{} is no pool in {FILE}; {fix}", quoted(name)))
+        Invalid::new(
+            "pool",
+            format!("{} is no pool in {FILE}; {fix}", quoted(name)),
+        )
     }
 
     /// A claim without `pool` that takes the same, and its scope.
-    pub fn spell_out(&self, args: &ClaimArgs, scope: Option<Scope>) -> Result<(ClaimArgs, Scope), Invalid> {
+    pub fn spell_out(
+        &self,
+        args: &ClaimArgs,
+        scope: Option<Scope>,
+    ) -> Result<(ClaimArgs, Scope), Invalid> {
         let mut given = to_object(args);
         given.extend(scope.map(|scope| ("scope".to_owned(), scope.name().into())));
         let mut args = Arguments::read(catalogue::find(Claim::NAME)?, given)?;
@@ -177,7 +193,8 @@ impl Pools {
             return self.refuse_pool_as_lock(args);
         };
         args.remove("pool");
-        let has = |args: &Arguments, list| args.list(list).is_some_and(|mut it| it.next().is_some());
+        let has =
+            |args: &Arguments, list| args.list(list).is_some_and(|mut it| it.next().is_some());
         let has_own_locks = has(args, "locks") || has(args, "any_of");
         let given = args.text("scope").and_then(|name| name.parse().ok());
         let mut scope = given.or(has_own_locks.then_some(Scope::Project));
@@ -194,7 +211,9 @@ impl Pools {
                 PoolKind::Members(members) if !has(args, "any_of") => {
                     args.set("any_of", members.clone());
                 }
-                PoolKind::Slots(slots) if !has(args, "locks") && args.integer("slots").is_none() => {
+                PoolKind::Slots(slots)
+                    if !has(args, "locks") && args.integer("slots").is_none() =>
+                {
                     args.set("locks", vec![name]);
                     args.set("slots", *slots);
                 }

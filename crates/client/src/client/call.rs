@@ -199,7 +199,12 @@ impl Client {
         }
     }
 
-    async fn finish_device_call(&self, caller: Caller<'_>, plan: &Plan, mut outcome: Outcome) -> Outcome {
+    async fn finish_device_call(
+        &self,
+        caller: Caller<'_>,
+        plan: &Plan,
+        mut outcome: Outcome,
+    ) -> Outcome {
         let typed = plan.typed_device.as_deref();
         let tickets = self.direct.take_tickets(plan.agent(), typed, &mut outcome);
         if let Some(streams) = &self.streams {

@@ -60,7 +60,12 @@ impl Direct {
 
     /// Takes the tickets out of a result, before anyone sees it. `typed` is the device as it was
     /// named.
-    pub fn take_tickets(&self, agent: &str, typed: Option<&str>, outcome: &mut Outcome) -> Vec<Ticket> {
+    pub fn take_tickets(
+        &self,
+        agent: &str,
+        typed: Option<&str>,
+        outcome: &mut Outcome,
+    ) -> Vec<Ticket> {
         let given = Tickets::take_from(outcome);
         let subject: Subject = outcome.part().unwrap_or_default();
         let mut tickets = locked(&self.tickets);

@@ -162,10 +162,14 @@ impl Link {
     pub async fn tunnel(&self, request: StreamRequest) -> Result<DuplexStream, Outcome> {
         let name = request.tunnel.clone();
         let frame = |id| ClientFrame::Stream { id, request };
-        let (answer, _) = self.ask(frame, Duration::ZERO, &watch::Sender::new(None)).await;
+        let (answer, _) = self
+            .ask(frame, Duration::ZERO, &watch::Sender::new(None))
+            .await;
         answer.reply::<Empty>()?;
         let address = self.server.address().await?;
-        tunnel::open(&address, &name).await.map_err(Fault::into_outcome)
+        tunnel::open(&address, &name)
+            .await
+            .map_err(Fault::into_outcome)
     }
 
     async fn ask(

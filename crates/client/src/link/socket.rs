@@ -37,7 +37,9 @@ pub(super) async fn connect(
     buffer_bytes: usize,
 ) -> Result<WebSocket, Fault> {
     let url = address.url.replacen("http", "ws", 1) + path;
-    let url = url.parse().map_err(|error| Fault::Final(unavailable(error)))?;
+    let url = url
+        .parse()
+        .map_err(|error| Fault::Final(unavailable(error)))?;
     let request = ClientRequestBuilder::new(url);
     let request = request.with_header("authorization", format!("Bearer {}", address.key));
     let request = header.into_iter().fold(request, |request, (name, value)| {

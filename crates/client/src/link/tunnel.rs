@@ -38,7 +38,12 @@ async fn bridge(socket: WebSocket, local: DuplexStream) {
     let (sink, credit) = (Mutex::new(sink), Semaphore::new(0));
     // The Worker's window bounds this. A slow local reader thus never holds up credit or pongs.
     let (arrived, to_deliver) = mpsc::unbounded_channel();
-    let receive = async { tokio::join!(listen(messages, &credit, arrived), deliver(to_deliver, writer, &sink)) };
+    let receive = async {
+        tokio::join!(
+            listen(messages, &credit, arrived),
+            deliver(to_deliver, writer, &sink)
+        )
+    };
     let send = async {
         tokio::select! {
             _ = send(reader, &credit, &sink) => {}
@@ -95,7 +100,11 @@ async fn send(mut local: ReadHalf<DuplexStream>, credit: &Semaphore, sink: &Sink
         let length = local.read(&mut buffer).await.ok().filter(|it| *it > 0)?;
         let mut rest = &buffer[..length];
         while !rest.is_empty() {
-            credit.acquire_many(MESSAGE_COST as u32 + 1).await.ok()?.forget();
+            credit
+                .acquire_many(MESSAGE_COST as u32 + 1)
+                .await
+                .ok()?
+                .forget();
             let (part, later) = rest.split_at(1 + credit.forget_permits(rest.len() - 1));
             let message = Message::binary(part.to_vec());
             sink.lock().await.send(message).await.ok()?;

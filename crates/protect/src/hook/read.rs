@@ -185,7 +185,8 @@ impl Payload {
             call_id: self.text(|fields| fields.call_id).map(str::to_owned),
             directory: directory.map(|named| cwd.unwrap_or_default().join(folder(named))),
             is_posix,
-            is_background: (BACKGROUND_FIELDS.iter()).any(|name| input.get(*name) == Some(&Value::Bool(true))),
+            is_background: (BACKGROUND_FIELDS.iter())
+                .any(|name| input.get(*name) == Some(&Value::Bool(true))),
         }
     }
 

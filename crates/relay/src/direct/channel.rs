@@ -16,7 +16,9 @@ pub enum Channel {
 impl Channel {
     pub async fn open(stream: TcpStream, ticket: &Ticket) -> io::Result<Self> {
         Ok(if ticket.encrypts {
-            Self::Sealed(Box::new(Sealed::open(stream, ticket, Purpose::Calls).await?))
+            Self::Sealed(Box::new(
+                Sealed::open(stream, ticket, Purpose::Calls).await?,
+            ))
         } else {
             Self::Signed(Box::new(Signed::open(stream, ticket).await?))
         })

@@ -168,7 +168,10 @@ fn dialable(ticket: &Ticket) -> Vec<SocketAddr> {
         .collect()
 }
 
-async fn dial<T, Opening>(ticket: &Ticket, open: impl Fn(TcpStream) -> Opening) -> Result<T, NotSent>
+async fn dial<T, Opening>(
+    ticket: &Ticket,
+    open: impl Fn(TcpStream) -> Opening,
+) -> Result<T, NotSent>
 where
     Opening: Future<Output = io::Result<T>>,
 {

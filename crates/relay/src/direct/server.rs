@@ -88,7 +88,8 @@ async fn accept(hub: &Hub, mut stream: TcpStream) -> io::Result<(Visitor, Leased
         }),
         signed::MAGIC => {
             // A resource's calls never cross the network in the clear.
-            let lease = |device: &str, fence| lease(device, fence).filter(|(_, (it, _))| !it.has_stream());
+            let lease =
+                |device: &str, fence| lease(device, fence).filter(|(_, (it, _))| !it.has_stream());
             let (holder, leased) = Signed::accept(stream, lease).await?;
             Ok((Visitor::Calls(Channel::Signed(Box::new(holder))), leased))
         }

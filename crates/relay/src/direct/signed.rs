@@ -139,6 +139,9 @@ impl Signed {
 
     /// The connection, unless bytes have been read ahead from it.
     pub fn connection(&self) -> Option<&TcpStream> {
-        self.stream.buffer().is_empty().then(|| self.stream.get_ref())
+        self.stream
+            .buffer()
+            .is_empty()
+            .then(|| self.stream.get_ref())
     }
 }

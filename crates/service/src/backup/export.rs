@@ -8,10 +8,10 @@ use serde_json::Value;
 
 use super::scan::{Cells, STRETCH_BYTES, Stretch, cells, is_after};
 use super::tables::{FORMAT, HISTORY, RECORDS, REQUESTS, TABLES, Table, body};
-use crate::{Result, numbers};
 use crate::store::history::{self, History};
 use crate::store::writes::Writes;
 use crate::store::{self, requests, set_aside};
+use crate::{Result, numbers};
 
 /// A client of release 0.1 names a row by this many cells, and makes a longer text null.
 const SHORT_KEY_CELLS: usize = 3;

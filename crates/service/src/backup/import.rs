@@ -5,11 +5,11 @@ use leasehold_api::{Invalid, Outcome, json, limits};
 use serde_json::Value;
 
 use super::tables::{RECORDS, TABLES};
-use crate::{Result, numbers};
 use crate::board::BoardFeature;
 use crate::kernel::Turn;
 use crate::sql::{Param, Sql};
 use crate::store::{self, set_aside};
+use crate::{Result, numbers};
 
 /// Empties the tables that an import which did not finish may have written to, except the board's.
 pub(super) fn clear(sql: &dyn Sql) -> Result<()> {

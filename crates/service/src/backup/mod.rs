@@ -17,12 +17,12 @@ use leasehold_core::Engine;
 
 pub(crate) use self::rescue::Rescue;
 use self::tables::FORMAT;
-use crate::{Result, numbers};
 use crate::features::AllFeatures;
 use crate::kernel::{Ending, Feature, Turn, Which, connections, parked};
 use crate::sql::Sql;
 use crate::store::history::History;
 use crate::store::live;
+use crate::{Result, numbers};
 
 /// Why a project answers no calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -161,7 +161,8 @@ impl Backups {
             let problem = format!("is {format}, and this server reads {FORMAT}; upgrade it");
             return Ok(Invalid::new("format", problem).into());
         }
-        let has_data = turn.last_seq() > 0 || !features.board.is_empty() || numbers::are_in_use(turn.sql)?;
+        let has_data =
+            turn.last_seq() > 0 || !features.board.is_empty() || numbers::are_in_use(turn.sql)?;
         if has_data && self.freeze != Some(Freeze::Importing) {
             let message = "This project has data already. Import into another, or delete it \
                 first with `leasehold admin project delete`.";

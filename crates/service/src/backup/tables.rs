@@ -143,5 +143,6 @@ const SET_ASIDE: Table = Table {
 /// In the order of an export. Readers come before the records, so that in a project at work nobody
 /// has read more than the backup holds. What the export itself sets aside is in the last table.
 pub(super) const TABLES: &[Table] = &[
-    HISTORY, AGENTS, CHANGES, READERS, RECORDS, COUNTERS, LEASES, SEATS, LAPSES, REQUESTS, SET_ASIDE,
+    HISTORY, AGENTS, CHANGES, READERS, RECORDS, COUNTERS, LEASES, SEATS, LAPSES, REQUESTS,
+    SET_ASIDE,
 ];

@@ -278,7 +278,7 @@ fn claim_paths(turn: &mut Turn<'_>, wait: &Wait, party: &Party, next: &NextTask)
         renewal: Renewal::Activity,
         origin: wait.origin.as_str().into(),
         zone: "".into(),
-choices: Vec::new(),
+        choices: Vec::new(),
     };
     let reply = turn.step(Command::Claim {
         by: party.clone(),

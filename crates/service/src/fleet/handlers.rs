@@ -2,8 +2,8 @@
 
 use leasehold_api::devices::arguments::prepare;
 use leasehold_api::devices::{
-    CallInput, DescribeInput, DescribeReply, DeviceBreakInput, DeviceFilter, DevicesInput, DevicesReply, Failure,
-    OccupyInput, ReleaseDeviceInput, Wanted, Work, WorkInput,
+    CallInput, DescribeInput, DescribeReply, DeviceBreakInput, DeviceFilter, DevicesInput,
+    DevicesReply, Failure, OccupyInput, ReleaseDeviceInput, Wanted, Work, WorkInput,
 };
 use leasehold_api::{Object, Outcome};
 use leasehold_core::Party;
@@ -67,7 +67,11 @@ pub(super) fn occupy(view: View<'_>, _: &Party, input: OccupyInput) -> Planned {
             *device = lookup::device_id(view.directory, device)?;
         }
     }
-    Ok(Plan::Job(Goal::Occupy { wanted, ttl_secs, fence }))
+    Ok(Plan::Job(Goal::Occupy {
+        wanted,
+        ttl_secs,
+        fence,
+    }))
 }
 
 pub(super) fn release(view: View<'_>, _: &Party, input: ReleaseDeviceInput) -> Planned {
@@ -91,7 +95,10 @@ pub(super) fn break_lease(view: View<'_>, _: &Party, mut input: DeviceBreakInput
 }
 
 pub(super) fn clear(view: View<'_>, _: &Party, typed: String) -> Planned {
-    Ok(Plan::Job(Goal::Clear(lookup::device_id(view.directory, &typed)?)))
+    Ok(Plan::Job(Goal::Clear(lookup::device_id(
+        view.directory,
+        &typed,
+    )?)))
 }
 
 pub(super) fn call(view: View<'_>, party: &Party, input: CallInput) -> Planned {

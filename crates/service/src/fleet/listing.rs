@@ -10,8 +10,8 @@ use super::folded_id;
 use super::view::{self, View};
 use crate::Result;
 use crate::leases::rows;
-use leasehold_api::leases::WaiterRow;
 use crate::store::set_aside;
+use leasehold_api::leases::WaiterRow;
 
 const PAGE_ROWS: usize = 100;
 const QUEUE_ROWS: usize = 5;
@@ -110,7 +110,10 @@ fn queue(view: View<'_>, device: &str) -> Cut<WaiterRow> {
     let waiters = turn.engine().waiters();
     let waiters = Vec::from_iter(waiters.filter(|it| it.claim.resources.iter().any(wants)));
     let first = waiters.iter().take(QUEUE_ROWS);
-    cut_aside(waiters.len(), first.map(|waiter| rows::waiter(turn, waiter)))
+    cut_aside(
+        waiters.len(),
+        first.map(|waiter| rows::waiter(turn, waiter)),
+    )
 }
 
 /// The tools of the first online devices. A device is listed whole or not at all.

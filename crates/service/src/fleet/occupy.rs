@@ -27,7 +27,7 @@ fn claim_for(devices: Vec<Resource>, ttl_ms: u64) -> Claim {
     Claim {
         origin: "".into(),
         zone: "".into(),
-choices: Vec::new(),
+        choices: Vec::new(),
         resources: devices,
         mode: Mode::Exclusive,
         reason: "".into(),
@@ -87,7 +87,12 @@ impl Fleet {
 }
 
 impl JobRun<'_, '_> {
-    pub(super) fn occupy(&mut self, wanted: &Wanted, ttl_secs: u64, fence: Option<u64>) -> Result<Progress> {
+    pub(super) fn occupy(
+        &mut self,
+        wanted: &Wanted,
+        ttl_secs: u64,
+        fence: Option<u64>,
+    ) -> Result<Progress> {
         match wanted {
             Wanted::Devices(devices) if fence.is_some_and(|it| !self.holds_under(devices, it)) => {
                 Ok(Failure::new(code::NO_TOKEN, "The lease has ended").into())
@@ -115,7 +120,8 @@ impl JobRun<'_, '_> {
     }
 
     fn is_admitted(&self, seen: &Sighting<'_>) -> bool {
-        seen.device.admits(key_of(&self.job.party.agent), &self.job.key_name)
+        seen.device
+            .admits(key_of(&self.job.party.agent), &self.job.key_name)
     }
 
     pub(super) fn occupy_all(&mut self, devices: &[String], ttl_secs: u64) -> Result<Progress> {
@@ -234,7 +240,11 @@ impl JobRun<'_, '_> {
         }
         usable.sort_by_key(|seen| {
             let held_until = view.hold(&seen.device.id).map(|hold| hold.until);
-            (held_until, seen.device.outsider.is_some(), seen.device.condition)
+            (
+                held_until,
+                seen.device.outsider.is_some(),
+                seen.device.condition,
+            )
         });
         let ids = usable.iter().map(|seen| seen.device.id.clone());
         let untried = ids.filter(|id| !self.job.tried.contains(id));
@@ -245,7 +255,12 @@ impl JobRun<'_, '_> {
         self.job.route.until.saturating_sub(self.turn.now)
     }
 
-    pub(super) fn claim(&mut self, devices: &[String], ttl_secs: u64, wait_ms: u64) -> Result<Reply> {
+    pub(super) fn claim(
+        &mut self,
+        devices: &[String],
+        ttl_secs: u64,
+        wait_ms: u64,
+    ) -> Result<Reply> {
         let ttl_ms = self.lease_length_ms(devices, ttl_secs);
         let claim = claim_for(locks(devices), ttl_ms);
         let wait = Wait {

@@ -1,9 +1,9 @@
 //! The second half of leasing devices: asking their relays, and then activating or undoing all.
 
-use leasehold_api::{Outcome, time};
 use leasehold_api::devices::results::Attempt;
 use leasehold_api::devices::uplink::Ask;
 use leasehold_api::devices::{Addresses, Deadline, Failure, Occupied, code, limits};
+use leasehold_api::{Outcome, time};
 use leasehold_core::{Command, Grant, Party, Reply, Resource, Selection};
 
 use super::occupy::MARGIN_MS;
@@ -209,7 +209,9 @@ impl JobRun<'_, '_> {
     fn occupied(&self, devices: &[String], holds: &[Hold]) -> Option<Occupied> {
         let first_end = holds.iter().map(|hold| hold.until).min()?;
         let resources = holds.iter().filter(|hold| hold.since.is_some());
-        let cap = resources.map(|hold| self.view().latest_deadline(&hold.device)).min();
+        let cap = resources
+            .map(|hold| self.view().latest_deadline(&hold.device))
+            .min();
         Some(Occupied {
             cap_in_secs: cap.map(|cap| time::secs_between(self.turn.now, cap)),
             addresses: Addresses::default(),

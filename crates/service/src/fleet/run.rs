@@ -118,7 +118,11 @@ impl JobRun<'_, '_> {
         let has_heard_all = self.is_overdue() || self.job.is_answered();
         match self.job.stage.clone() {
             Stage::Ready => match self.job.goal.clone() {
-                Goal::Occupy { wanted, ttl_secs, fence } => self.occupy(&wanted, ttl_secs, fence),
+                Goal::Occupy {
+                    wanted,
+                    ttl_secs,
+                    fence,
+                } => self.occupy(&wanted, ttl_secs, fence),
                 Goal::Work(work) => self.start_work(work),
                 Goal::Release(device) => self.start_release(device.as_deref()),
                 Goal::Refresh => Ok(self.start_refresh()),

@@ -10,7 +10,12 @@ use crate::kernel::Turn;
 use crate::store::agents::key_of;
 
 impl Fleet {
-    pub fn open_stream(&self, turn: &mut Turn<'_>, key: &Identity, asked: StreamRequest) -> Outcome {
+    pub fn open_stream(
+        &self,
+        turn: &mut Turn<'_>,
+        key: &Identity,
+        asked: StreamRequest,
+    ) -> Outcome {
         let view = self.view(turn);
         let is_holder = key.role.allows(Effect::Write)
             && view::holder(turn, &asked.device).is_some_and(|it| key_of(&it.agent) == key.id);

@@ -96,7 +96,8 @@ impl<'a> View<'a> {
     }
 
     pub fn has_stream(self, device: &str) -> bool {
-        self.sighting(device).is_some_and(|seen| seen.device.has_stream)
+        self.sighting(device)
+            .is_some_and(|seen| seen.device.has_stream)
     }
 
     pub fn is_quarantined(self, device: &str) -> bool {
@@ -108,10 +109,14 @@ impl<'a> View<'a> {
 
     /// Why a device that is not online cannot be had.
     pub fn offline(self, device: &str) -> Failure {
-        if let Some(seen) = self.sighting(device).filter(|_| self.is_quarantined(device)) {
+        if let Some(seen) = self
+            .sighting(device)
+            .filter(|_| self.is_quarantined(device))
+        {
             return Failure::quarantined(device, &seen.device.quarantine);
         }
-        let problem = format!("{device} is offline, or its relay is not connected; try again later");
+        let problem =
+            format!("{device} is offline, or its relay is not connected; try again later");
         Failure::new(code::OFFLINE, problem)
     }
 

@@ -2,11 +2,11 @@
 
 use leasehold_api::arguments::to_object;
 use leasehold_api::catalogue::CommonArgs;
+use leasehold_api::key::{Identity, Role};
 use leasehold_api::leases::Claim;
+use leasehold_api::mcp::{self, Envelope, Handling, PendingCall};
 use leasehold_api::request::Request as ToolRequest;
 use leasehold_api::scopes::{self, Reach, Scope};
-use leasehold_api::key::{Identity, Role};
-use leasehold_api::mcp::{self, Envelope, Handling, PendingCall};
 use leasehold_api::{Invalid, Object, Outcome, Status};
 use leasehold_core::Timestamp;
 use serde_json::Value;
@@ -143,7 +143,10 @@ impl Exchange {
                 if result.cause().revoked {
                     return Ok(Served::Respond(Response::of(&revoked())));
                 }
-                return Ok(Served::Respond(Response::json(200, &pending.response(result))));
+                return Ok(Served::Respond(Response::json(
+                    200,
+                    &pending.response(result),
+                )));
             }
             Handling::Accepted => Response::empty(202),
             Handling::Reply(code, reply) => Response::json(code, &reply),
@@ -204,7 +207,9 @@ impl Exchange {
         let send = async |arguments: &Object| {
             let body = serde_json::to_vec(arguments)?;
             Ok::<_, Unreachable>(match self.forward(pending) {
-                Ok(forward) => read_result(&objects.call(&forward.in_scope_of(&body), &body).await?),
+                Ok(forward) => {
+                    read_result(&objects.call(&forward.in_scope_of(&body), &body).await?)
+                }
                 Err(refusal) => refusal,
             })
         };
@@ -212,7 +217,8 @@ impl Exchange {
         let Some(request) = spreads(pending, &arguments) else {
             return Ok(result);
         };
-        let is_found = Reach::of(&request) == Reach::WhereFound && result.status() != Status::NotFound;
+        let is_found =
+            Reach::of(&request) == Reach::WhereFound && result.status() != Status::NotFound;
         if is_found || result.status().is_error() {
             return Ok(result);
         }

@@ -58,7 +58,10 @@ pub async fn ask_verdict(
 }
 
 /// Whether the caller's key still stands.
-pub(super) async fn is_live(objects: &impl Objects, caller: &Identity) -> Result<bool, Unreachable> {
+pub(super) async fn is_live(
+    objects: &impl Objects,
+    caller: &Identity,
+) -> Result<bool, Unreachable> {
     let report = Report {
         keys: vec![KeyDigest::of(caller)],
         ..Report::default()

@@ -253,7 +253,8 @@ fn ended_since(
             asked.extend(names.by_ref().take(choice.count).filter_map(member));
         }
     }
-    asked.into_iter()
+    asked
+        .into_iter()
         .filter(|one| !held.contains(one.key()))
         .cloned()
         .collect()

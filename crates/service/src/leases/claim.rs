@@ -1,9 +1,13 @@
 //! `claim` and `claim_files`.
 
-use leasehold_api::leases::{ClaimInput, Expiry, Granted, NewResources, RenewedResources, chosen_name, invalid_claim};
+use leasehold_api::leases::{
+    ClaimInput, Expiry, Granted, NewResources, RenewedResources, chosen_name, invalid_claim,
+};
 use leasehold_api::protection::Origin;
 use leasehold_api::{Outcome, Status, names, time};
-use leasehold_core::{Command, Grant, Party, Refusal, Rejection, Reply, Resource, ResourceKind, Wait};
+use leasehold_core::{
+    Command, Grant, Party, Refusal, Rejection, Reply, Resource, ResourceKind, Wait,
+};
 
 use super::{conversation, preferences, rows};
 use crate::Result;
@@ -177,7 +181,10 @@ fn advice(turn: &Turn<'_>, party: &Party, refusal: &Refusal) -> String {
         None => "an earlier waiter comes first".to_owned(),
     };
     let held = refusal.conflicts.iter().map(|it| &it.requested);
-    let awaited = refusal.queued_behind.iter().flat_map(|it| it.claim.wanted());
+    let awaited = refusal
+        .queued_behind
+        .iter()
+        .flat_map(|it| it.claim.wanted());
     let is_file = |one: &Resource| one.kind() != ResourceKind::Lock;
     let is_about_files = match refusal.conflicts.as_slice() {
         [] => awaited.into_iter().any(is_file),

@@ -28,7 +28,10 @@ fn last_had(sql: &dyn Sql, taker: &str) -> Result<Vec<String>> {
     let create = "CREATE TABLE IF NOT EXISTS last_members (id INTEGER PRIMARY KEY, \
         taker TEXT NOT NULL UNIQUE, keys TEXT NOT NULL) STRICT";
     sql.execute(create, &[])?;
-    let rows = sql.query("SELECT keys FROM last_members WHERE taker = ?", &[taker.into()])?;
+    let rows = sql.query(
+        "SELECT keys FROM last_members WHERE taker = ?",
+        &[taker.into()],
+    )?;
     let keys = rows.first().and_then(|row| row.json(0).ok());
     Ok(keys.unwrap_or_default())
 }
@@ -48,7 +51,12 @@ pub(super) fn apply(turn: &Turn<'_>, by: &Party, origin: &Origin, claim: &mut Cl
     Ok(())
 }
 
-pub(super) fn record(sql: &dyn Sql, by: &Party, origin: &Origin, chosen: &[Resource]) -> Result<()> {
+pub(super) fn record(
+    sql: &dyn Sql,
+    by: &Party,
+    origin: &Origin,
+    chosen: &[Resource],
+) -> Result<()> {
     if chosen.is_empty() {
         return Ok(());
     }

@@ -60,9 +60,11 @@ impl Transaction<'_> {
             Scope::Project if quota > 0 && self.count_projects()? >= quota + wider => {
                 Some(over_quota("projects", quota, "Delete one"))
             }
-            Scope::Machine if wider >= scopes::MACHINES => {
-                Some(over_quota("machines", scopes::MACHINES, "Delete the project of one"))
-            }
+            Scope::Machine if wider >= scopes::MACHINES => Some(over_quota(
+                "machines",
+                scopes::MACHINES,
+                "Delete the project of one",
+            )),
             _ => None,
         })
     }

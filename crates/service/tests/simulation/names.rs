@@ -26,7 +26,9 @@ const PATHS: [&str; 19] = [
     "*/net/*.rs",
     "s*c/a*.rs",
 ];
-const LOCKS: [&str; 2] = ["db", "src"];
+const LOCKS: [&str; 4] = ["db", "src", "p1", "p2"];
+/// The members that a pool may have. The first lock is the one that has slots.
+pub const MEMBERS: [Resource; 3] = [Resource::Lock(1), Resource::Lock(2), Resource::Lock(3)];
 
 /// Each folder of the tree, three deep, has all of these folders and files. So any two names that
 /// could ever meet do so here.
@@ -93,6 +95,8 @@ pub enum Resource {
     /// A folder, a file, a symbol or a pattern.
     Path(usize),
     Lock(usize),
+    /// A slot of the first lock, by its number.
+    Slot(usize),
 }
 
 pub type Resources = BTreeSet<Resource>;
@@ -117,11 +121,20 @@ impl Resource {
         match self {
             Self::Path(at) => PATHS[at],
             Self::Lock(at) => LOCKS[at],
+            Self::Slot(_) => LOCKS[0],
         }
     }
 
     pub fn is_lock(self) -> bool {
-        matches!(self, Self::Lock(_))
+        !matches!(self, Self::Path(_))
+    }
+
+    /// What results call it: a slot goes by the name of its lock.
+    pub fn whole(self) -> Self {
+        match self {
+            Self::Slot(_) => Self::Lock(0),
+            other => other,
+        }
     }
 
     /// Whether it is neither a pattern nor a lock.
@@ -132,19 +145,24 @@ impl Resource {
     pub fn overlaps(self, other: Self) -> bool {
         match (self, other) {
             (Self::Path(one), Self::Path(other)) => OVERLAP[one][other],
-            _ => self == other,
+            _ => self == other || self.surrounds(other) || other.surrounds(self),
         }
     }
 
-    /// Whether this is a folder, file or symbol with all of `other` in it.
+    /// Whether this is a folder, file, symbol or lock with all of `other` in it.
     pub fn surrounds(self, other: Self) -> bool {
         match (self, other) {
             (Self::Path(one), Self::Path(other)) => {
                 self.is_path() && REACH[one].is_superset(&REACH[other])
             }
+            (Self::Lock(0), Self::Slot(_)) => true,
             _ => false,
         }
     }
+}
+
+pub fn wholes(resources: &Resources) -> Resources {
+    resources.iter().map(|one| one.whole()).collect()
 }
 
 pub fn any_overlap(left: &Resources, right: &Resources) -> bool {
@@ -166,6 +184,9 @@ pub fn clash(one: (Resource, Option<&str>), other: (Resource, Option<&str>)) -> 
 impl fmt::Debug for Resource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let kind = if self.is_lock() { "lock " } else { "" };
-        write!(f, "{kind}{}", self.name())
+        match self {
+            Self::Slot(number) => write!(f, "slot {number}"),
+            _ => write!(f, "{kind}{}", self.name()),
+        }
     }
 }

@@ -9,4 +9,5 @@ pub mod scale;
 pub mod shim;
 pub mod soak;
 pub mod swarm;
+pub mod tunnel;
 pub mod worst;

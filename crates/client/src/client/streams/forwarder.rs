@@ -36,7 +36,8 @@ pub(super) struct Times {
 impl Times {
     pub fn of(occupied: &Occupied) -> Self {
         let secs = occupied.deadline.expiry.expires_in_secs;
-        let after = |secs: u64| Instant::now() + Duration::from_secs(secs.min(limits::MAX_LEASE_SECS));
+        let after =
+            |secs: u64| Instant::now() + Duration::from_secs(secs.min(limits::MAX_LEASE_SECS));
         Self {
             length: Duration::from_secs(secs.max(limits::TTL_SECS_MIN)),
             deadline: after(secs),
@@ -59,7 +60,11 @@ pub(super) struct Forwarder {
 
 impl Forwarder {
     /// Runs until the lease ends, or `updates` closes.
-    pub async fn serve(self: Arc<Self>, listener: TcpListener, mut updates: watch::Receiver<Times>) {
+    pub async fn serve(
+        self: Arc<Self>,
+        listener: TcpListener,
+        mut updates: watch::Receiver<Times>,
+    ) {
         let mut times = *updates.borrow();
         let warning_time = (times.cap.duration_since(Instant::now()) / 2).min(WARNING_MAX);
         let mut is_warned = false;
@@ -139,7 +144,10 @@ impl Forwarder {
         };
         let tunnel = self.fleet.link.tunnel(asked).await;
         let tunnel = tunnel.map_err(|failure| failure.bare_message())?;
-        let opening = timeout(HANDSHAKE_WAIT, Sealed::open(tunnel, &self.ticket, Purpose::Stream));
+        let opening = timeout(
+            HANDSHAKE_WAIT,
+            Sealed::open(tunnel, &self.ticket, Purpose::Stream),
+        );
         match opening.await {
             Ok(Ok(relay)) => local.carry(relay).await.map_err(told),
             _ => Err("its relay did not answer".to_owned()),

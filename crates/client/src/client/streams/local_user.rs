@@ -10,7 +10,9 @@ pub async fn check(_: &TcpStream) -> Result<(), String> {
 
 #[cfg(target_os = "linux")]
 pub async fn check(connection: &TcpStream) -> Result<(), String> {
-    let ends = connection.peer_addr().and_then(|peer| Ok((peer, connection.local_addr()?)));
+    let ends = connection
+        .peer_addr()
+        .and_then(|peer| Ok((peer, connection.local_addr()?)));
     let (peer, own) = ends.map_err(|error| error.to_string())?;
     // The kernel lists its sockets a page at a time, so one can be missed while others close.
     let look = move || (0..3).find_map(|_| owner(peer, own));
@@ -28,7 +30,11 @@ fn owner(from: std::net::SocketAddr, to: std::net::SocketAddr) -> Option<u32> {
 
     // An IPv6 socket shows an IPv4 address as the end of its own.
     let written = |end: std::net::SocketAddr| match end.ip() {
-        std::net::IpAddr::V4(ip) => Some(format!("{:08X}:{:04X}", u32::from_ne_bytes(ip.octets()), end.port())),
+        std::net::IpAddr::V4(ip) => Some(format!(
+            "{:08X}:{:04X}",
+            u32::from_ne_bytes(ip.octets()),
+            end.port()
+        )),
         std::net::IpAddr::V6(_) => None,
     };
     let (from, to) = (written(from)?, written(to)?);

@@ -41,7 +41,12 @@ struct Listening {
 
 impl Streams {
     /// Opens and closes addresses as a device tool's result calls for, and adds them to it.
-    pub async fn follow(&self, caller: Caller<'_>, tickets: &[Ticket], outcome: Outcome) -> Outcome {
+    pub async fn follow(
+        &self,
+        caller: Caller<'_>,
+        tickets: &[Ticket],
+        outcome: Outcome,
+    ) -> Outcome {
         let holding = |device: &String| (caller.agent.to_owned(), device.clone());
         locked(&self.open).retain(|_, listening| !listening.times.is_closed());
         if let Ok(reply) = outcome.reply::<DevicesReleased>() {
@@ -68,7 +73,12 @@ impl Streams {
         })
     }
 
-    async fn listen(&self, caller: Caller<'_>, ticket: &Ticket, times: Times) -> io::Result<SocketAddr> {
+    async fn listen(
+        &self,
+        caller: Caller<'_>,
+        ticket: &Ticket,
+        times: Times,
+    ) -> io::Result<SocketAddr> {
         let holding = (caller.agent.to_owned(), ticket.device.clone());
         if let Some(known) = locked(&self.open).get(&holding)
             && known.fence == ticket.fence
@@ -88,14 +98,24 @@ impl Streams {
         };
         tokio::spawn(Arc::new(forwarder).serve(listener, updates));
         let fence = ticket.fence;
-        locked(&self.open).insert(holding, Listening { fence, address, times });
+        locked(&self.open).insert(
+            holding,
+            Listening {
+                fence,
+                address,
+                times,
+            },
+        );
         Ok(address)
     }
 
     /// A person reads stderr. A model hears from its next hook, or else in its next result.
     fn warner(&self, caller: Caller<'_>) -> Box<dyn Fn(&str) + Send + Sync> {
         let is_for_model = caller.client.is_connected();
-        let (home, tell) = (caller.client.home().to_owned(), caller.client.tracker.warner());
+        let (home, tell) = (
+            caller.client.home().to_owned(),
+            caller.client.tracker.warner(),
+        );
         let (speaker, agent) = (caller.control.speaker.clone(), caller.agent.to_owned());
         let warnings = self.warnings.clone();
         Box::new(move |warning| {

@@ -24,7 +24,10 @@ pub(super) fn start(hold: &Hold) {
     };
     let mut keeper = Command::new(program);
     keeper.arg("keep").arg(&hold.file);
-    keeper.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    keeper
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
     leasehold_runtime::detach(&mut keeper);
     let _ = keeper.spawn();
 }

@@ -53,7 +53,12 @@ impl Need {
     fn scope(&self) -> Scope {
         match &self.takes {
             Takes::Lock { scope, .. } => *scope,
-            Takes::Pool(name) => self.policy.pools.get(name).map(|it| it.scope).unwrap_or_default(),
+            Takes::Pool(name) => self
+                .policy
+                .pools
+                .get(name)
+                .map(|it| it.scope)
+                .unwrap_or_default(),
         }
     }
 
@@ -83,15 +88,27 @@ fn needs(line: &ShellCommand, directory: &Path) -> Vec<Need> {
     let mut known: Option<(PathBuf, Policy)> = None;
     for command in shell::read(&line.text, start).commands {
         let place = command.directory.as_deref().unwrap_or(start);
-        let root = checkout::root_of(if checkout::is_set_up(place) { place } else { directory });
+        let root = checkout::root_of(if checkout::is_set_up(place) {
+            place
+        } else {
+            directory
+        });
         known.take_if(|(last, _)| last != root);
         let (_, policy) = known.get_or_insert_with(|| (root.to_owned(), checkout::policy_at(root)));
         let arguments = Vec::from_iter(command.arguments().iter().map(Word::literal));
         let under_run = command.variable(RUN_VARIABLE).unwrap_or_default();
-        for rule in policy.commands.iter().filter(|_| policy.shell != OnShell::Off) {
+        for rule in policy
+            .commands
+            .iter()
+            .filter(|_| policy.shell != OnShell::Off)
+        {
             let name = rule.takes.name();
-            let is_had = under_run.split(',').any(|it| it.trim().eq_ignore_ascii_case(name))
-                || needs.iter().any(|it| it.root == root && it.takes == rule.takes);
+            let is_had = under_run
+                .split(',')
+                .any(|it| it.trim().eq_ignore_ascii_case(name))
+                || needs
+                    .iter()
+                    .any(|it| it.root == root && it.takes == rule.takes);
             let program = command.program().filter(|_| !is_had);
             if let Some(pattern) = program.and_then(|it| rule.matching(it, &arguments)) {
                 needs.push(Need {

@@ -128,12 +128,16 @@ impl Written {
         };
         let kind = self.kind.unwrap_or_else(|| "service".to_owned());
         if kind.len().max(self.summary.len()) > TEXT_BYTES {
-            let problem = format!("`type` and `summary` take {TEXT_BYTES} bytes each; shorten them");
+            let problem =
+                format!("`type` and `summary` take {TEXT_BYTES} bytes each; shorten them");
             return Err((start, problem));
         }
         let variable = |(name, value): (String, Value)| match text_of(&value) {
             Some(text) if !name.is_empty() && !name.contains('=') => Ok((name, text)),
-            _ => Err((start, format!("write {} in `env` as NAME = \"text\"", quoted(&name)))),
+            _ => Err((
+                start,
+                format!("write {} in `env` as NAME = \"text\"", quoted(&name)),
+            )),
         };
         Ok(Resource {
             id,
@@ -143,9 +147,18 @@ impl Written {
             start: self.start,
             reset: self.reset,
             check: self.check,
-            keys: self.keys.as_ref().map(keys).transpose()?.unwrap_or_default(),
+            keys: self
+                .keys
+                .as_ref()
+                .map(keys)
+                .transpose()?
+                .unwrap_or_default(),
             timeout: timeout(self.timeout_secs.as_ref())?,
-            env: self.env.into_iter().map(variable).collect::<Result<_, _>>()?,
+            env: self
+                .env
+                .into_iter()
+                .map(variable)
+                .collect::<Result<_, _>>()?,
             folder: folder.to_owned(),
         })
     }
@@ -156,10 +169,15 @@ fn authority(typed: &Spanned<String>) -> Result<String, Fault> {
     let address = crate::network::authority(text).unwrap_or(text);
     let is_port = |port: &str| port.parse::<u16>().is_ok_and(|port| port > 0);
     match address.rsplit_once(':') {
-        Some((host, port)) if !host.is_empty() && !host.contains(['/', '@', ' ']) && is_port(port) => {
+        Some((host, port))
+            if !host.is_empty() && !host.contains(['/', '@', ' ']) && is_port(port) =>
+        {
             Ok(address.to_owned())
         }
-        _ => Err(at(typed, "write `tcp` as \"HOST:PORT\", such as \"127.0.0.1:5432\"")),
+        _ => Err(at(
+            typed,
+            "write `tcp` as \"HOST:PORT\", such as \"127.0.0.1:5432\"",
+        )),
     }
 }
 
@@ -182,7 +200,12 @@ fn timeout(typed: Option<&Spanned<Value>>) -> Result<Duration, Fault> {
     };
     let secs = text_of(typed.get_ref()).and_then(|text| text.trim().parse().ok());
     let secs = secs.filter(|secs| (1..=TIMEOUT_SECS_MAX).contains(secs));
-    let out_of_range = || at(typed, format!("`timeout_secs` is from 1 to {TIMEOUT_SECS_MAX}"));
+    let out_of_range = || {
+        at(
+            typed,
+            format!("`timeout_secs` is from 1 to {TIMEOUT_SECS_MAX}"),
+        )
+    };
     secs.map(Duration::from_secs).ok_or_else(out_of_range)
 }
 
@@ -191,7 +214,11 @@ impl TryFrom<Value> for Program {
 
     /// Text is a line for the system's shell.
     fn try_from(value: Value) -> Result<Self, Self::Error> {
-        let shell = if cfg!(windows) { ["cmd", "/C"] } else { ["sh", "-c"] };
+        let shell = if cfg!(windows) {
+            ["cmd", "/C"]
+        } else {
+            ["sh", "-c"]
+        };
         let words = match value {
             Value::String(line) if !line.trim().is_empty() => {
                 Some(vec![shell[0].to_owned(), shell[1].to_owned(), line])
@@ -211,7 +238,11 @@ impl Resource {
     pub(super) fn command(&self, Program(program, arguments): &Program) -> tokio::process::Command {
         let mut command = tokio::process::Command::new(program);
         for (name, _) in std::env::vars_os() {
-            if name.to_string_lossy().to_ascii_uppercase().starts_with("LEASEHOLD_") {
+            if name
+                .to_string_lossy()
+                .to_ascii_uppercase()
+                .starts_with("LEASEHOLD_")
+            {
                 command.env_remove(name);
             }
         }

@@ -38,7 +38,10 @@ mod unix {
         pub async fn new() -> io::Result<Self> {
             let mut leader = Command::new("/bin/sh");
             leader.args(["-c", LEADER]).env_clear().process_group(0);
-            let mut leader = leader.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+            let mut leader = leader
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .spawn()?;
             let id = leader.id().and_then(|id| Pid::from_raw(id.cast_signed()));
             let (Some(id), Some(mut said)) = (id, leader.stdout.take()) else {
                 return Err(io::Error::other("the shell has ended at once"));
@@ -52,7 +55,9 @@ mod unix {
         }
 
         pub fn spawn(&self, command: &mut Command) -> io::Result<Child> {
-            command.process_group(self.id.as_raw_nonzero().get()).spawn()
+            command
+                .process_group(self.id.as_raw_nonzero().get())
+                .spawn()
         }
 
         pub fn ask_to_end(&self) {

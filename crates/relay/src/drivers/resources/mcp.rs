@@ -32,9 +32,16 @@ pub fn operations() -> Vec<Operation> {
         ..Operation::default()
     };
     let list = vec![argument("cursor", "string", false)];
-    let call = vec![argument("name", "string", true), argument("arguments", "object", false)];
+    let call = vec![
+        argument("name", "string", true),
+        argument("arguments", "object", false),
+    ];
     vec![
-        operation(LIST, "If its command is an MCP server: list its tools", list),
+        operation(
+            LIST,
+            "If its command is an MCP server: list its tools",
+            list,
+        ),
         operation(CALL, "If its command is an MCP server: call one tool", call),
     ]
 }
@@ -72,7 +79,10 @@ impl Server {
                 from_device: true,
                 ..Failure::new(code::BAD_ARG, payload::cut(&error.message, ERROR_BYTES))
             }),
-            Err(_) => Err(Failure::new(code::UNKNOWN_OUTCOME, "its MCP server gave no result")),
+            Err(_) => Err(Failure::new(
+                code::UNKNOWN_OUTCOME,
+                "its MCP server gave no result",
+            )),
         }
     }
 }

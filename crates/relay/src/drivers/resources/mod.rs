@@ -29,7 +29,9 @@ impl Driver for Resources {
     fn start(self: Arc<Self>, hub: &Arc<Hub>) -> BoxFuture<'static, ()> {
         for resource in &self.0 {
             // The hub has those already that were restored.
-            let _ = hub.add_device(&resource.id, |slot| ResourceDevice::new(resource, slot, false));
+            let _ = hub.add_device(&resource.id, |slot| {
+                ResourceDevice::new(resource, slot, false)
+            });
         }
         Box::pin(async {})
     }

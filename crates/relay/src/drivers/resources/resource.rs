@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use leasehold_api::Object;
 use leasehold_api::arguments::to_object;
-use leasehold_api::devices::{Answer, Condition, Device, Failure, Occupancy, Success, Work, code, is_read};
+use leasehold_api::devices::{
+    Answer, Condition, Device, Failure, Occupancy, Success, Work, code, is_read,
+};
 use tokio::sync::{Mutex, watch};
 use tokio::time::{Instant, sleep, timeout};
 

@@ -28,7 +28,9 @@ impl Session {
     pub async fn begin(resource: &Resource) -> io::Result<Self> {
         let group = Group::new().await?;
         let start = resource.start.as_ref().map(|it| resource.command(it));
-        let start = start.map(|mut command| group.spawn(&mut command)).transpose();
+        let start = start
+            .map(|mut command| group.spawn(&mut command))
+            .transpose();
         let start = start.map_err(|error| cannot_run("start", &error))?;
         let patience = start.as_ref().map_or(Duration::ZERO, |_| resource.timeout);
         Ok(Self {

@@ -9,7 +9,7 @@ use leasehold_api::wire::{self, ClientFrame};
 use leasehold_service::{Input, Line};
 use serde_json::{Value, json};
 
-use crate::names::Resources;
+use crate::names::{Resource, Resources};
 use crate::project::universe::{Agent, Party};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -23,6 +23,8 @@ pub struct Claim {
     pub wait_secs: u64,
     pub keep_place: bool,
     pub hook: Option<Hook>,
+    /// How many it wants of which members or slots.
+    pub pool: Option<(usize, Vec<Resource>)>,
 }
 
 /// The edit hook that makes a claim.
@@ -36,6 +38,23 @@ pub struct Hook {
 pub const CHECKOUTS: [&str; 3] = ["main", "tax", "cart"];
 
 impl Claim {
+    pub fn count(&self) -> usize {
+        self.pool.as_ref().map_or(0, |(count, _)| *count)
+    }
+
+    pub fn members(&self) -> &[Resource] {
+        self.pool.as_ref().map_or(&[], |(_, members)| members)
+    }
+
+    /// All that it could be granted.
+    pub fn wanted(&self) -> Resources {
+        self.resources
+            .iter()
+            .chain(self.members())
+            .copied()
+            .collect()
+    }
+
     /// The checkout that its lease is confined to. A pattern or a lock never is.
     pub fn zone(&self) -> Option<&'static str> {
         let only_paths = self.resources.iter().all(|one| one.is_path());
@@ -152,14 +171,23 @@ impl Request {
                 "claim_files",
                 json!({"files": paths(resources), "note": reason, "ttl_minutes": ttl_secs.map(|secs| secs / 60)}),
             ),
-            Action::Claim(claim) => (
-                "claim",
-                json!({
+            Action::Claim(claim) => {
+                let mut args = json!({
                     "paths": paths(&claim.resources), "locks": locks(&claim.resources),
                     "mode": if claim.shared { "shared" } else { "exclusive" }, "reason": claim.reason,
                     "ttl_secs": claim.ttl_secs, "wait_secs": claim.wait_secs, "keep_place": claim.keep_place,
-                }),
-            ),
+                });
+                match claim.members() {
+                    [] => return ("claim", args),
+                    slots @ [Resource::Slot(_), ..] => {
+                        (args["locks"], args["slots"]) =
+                            (json!([slots[0].name()]), slots.len().into());
+                    }
+                    members => args["any_of"] = members.iter().map(|one| one.name()).collect(),
+                }
+                args["count"] = claim.count().into();
+                ("claim", args)
+            }
             Action::Release(resources) => (
                 "release",
                 json!({"paths": paths(resources), "locks": locks(resources)}),

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use leasehold_service::Line;
 
-use crate::names::{Resource, Resources, any_overlap};
+use crate::names::{MEMBERS, Resource, Resources, any_overlap, wholes};
 use crate::outcome::Outcome;
 use crate::project::Case;
 use crate::project::calls::{Action, Arrival, CHECKOUTS, Call, Claim, Hook, Request};
@@ -199,7 +199,7 @@ impl World<'_> {
         };
         if let Some(own) = own.filter(|_| random.percent(if aim.is_none() { 85 } else { 25 })) {
             some.retain(|_| random.percent(20));
-            some.insert(random.pick(&Vec::from_iter(own.resources.iter().copied())));
+            some.insert(random.pick(&Vec::from_iter(wholes(&own.resources))));
         }
         let only_paths = some.iter().all(|resource| !resource.is_lock());
         let kept = self
@@ -238,7 +238,31 @@ impl World<'_> {
                 wait_secs: 0,
                 keep_place: false,
                 hook: None,
+                pool: None,
             }),
+            _ if random.percent(mix.pool_percent) => {
+                let mut members = MEMBERS.to_vec();
+                members.rotate_left(random.index(MEMBERS.len()));
+                if random.percent(35) {
+                    members = (1..=3).map(Resource::Slot).collect();
+                }
+                members.truncate(random.pick(&[2, 2, 3]));
+                let has_slots = members[0] == Resource::Slot(1);
+                some.retain(|one| {
+                    !members.contains(one) && !(has_slots && one.is_lock()) && random.percent(30)
+                });
+                Action::Claim(Claim {
+                    resources: some,
+                    shared: false,
+                    reason: "",
+                    ttl_secs: random.pick(&[None, Some(10), Some(60)]),
+                    fixed: false,
+                    wait_secs: random.pick(&[0, 20, 120]),
+                    keep_place: random.percent(20),
+                    hook: None,
+                    pool: Some((random.pick(&[1, 1, 2]), members)),
+                })
+            }
             _ if random.percent(mix.hook_percent) => {
                 // Hooks edit the same files, or parts of them, each in its own checkout.
                 if let Some(lease) = any.filter(|_| random.percent(60)) {
@@ -248,7 +272,7 @@ impl World<'_> {
                     let near = Vec::from_iter(Resource::all().filter(is_near));
                     some = match random.pick_any(&near).filter(|_| random.percent(40)) {
                         Some(near) => [near].into(),
-                        None => lease.resources.clone(),
+                        None => wholes(&lease.resources),
                     };
                 }
                 Action::Claim(Claim {
@@ -259,6 +283,7 @@ impl World<'_> {
                     fixed: false,
                     wait_secs: random.pick(&[0, 0, 20]),
                     keep_place: false,
+                    pool: None,
                     hook: Some(Hook {
                         checkout: random.pick(&CHECKOUTS),
                         confined: random.percent(90),
@@ -278,6 +303,7 @@ impl World<'_> {
                 },
                 keep_place: random.percent(20),
                 hook: None,
+                pool: None,
             }),
         }
     }

@@ -89,7 +89,10 @@ fn party(party: &leasehold_core::Party) -> Party {
 fn held(names: &[leasehold_core::Resource]) -> Resources {
     names
         .iter()
-        .map(|name| Resource::shown(name.as_str(), name.kind() == ResourceKind::Lock))
+        .map(|name| match name.slot_number() {
+            Some(number) => Resource::Slot(number),
+            None => Resource::shown(name.as_str(), name.kind() == ResourceKind::Lock),
+        })
         .collect()
 }
 
@@ -254,19 +257,17 @@ impl<'a> Observed<'a> {
             Vec::from_iter(waiters.map(|one| {
                 (
                     party(&one.party),
-                    held(&one.claim.resources),
+                    held(&Vec::from_iter(one.claim.wanted().cloned())),
                     one.until,
                     one.kept,
                 )
             })),
-            Vec::from_iter(model.queue.iter().map(|one| {
-                (
-                    one.party.clone(),
-                    one.claim.resources.clone(),
-                    one.until,
-                    one.kept,
-                )
-            })),
+            Vec::from_iter(
+                model
+                    .queue
+                    .iter()
+                    .map(|one| (one.party.clone(), one.claim.wanted(), one.until, one.kept)),
+            ),
         )?;
         same(
             "connected clients",

@@ -26,6 +26,8 @@ cases! {
     // The queue.
     GrantAfterWait, HeldBackByQueue, Passed, Deadlock, WaitRanOut, PlaceKept, PlaceResumed, KeptByRestart, KeptByCut,
     CancelledWait, ServedInCalm,
+    // Pools.
+    MemberGranted, SlotGranted, MemberSetAside, PoolDeadlock, CycleWithWayOut,
     // Request keys.
     Replay, ReplayOfEndedGrant, ChangedArguments, WaitSentAgain, CancelBeforeCall,
 }
@@ -35,11 +37,4 @@ fn agrees_with_the_model_under_faults() {
     crate::simulate("project", 10_000, ALL, |seed, trace, coverage| {
         world::World::new(seed, trace, coverage).run();
     });
-}
-
-/// A claim is sent again by a client that thereby takes over the lease that its first copy waits for.
-#[test]
-fn a_claim_that_frees_its_own_first_copy_has_one_outcome() {
-    let mut coverage = crate::coverage::Coverage::of(ALL);
-    world::World::new(9_609, false, &mut coverage).run();
 }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use leasehold_api::{Status, time};
 use serde_json::Value;
 
-use crate::names::{Resource, clash};
+use crate::names::{Resource, clash, wholes};
 use crate::outcome::{Outcome, resources, rows};
 use crate::project::calls::{Call, Request};
 use crate::project::compare::{Observed, lease_id};
@@ -166,7 +166,7 @@ impl Promises {
         for ((agent, resource), until) in &self.told {
             let lasts = |lease: &Lease| {
                 lease.holder.agent == *agent
-                    && lease.resources.contains(resource)
+                    && wholes(&lease.resources).contains(resource)
                     && lease.deadline() >= *until
             };
             assert!(

@@ -27,6 +27,7 @@ pub struct Mix {
     pub wait_percent: u64,
     pub release_percent: u64,
     pub hook_percent: u64,
+    pub pool_percent: u64,
     pause_ms: u64,
 }
 
@@ -67,6 +68,7 @@ impl<'a> World<'a> {
             wait_percent: random.pick(&[20, 50, 80]),
             release_percent: random.pick(&[10, 25, 40]),
             hook_percent: random.pick(&[0, 25, 70]),
+            pool_percent: random.pick(&[0, 30, 70]),
             pause_ms: random.pick(&[300, 3_000, 15_000]),
         };
         Self {

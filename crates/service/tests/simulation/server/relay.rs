@@ -201,6 +201,7 @@ impl World<'_> {
             ToRelay::End { device, fence } => {
                 self.end_lease(place, device, fence, EndCause::Released)
             }
+            ToRelay::Join { .. } => unreachable!("it has no resources"),
             ToRelay::Taken { asks } => self
                 .relay(place)
                 .answers

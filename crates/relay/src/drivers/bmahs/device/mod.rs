@@ -159,7 +159,8 @@ impl BmahsDevice {
     fn publish(&self, state: &mut State) {
         let source = state.addresses.source();
         let status = Status {
-condition: Default::default(), quarantine: String::new(),
+            condition: Default::default(),
+            quarantine: String::new(),
             online: state.online,
             source: source.map_or(state.published.source, Source::name),
             id_conflict: state.addresses.has_conflict(),

@@ -4,7 +4,7 @@ use leasehold_api::Status;
 
 use super::{Lease, Model, Verdict};
 use crate::limits::TTL_SECS_DEFAULT;
-use crate::names::{Resource, Resources};
+use crate::names::{Resource, Resources, wholes};
 use crate::project::Case;
 use crate::project::calls::Claim;
 use crate::project::universe::{Agent, Party};
@@ -186,8 +186,8 @@ impl Model {
             Verdict::Granted {
                 created,
                 fence,
-                new: &claim.resources - &renewed,
-                renewed,
+                new: wholes(&(&claim.resources - &renewed)),
+                renewed: wholes(&renewed),
             },
             parts,
         )
@@ -249,9 +249,10 @@ impl Model {
             .iter()
             .flat_map(|id| self.lease(*id).unwrap().resources.clone())
             .collect();
-        let named = named.unwrap_or(&held);
-        if all_or_nothing && !named.is_subset(&held) {
-            if !named.is_disjoint(&held) {
+        let names = wholes(&held);
+        let named = named.unwrap_or(&names);
+        if all_or_nothing && !named.is_subset(&names) {
+            if !named.is_disjoint(&names) {
                 self.saw(Case::RefusedRelease);
             }
             return Verdict::Only(Status::NotFound);
@@ -259,10 +260,10 @@ impl Model {
         for id in own {
             self.lease_mut(id)
                 .resources
-                .retain(|resource| !named.contains(resource));
+                .retain(|resource| !named.contains(&resource.whole()));
         }
         self.leases.retain(|lease| !lease.resources.is_empty());
-        Verdict::Released(named & &held)
+        Verdict::Released(named & &names)
     }
 
     pub(super) fn renew(&mut self, party: &Party) -> Verdict {

@@ -3,11 +3,12 @@
 
 mod choices;
 mod leases;
+mod pools;
 mod queue;
 mod requests;
 mod sessions;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::rc::Rc;
 
@@ -19,7 +20,7 @@ use crate::limits::AGE_IN_LENGTHS;
 use crate::names::{Resource, Resources};
 use crate::project::Case;
 use crate::project::calls::{Arrival, Call, Claim};
-use crate::project::universe::Party;
+use crate::project::universe::{Agent, Party};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Lease {
@@ -53,6 +54,8 @@ pub struct Waiter {
     pub call: Rc<Call>,
     pub party: Party,
     pub claim: Claim,
+    /// Its pool, in the order in which it likes them.
+    members: Vec<Resource>,
     /// When the wait, or the kept place, ends.
     pub until: u64,
     /// When the call's own wait ends, however often it is sent.
@@ -116,6 +119,7 @@ pub struct Model {
     /// Connected clients, each until a time or until it leaves.
     pub sessions: Vec<(String, Option<u64>)>,
     outcomes: Vec<Rc<requests::FirstOutcome>>,
+    last_had: BTreeMap<Agent, Vec<Resource>>,
     last_fence: u64,
     last_place: u64,
     now: u64,

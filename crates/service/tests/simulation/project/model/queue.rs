@@ -44,23 +44,21 @@ impl Model {
         })
     }
 
-    fn in_the_way<'a>(&'a self, of: &'a Waiter) -> impl Iterator<Item = &'a Lease> {
-        self.rivals(
-            &of.party,
-            &of.claim.resources,
-            of.claim.shared,
-            of.claim.zone(),
-        )
+    fn in_the_way(&self, of: &Waiter, wanted: &Resources) -> Vec<&Lease> {
+        let rivals = self.rivals(&of.party, wanted, of.claim.shared, of.claim.zone());
+        let ids = Vec::from_iter(rivals.map(|lease| lease.id));
+        ids.into_iter().filter_map(|id| self.lease(id)).collect()
     }
 
-    fn earlier<'a>(&'a self, than: &'a Waiter) -> impl Iterator<Item = &'a Waiter> {
-        self.queue.iter().filter(|other| {
+    fn earlier(&self, than: &Waiter, wanted: &Resources) -> Vec<&Waiter> {
+        let is_earlier = |other: &&Waiter| {
             other.place < than.place
                 && !(other.claim.shared && than.claim.shared)
                 && !are_apart(other.claim.zone(), than.claim.zone())
-                && any_overlap(&other.claim.resources, &than.claim.resources)
+                && any_overlap(&other.claim.wanted(), wanted)
                 && !self.owns(&than.party, &other.party)
-        })
+        };
+        self.queue.iter().filter(is_earlier).collect()
     }
 
     /// Whether `target` is among all that these parties wait for, directly or not. The order of
@@ -73,9 +71,14 @@ impl Model {
                 .iter()
                 .filter(|wait| self.owns(&wait.party, party))
             {
-                let holders = self.in_the_way(wait).map(|lease| &lease.holder);
+                let wanted = wait.claim.wanted();
+                let holders = self
+                    .in_the_way(wait, &wanted)
+                    .into_iter()
+                    .map(|lease| &lease.holder);
                 for next in holders.chain(
-                    self.earlier(wait)
+                    self.earlier(wait, &wanted)
+                        .into_iter()
                         .filter(|_| wait.place < place)
                         .map(|waiter| &waiter.party),
                 ) {
@@ -90,19 +93,28 @@ impl Model {
     }
 
     /// The passing rule: every earlier waiter comes first, but for one that waits for the claimant.
+    pub(super) fn ahead_for(&self, of: &Waiter, wanted: &Resources) -> Vec<&Waiter> {
+        let mut earlier = self.earlier(of, wanted);
+        earlier.retain(|other| !self.leads_to(vec![&other.party], &of.party, of.place));
+        earlier
+    }
+
     fn ahead(&self, of: &Waiter) -> usize {
-        self.earlier(of)
-            .filter(|other| !self.leads_to(vec![&other.party], &of.party, of.place))
-            .count()
+        self.ahead_for(of, &of.claim.wanted()).len()
     }
 
     fn is_grantable(&self, waiter: &Waiter) -> bool {
-        self.in_the_way(waiter).next().is_none() && self.ahead(waiter) == 0
+        let own = &waiter.claim.resources;
+        self.in_the_way(waiter, own).is_empty()
+            && self.ahead_for(waiter, own).is_empty()
+            && self.choose(waiter).is_some()
     }
 
-    fn is_deadlocked(&self, waiter: &Waiter) -> bool {
+    /// Whether the holders of what it wants lead back to it, be there a way out or not.
+    fn is_in_cycle(&self, waiter: &Waiter) -> bool {
+        let rivals = self.in_the_way(waiter, &self.needed(waiter, &[]));
         self.leads_to(
-            self.in_the_way(waiter).map(|lease| &lease.holder).collect(),
+            rivals.iter().map(|lease| &lease.holder).collect(),
             &waiter.party,
             0,
         )
@@ -120,7 +132,7 @@ impl Model {
                     wanted
                         .iter()
                         .filter(|wanted| clash((**wanted, zone), (*held, lease.zone)))
-                        .map(|wanted| (*wanted, lease.id)),
+                        .map(|wanted| (wanted.whole(), lease.id)),
                 );
             }
         }
@@ -128,10 +140,13 @@ impl Model {
     }
 
     fn refusal(&mut self, waiter: &Waiter, deadlock: bool, kept: bool) -> Verdict {
-        let (rivals, ahead) = (Vec::from_iter(self.in_the_way(waiter)), self.ahead(waiter));
-        let conflicts = Self::conflicts(&waiter.claim.resources, waiter.claim.zone(), &rivals)
-            .filter(|_| ahead <= LISTED);
+        let needed = self.needed(waiter, &[]);
+        let (rivals, ahead) = (self.in_the_way(waiter, &needed), self.ahead(waiter));
+        let has_pool = waiter.claim.pool.is_some();
+        let conflicts =
+            Self::conflicts(&needed, waiter.claim.zone(), &rivals).filter(|_| ahead <= LISTED);
         self.saw(match rivals.first() {
+            _ if deadlock && has_pool => Case::PoolDeadlock,
             _ if deadlock => Case::Deadlock,
             _ if kept => Case::PlaceKept,
             Some(rival) if rival.holder.agent == waiter.party.agent => Case::RivalUnderOneName,
@@ -141,6 +156,7 @@ impl Model {
             }
             Some(rival) if rival.zone.is_some() => Case::ConflictWithZone,
             Some(_) => Case::Conflict,
+            None if has_pool => Case::MemberSetAside,
             None => Case::HeldBackByQueue,
         });
         Verdict::Refused {
@@ -154,6 +170,7 @@ impl Model {
     /// `earlier` is the place of another copy of this call.
     pub(super) fn claim(&mut self, call: &Rc<Call>, claim: &Claim, earlier: Option<Waiter>) {
         let party = call.party();
+        let members = self.preferred(party.agent, claim);
         self.take_over(&party);
         if earlier.as_ref().is_none_or(|copy| copy.kept) {
             self.serve_queue();
@@ -164,6 +181,7 @@ impl Model {
             other.kept
                 && self.owns(&party, &other.party)
                 && (other.claim.shared, &other.claim.resources) == (claim.shared, &claim.resources)
+                && (other.claim.count(), other.claim.wanted()) == (claim.count(), claim.wanted())
         };
         let resumed = earlier
             .and_then(|copy| self.waiter(copy.place))
@@ -187,6 +205,7 @@ impl Model {
             call: call.clone(),
             party,
             claim: claim.clone(),
+            members,
             until,
             call_until,
             kept: false,
@@ -198,8 +217,11 @@ impl Model {
         } else if !will_wait || self.is_deadlocked(&waiter) {
             let refusal = self.refusal(&waiter, will_wait, false);
             self.leave_queue(place);
-            self.conclude(call, refusal, Vec::new());
+            self.conclude(call, refusal);
         } else {
+            if self.is_in_cycle(&waiter) {
+                self.saw(Case::CycleWithWayOut);
+            }
             self.leave_queue(place);
             self.queue.insert(
                 self.queue.partition_point(|other| other.place < place),
@@ -219,7 +241,13 @@ impl Model {
     }
 
     fn admit(&mut self, waiter: &Waiter) {
-        if self.earlier(waiter).next().is_some() {
+        let chosen = self.choose(waiter).unwrap();
+        match chosen.first() {
+            Some(Resource::Slot(_)) => self.saw(Case::SlotGranted),
+            Some(_) => self.saw(Case::MemberGranted),
+            None => {}
+        }
+        if !self.earlier(waiter, &waiter.claim.resources).is_empty() {
             self.saw(Case::Passed);
         }
         let Claim {
@@ -234,8 +262,11 @@ impl Model {
         }
         self.leave_queue(waiter.place);
         self.take_over(&waiter.party);
-        let (grant, leases) = self.grant(&waiter.party, &waiter.claim);
-        self.conclude(&waiter.call, grant, leases);
+        self.remember(waiter.party.agent, &chosen);
+        let mut met = waiter.claim.clone();
+        met.resources.extend(chosen);
+        let (grant, leases) = self.grant(&waiter.party, &met);
+        self.conclude_grant(&waiter.call, grant, leases, met.resources);
     }
 
     /// Goes through the queue in order, until a pass grants nothing.
@@ -302,7 +333,7 @@ impl Model {
         let refusal = self.refusal(waiter, false, waiter.claim.keep_place);
         if waiter.claim.keep_place {
             self.keep(waiter.place);
-            self.conclude(&waiter.call, refusal, Vec::new());
+            self.conclude(&waiter.call, refusal);
         } else {
             self.dismiss(waiter.place, refusal);
         }
@@ -325,7 +356,7 @@ impl Model {
     pub(super) fn dismiss(&mut self, place: u64, verdict: Verdict) {
         if let Some(waiter) = self.waiter(place).filter(|waiter| !waiter.kept) {
             self.touch(&waiter.party, waiter.until.min(self.now));
-            self.conclude(&waiter.call, verdict, Vec::new());
+            self.conclude(&waiter.call, verdict);
         }
         self.leave_queue(place);
     }

@@ -7,7 +7,7 @@ use leasehold_service::Line;
 
 use super::{Answer, Model, Verdict, Waiter};
 use crate::limits::REQUEST_KEY_MS;
-use crate::names::Resources;
+use crate::names::{Resources, wholes};
 use crate::project::Case;
 use crate::project::calls::{Action, Call, Request};
 use crate::project::universe::{ADMIN_KEY, Agent};
@@ -20,6 +20,8 @@ pub(super) struct FirstOutcome {
     request: Option<Rc<Request>>,
     verdict: Verdict,
     leases: Vec<u64>,
+    /// All that it was granted, with its members.
+    granted: Resources,
 }
 
 impl Model {
@@ -102,17 +104,16 @@ impl Model {
             },
             Action::Status => Verdict::Only(Status::Ok),
         };
-        self.conclude(call, verdict, Vec::new());
+        self.conclude(call, verdict);
     }
 
     fn replay(&mut self, call: &Rc<Call>, first: &FirstOutcome) {
         let mut ended = Resources::new();
-        if let (Action::Claim(claim), Verdict::Granted { .. }) =
-            (&call.request.action, &first.verdict)
-        {
+        if matches!(first.verdict, Verdict::Granted { .. }) {
             let live = first.leases.iter().filter_map(|id| self.lease(*id));
             let own = live.filter(|lease| self.owns(&call.party(), &lease.holder));
-            ended = &claim.resources - &own.flat_map(|lease| lease.resources.clone()).collect();
+            let held = own.flat_map(|lease| lease.resources.clone()).collect();
+            ended = wholes(&(&first.granted - &held));
         }
         self.saw(match first.request {
             None => Case::CancelBeforeCall,
@@ -141,12 +142,23 @@ impl Model {
                 request: None,
                 verdict,
                 leases: Vec::new(),
+                granted: Resources::new(),
             }));
         }
     }
 
     /// Answers a call, and keeps the answer under its key.
-    pub(super) fn conclude(&mut self, call: &Rc<Call>, verdict: Verdict, leases: Vec<u64>) {
+    pub(super) fn conclude(&mut self, call: &Rc<Call>, verdict: Verdict) {
+        self.conclude_grant(call, verdict, Vec::new(), Resources::new());
+    }
+
+    pub(super) fn conclude_grant(
+        &mut self,
+        call: &Rc<Call>,
+        verdict: Verdict,
+        leases: Vec<u64>,
+        granted: Resources,
+    ) {
         self.tell(call, verdict.clone());
         if let Some(key) = call.request.key.clone() {
             let (agent, request) = (call.request.agent, Some(call.request.clone()));
@@ -157,6 +169,7 @@ impl Model {
                 request,
                 verdict,
                 leases,
+                granted,
             }));
         }
     }
