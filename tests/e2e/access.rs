@@ -1,5 +1,7 @@
 //! Every route and tool, against every kind of key.
 
+use std::collections::BTreeSet;
+
 use leasehold_api::admin::ROUTES;
 use leasehold_api::catalogue;
 use tokio_tungstenite::tungstenite::{self, ClientRequestBuilder};
@@ -127,11 +129,13 @@ fn each_tool_serves_exactly_its_roles_on_every_route() {
         ("read_messages", json!({}), READERS),
         ("list_projects", json!({}), READERS),
         ("conflicts_list", json!({}), READERS),
+        ("sequence_next", json!({"name": "n"}), WRITERS),
+        ("device_break", json!({"device": "d", "reason": "r"}), ADMINS),
+        ("device_clear", json!({"device": "d"}), ADMINS),
     ];
-    assert!(
-        catalogue::tools()
-            .map(|tool| tool.name)
-            .eq(tools.iter().map(|(name, ..)| *name))
+    assert_eq!(
+        BTreeSet::from_iter(catalogue::tools().map(|tool| tool.name)),
+        BTreeSet::from_iter(tools.iter().map(|(name, ..)| *name))
     );
     let sandbox = Sandbox::new();
     for (who, key) in keys(&sandbox) {
@@ -144,7 +148,7 @@ fn each_tool_serves_exactly_its_roles_on_every_route() {
                 &arguments,
             );
             check(tool, who, allowed, code, &result);
-            let frames = if tool.starts_with("bmahs") {
+            let frames = if catalogue::find(tool).unwrap().is_for_fleet {
                 "/v1/fleet/frames"
             } else {
                 "/v1/projects/p/frames"

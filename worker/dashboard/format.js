@@ -44,9 +44,15 @@ export function count(amount, noun) {
   return `${amount.toLocaleString()} ${noun}${amount === 1 ? "" : "s"}`;
 }
 
-/** Paths and locks in one list. @param {Resources} row */
-export function names(row) {
-  return [...row.paths, ...(row.locks ?? []).map((lock) => `lock ${lock}`)];
+/** Paths, locks and the members to choose from, in one list. @param {Resources} row */
+export function names({ paths, locks = [], any_of }) {
+  return [...paths, ...locks.map((lock) => `lock ${lock}`), ...(any_of ? [`any of ${any_of.join(" | ")}`] : [])];
+}
+
+/** The wider scopes are stored as projects. @param {string} name */
+export function projectTitle(name) {
+  if (name === ".leasehold/tenant") return "Locks of the whole tenant";
+  return name.replace(/^\.leasehold\/machine\//, "Locks of the machine ");
 }
 
 /** The first few names, and how many follow. @param {Resources} row */

@@ -38,6 +38,7 @@ const ASSETS: &[Asset] = &[
     asset!("views/keys.js", SCRIPT),
     asset!("views/lists.js", SCRIPT),
     asset!("views/parts.js", SCRIPT),
+    asset!("views/pools.js", SCRIPT),
     asset!("views/project.js", SCRIPT),
     asset!("views/projects.js", SCRIPT),
     asset!("views/timeline.js", SCRIPT),

@@ -3,7 +3,7 @@
 import { ask, field } from "../dialog.js";
 import { h } from "../dom.js";
 import { follow, pages } from "../feed.js";
-import { setClock, summary } from "../format.js";
+import { projectTitle, setClock, summary } from "../format.js";
 import { contention, spans } from "../history.js";
 import { requestKey } from "../socket.js";
 import { activity, contended, queue } from "./lists.js";
@@ -111,5 +111,5 @@ export function projectPage(shell, name) {
     ];
   }
 
-  return { title: name, problem: () => feed.problem, draw: () => [heading(name, liveness(feed), tabs(name, "leases")), body()] };
+  return { title: name, problem: () => feed.problem, draw: () => [heading(projectTitle(name), liveness(feed), tabs(name, "leases")), body()] };
 }

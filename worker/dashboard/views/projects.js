@@ -3,7 +3,7 @@
 import { request } from "../api.js";
 import { h } from "../dom.js";
 import { fetched } from "../feed.js";
-import { ago, count, date } from "../format.js";
+import { ago, count, date, projectTitle } from "../format.js";
 import { empty, heading, loading, note, search, table } from "./parts.js";
 
 const ROWS = 200;
@@ -26,7 +26,7 @@ export function projectsPage(shell) {
     if (!found.length) return empty("No match", "No project has that in its name.");
     const rows = found.slice(0, ROWS).map(({ name, created_at, active_at }) => ({
       key: name,
-      cells: [h("a", { href: `#${new URLSearchParams({ project: name })}` }, name), ago(active_at), date(created_at)],
+      cells: [h("a", { href: `#${new URLSearchParams({ project: name })}` }, projectTitle(name)), ago(active_at), date(created_at)],
     }));
     return [
       table(["Project", "Last active", "Created"], rows),
