@@ -21,6 +21,8 @@ declare namespace Api {
     bmahs_release: DevicesReleased;
     bmahs_call: CallReply;
     bmahs_screenshot: Worked;
+    device_break: DevicesReleased;
+    device_clear: Cleared;
     task_create: TaskReply;
     task_pull: Pulled;
     task_update: TaskReply;
@@ -47,6 +49,7 @@ declare namespace Api {
     read_messages: Messages;
     list_projects: ReachableProjects;
     conflicts_list: ConflictList;
+    sequence_next: Numbered;
   }
   type Granted = {
     agent: string;
@@ -63,8 +66,11 @@ declare namespace Api {
     expires_at: string;
     expires_in_secs: number;
     fence: number;
+    chosen?: Array<string>;
+    scope?: Scope;
   };
   type LeaseMode = "exclusive" | "shared";
+  type Scope = "project" | "machine" | "tenant";
   type Blocked = {
     conflicts: Array<ConflictRow>;
     conflicts_more?: number;
@@ -112,6 +118,11 @@ declare namespace Api {
     editor?: string;
     machine?: string;
     branch?: string;
+    any_of?: Array<string>;
+    any_of_more?: number;
+    count?: number;
+    slots?: number;
+    scope?: Scope;
   };
   type DeadlockRow = {
     agent: string;
@@ -183,6 +194,8 @@ declare namespace Api {
     branch?: string;
     conversation?: string;
     hook?: boolean;
+    slots?: Array<number>;
+    scope?: Scope;
   };
   type StatusReply = {
     project: string;
@@ -242,6 +255,8 @@ declare namespace Api {
     branch?: string;
     conversation?: string;
     hook?: boolean;
+    slots?: Array<number>;
+    scope?: Scope;
     note?: string;
   };
   type Broken = {
@@ -313,8 +328,14 @@ declare namespace Api {
     hint: string;
     expires_at?: string;
     expires_in_secs?: number;
+    fence?: number;
+    condition?: Condition;
+    quarantine?: string;
+    queue?: Array<WaiterRow>;
+    queue_more?: number;
   };
   type Occupancy = "exclusive" | "last-wins";
+  type Condition = "ready" | "resetting" | "quarantined";
   type RelayRow = {
     id: string;
     connected: boolean;
@@ -401,6 +422,9 @@ declare namespace Api {
     expires_at: string;
     expires_in_secs: number;
     fence: number;
+    cap_in_secs?: number;
+    address?: string;
+    addresses?: Record<string, unknown>;
   };
   type DevicesReleased = {
     ok: boolean;
@@ -409,6 +433,10 @@ declare namespace Api {
     released_more?: number;
   };
   type CallReply = Worked | Occupied | DevicesReleased;
+  type Cleared = {
+    ok: boolean;
+    device: string;
+  };
   type TaskReply = {
     task: Task;
   };
@@ -455,6 +483,8 @@ declare namespace Api {
     expires_at?: string;
     expires_in_secs?: number;
     fence?: number;
+    chosen?: Array<string>;
+    scope?: Scope;
     task: Task;
     waiting_on?: Array<BusyPath>;
     waiting_on_more?: number;
@@ -780,6 +810,10 @@ declare namespace Api {
   type HotFile = {
     path: string;
     pairs: number;
+  };
+  type Numbered = {
+    name: string;
+    number: number;
   };
   type TenantList = {
     tenants: Array<TenantRow>;

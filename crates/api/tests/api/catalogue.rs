@@ -23,7 +23,7 @@ fn the_claims_set_and_the_instructions_are_small() {
 
 #[test]
 fn rare_tools_are_listed_only_on_request() {
-    assert_eq!(listed(""), listed("claims,files,devices"));
+    assert_eq!(listed(""), listed("claims,files,numbers,devices"));
     assert!(
         json!(Vec::from_iter(
             ToolSets::default().tools().map(ToolInfo::listing)
@@ -47,7 +47,7 @@ fn rare_tools_are_listed_only_on_request() {
     );
     assert_eq!(listed("Files"), ["claim_files", "release_files"]);
     assert_eq!(
-        listed("advanced, files,devices,claims,team,board"),
+        listed("advanced, files,devices,claims,team,board,numbers"),
         listed("all")
     );
     assert_eq!(listed("all").len(), catalogue::tools().count());
@@ -147,7 +147,7 @@ fn annotations_mark_the_reads_and_the_destructive_tools() {
     );
     assert_eq!(
         with("destructiveHint"),
-        ["claim_break", "bmahs_call", "memory_delete"]
+        ["claim_break", "bmahs_call", "device_break", "device_clear", "memory_delete"]
     );
     assert!(with("idempotentHint").contains(&"release"));
 }
