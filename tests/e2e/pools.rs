@@ -172,6 +172,8 @@ fn a_claim_that_mixes_scopes_or_a_faulty_pool_says_what_to_do() {
             "one claim has one scope",
         ),
         (&["--lock", "tests"], "claim it as `pool`"),
+        (&["--lock", "Staging"], "must be `tenant`"),
+        (&["--any-of", "3000,4000"], "must be `machine`"),
         (&["--pool", "port"], "it has ports, tests"),
         (&["--any-of", "a,b", "--count", "3"], "`count` is from 1"),
     ] {
@@ -191,7 +193,7 @@ fn a_claim_that_mixes_scopes_or_a_faulty_pool_says_what_to_do() {
             "line 1: a pool has 1 to 256 members",
         ),
         (
-            "[pools]\na = { slots = 1, variable = \"PATH\" }",
+            "[pools]\na = { slots = 1, variable = \"GIT_SSH_COMMAND\" }",
             "line 2: a pool cannot set",
         ),
         (
@@ -201,6 +203,10 @@ fn a_claim_that_mixes_scopes_or_a_faulty_pool_says_what_to_do() {
         (
             "[[commands]]\nmatch = \"make\"\nlock = \"b\"\nrun = \"rm\"",
             "line 4: unknown field `run`",
+        ),
+        (
+            "[[commands]]\nmatch = \"a\"\nlock = \"a\"\n[[commands]]\nmatch = \"b\"",
+            "line 4: a rule takes either",
         ),
     ]) {
         write(&sandbox.checkout, ".leasehold.toml", settings);
@@ -279,6 +285,82 @@ fn a_command_is_told_its_member_and_an_agents_own_claim_outlasts_it() {
     assert_eq!(held(&sandbox, &sandbox.checkout), [r#"tenant ["staging"]"#]);
     a.send("SessionEnd", "", Value::Null);
     assert!(held(&sandbox, &sandbox.checkout).is_empty());
+}
+
+#[test]
+fn commands_side_by_side_keep_their_holds_apart() {
+    let (sandbox, _) = two_repositories();
+    let a = sandbox.conversation(&sandbox.checkout, "a");
+    sandbox
+        .cli(&["claim", "--lock", "3001", "--scope", "machine"])
+        .exits(0);
+    assert!(
+        a.begins_line("PORT=3000 npm run dev; PORT=3001 npm run dev")
+            .is_refused
+    );
+    a.end_turn();
+    assert!(!a.begins_line("PORT=3000 npm run dev").is_refused);
+    assert!(
+        a.begins_line("npm run dev -- b")
+            .said
+            .contains("`PORT=3002`")
+    );
+    a.end_turn();
+    sandbox.cli(&["release"]).exits(0);
+
+    for _ in 0..2 {
+        assert!(!a.begins_line("kubectl apply").is_refused);
+    }
+    for left in [1, 0] {
+        a.finishes_line("kubectl apply");
+        assert_eq!(held(&sandbox, &sandbox.checkout).len(), left);
+    }
+}
+
+#[test]
+fn a_claim_made_after_a_refusal_was_dealt_with_is_the_agents_own() {
+    let (sandbox, _) = two_repositories();
+    let a = sandbox.conversation(&sandbox.checkout, "a");
+    sandbox
+        .cli(&["claim", "--lock", "staging", "--scope", "tenant"])
+        .exits(0);
+    assert!(a.begins_line("kubectl apply").is_refused);
+    sandbox.cli(&["release"]).exits(0);
+    assert!(
+        !a.begins_line("leasehold run --lock staging --scope tenant -- kubectl apply")
+            .is_refused
+    );
+    let mut shim = sandbox.shim();
+    a.call(
+        &mut shim,
+        "claim",
+        json!({"locks": ["staging"], "scope": "tenant"}),
+    )
+    .ok();
+    assert!(!a.begins_line("kubectl apply").is_refused);
+    a.finishes_line("kubectl apply");
+    assert_eq!(held(&sandbox, &sandbox.checkout).len(), 1);
+}
+
+#[test]
+fn a_faulty_pool_turns_no_other_rule_off() {
+    let (sandbox, blog) = two_repositories();
+    sandbox
+        .cli_in(&blog, &["claim", "--pool", "tests", "--count", "2"])
+        .exits(0);
+    let faulty = SETTINGS.replace(
+        "[pools]",
+        "offline = \"block\"\n[pools]\nbad = { slots = 0 }",
+    );
+    write(&sandbox.checkout, ".leasehold.toml", &faulty);
+    let refusal = sandbox
+        .conversation(&sandbox.checkout, "a")
+        .begins_line("cargo test");
+    assert!(
+        refusal.is_refused && refusal.said.contains("the pool \"tests\""),
+        "{}",
+        refusal.said
+    );
 }
 
 #[test]

@@ -320,3 +320,67 @@ fn a_faulty_file_names_its_line_and_the_fix() {
         assert!(said.contains(says), "{said}");
     }
 }
+
+#[test]
+fn what_a_command_writes_just_before_it_exits_arrives() {
+    if !has_programs("socat -V") {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    let _relay = sandbox.relay_of(
+        "[[resource]]\nid = \"sink\"\ncommand = \"cat >> sink\"",
+        &[],
+    );
+    let script = "for size in 1 1 1 3000000; do head -c $size /dev/zero | socat -u - tcp:$LEASEHOLD_ADDRESS; done";
+    let run = sandbox
+        .cli(&["run", "--device", "sink", "--", "sh", "-c", script])
+        .exits(0);
+    // Where other people are at work, a connection that is closed already is refused.
+    if !run.stderr.contains("another person") {
+        assert_eq!(
+            fs::metadata(sandbox.base.join("sink")).unwrap().len(),
+            3_000_003
+        );
+    }
+    let nested = [
+        "run",
+        "--device",
+        "sink",
+        "--",
+        sandbox.binary.to_str().unwrap(),
+        "run",
+        "--device",
+        "sink",
+        "--",
+        "true",
+    ];
+    assert!(
+        sandbox
+            .cli(&nested)
+            .exits(2)
+            .stderr
+            .contains("the run around this one")
+    );
+}
+
+#[test]
+fn a_cut_is_no_end_of_input_and_a_command_has_time_to_clean_up() {
+    let sandbox = Sandbox::new();
+    let resource = r#"[[resource]]
+        id = "job"
+        command = "trap 'sleep 0.3; echo cleaned >> log; exit' TERM; echo; cat | (cat >/dev/null; echo committed >> log)""#;
+    let _relay = sandbox.relay_of(resource, &[]);
+    let mut shim = sandbox.shim();
+    let address = occupy(&mut shim, "a", "job");
+    let [cut, mut open] = [connect(&address), connect(&address)];
+    open.read_exact(&mut [0]).unwrap();
+    // Closing it with a byte unread resets it.
+    cut.peek(&mut [0]).unwrap();
+    drop(cut);
+    shim.call("bmahs_release", json!({"agent": "a"})).ok();
+    let log = log(&sandbox);
+    assert!(
+        log.contains("cleaned") && !log.contains("committed"),
+        "{log}"
+    );
+}

@@ -11,6 +11,7 @@ mod enforcer;
 mod hub;
 mod network;
 mod payload;
+mod processes;
 pub mod sealed;
 mod store;
 pub mod stream;

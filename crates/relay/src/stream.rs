@@ -12,9 +12,10 @@ use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::process::Child;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use crate::enforcer::Enforcer;
+use crate::processes::{self, GRACE};
 use crate::sealed::{Half, Kind, RECORD_BYTES, Sealed, Transport};
 
 /// How long a relay waits for the holder's first record, which shows that it is no replay.
@@ -24,7 +25,7 @@ const CONFIRMATION_WAIT: Duration = Duration::from_secs(10);
 pub struct Endpoint {
     pub reader: Box<dyn AsyncRead + Send + Unpin>,
     pub writer: Box<dyn AsyncWrite + Send + Unpin>,
-    /// It is killed if the stream is cut, so that it does not take half an input for the whole.
+    /// It is killed if the stream is cut.
     pub process: Option<Child>,
 }
 
@@ -50,6 +51,9 @@ impl Local {
         let (reader, writer) = self.0.split();
         if pump(&mut relay, reader, &mut Some(writer)).await.is_ok() {
             SockRef::from(&self.0).set_linger(None)?;
+            drop(self);
+            // The relay closes once it has passed everything on. Only then is a release safe.
+            let _ = timeout(CONFIRMATION_WAIT, relay.receive(0)).await;
         }
         Ok(())
     }
@@ -77,8 +81,16 @@ pub(crate) async fn serve(
         pump(&mut holder, reader, &mut writer).await
     });
     let carried = carried.await;
-    if let Some(mut process) = process.filter(|_| matches!(carried, Some(Err(_)))) {
-        let _ = process.start_kill();
+    // Its input closes only after this, so that no part of it takes half an input for the whole.
+    match (process, &carried) {
+        (Some(process), Some(Err(_))) => processes::kill_with_offspring(&process),
+        (Some(mut process), Some(Ok(()))) => drop(timeout(GRACE, process.wait()).await),
+        // The lease has ended, and the process's group is being ended.
+        (Some(_), None) => {
+            drop(holder);
+            sleep(2 * GRACE).await;
+        }
+        (None, _) => {}
     }
     carried.unwrap_or(Ok(()))
 }

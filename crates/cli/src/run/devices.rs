@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use leasehold_api::devices::{BmahsOccupy, BmahsRelease, Occupied, OccupyArgs, ReleaseDeviceArgs};
+use leasehold_api::text::counted;
 use leasehold_api::{Outcome, Status};
 use leasehold_client::Client;
 use leasehold_client::settings::Settings;
@@ -16,6 +17,8 @@ use crate::wait::Wait;
 
 /// How long a run that has ended waits for its devices to be freed.
 const RELEASE_LIMIT: Duration = Duration::from_secs(10);
+/// How long it first waits for the bytes that its command has written to arrive.
+const DRAIN_LIMIT: Duration = Duration::from_secs(15);
 
 pub struct Devices {
     /// Its lease is bound to no connection, so the command can use the same name.
@@ -98,6 +101,12 @@ impl Devices {
 
     pub async fn release(&mut self) {
         if self.grant.take().is_some() {
+            if let open @ 1.. = self.client.drain_streams(DRAIN_LIMIT).await {
+                let open = counted(open as u64, "open connection");
+                eprintln!(
+                    "leasehold: the command has ended, so this cuts {open}; the last bytes may be lost"
+                );
+            }
             let all = ReleaseDeviceArgs::default();
             let _ = timeout(RELEASE_LIMIT, self.client.call::<BmahsRelease>(&all)).await;
         }

@@ -14,7 +14,7 @@ use clap::Args;
 use leasehold_api::devices::{self as device_api, OccupyArgs};
 use leasehold_api::scopes::Scope;
 use leasehold_api::{Invalid, Outcome, Status};
-use leasehold_client::settings::Settings;
+use leasehold_client::settings::{self, Settings};
 use leasehold_runtime::random_hex;
 
 use self::claims::Claims;
@@ -107,8 +107,22 @@ impl Options {
         let has_devices = !self.devices.is_empty() || self.kind.is_some();
         let terms = &self.terms;
         let lists = [&self.paths, &terms.locks, &terms.any_of, &terms.pools];
-        let has_claim =
-            lists.iter().any(|list| !list.is_empty()) || terms.slots.or(terms.count).is_some();
+        let has_claim = lists.iter().any(|list| !list.is_empty());
+        if !has_claim && terms.slots.or(terms.count).is_some() {
+            let problem =
+                "and --slots are for locks and pools; for several devices, give --device for each";
+            return Err(Invalid::new("--count", problem).into());
+        }
+        let outer = settings::variable("LEASEHOLD_DEVICE").unwrap_or_default();
+        let is_outer = |device: &String| {
+            outer
+                .split(',')
+                .any(|held| held.eq_ignore_ascii_case(device))
+        };
+        if self.devices.iter().any(is_outer) {
+            let problem = "is held by the run around this one, which it would wait for; use that run's LEASEHOLD_ADDRESS";
+            return Err(Invalid::new("--device", problem).into());
+        }
         let ttl_secs = terms.ttl.unwrap_or(TTL_SECS_DEFAULT);
         let least = if has_devices {
             device_api::limits::TTL_SECS_MIN

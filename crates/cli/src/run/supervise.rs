@@ -36,7 +36,15 @@ pub async fn supervise(
         );
         return NOT_GRANTED;
     }
-    let mut process = Command::new(&command[0]);
+    // Windows itself looks only for an `.exe`, and `npm` is `npm.cmd`.
+    let script = cfg!(windows)
+        .then(|| which::which(&command[0]).ok())
+        .flatten();
+    let mut process = Command::new(
+        script
+            .as_deref()
+            .map_or(&*command[0], |path| path.as_os_str()),
+    );
     process
         .args(&command[1..])
         .envs(lease.variables.iter().cloned());

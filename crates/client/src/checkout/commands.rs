@@ -15,8 +15,18 @@ pub(super) const RULES_MAX: usize = 100;
 const PATTERNS_MAX: usize = 20;
 const PATTERN_BYTES: usize = 200;
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "Written")]
+/// A rule, or what is wrong with it. An error while parsing would be blamed on the first rule's line.
+#[derive(Debug, Deserialize)]
+#[serde(from = "Written")]
+pub(super) struct ReadRule(pub Result<CommandRule, String>);
+
+impl From<Written> for ReadRule {
+    fn from(written: Written) -> Self {
+        Self(written.try_into())
+    }
+}
+
+#[derive(Clone, Debug)]
 pub struct CommandRule {
     patterns: Vec<Pattern>,
     pub takes: Takes,
@@ -140,13 +150,13 @@ impl Pattern {
 
 #[cfg(test)]
 mod tests {
-    use super::CommandRule;
+    use super::ReadRule;
 
     #[test]
     fn a_pattern_matches_the_start_of_a_command_past_its_options() {
         let rule = r#"match = ["cargo test", "kubectl apply", "npm run test*", "./bin/deploy"]
             lock = "x""#;
-        let rule: CommandRule = toml::from_str(rule).unwrap();
+        let rule = toml::from_str::<ReadRule>(rule).unwrap().0.unwrap();
         for (line, expected) in [
             ("cargo test", true),
             ("cargo +nightly --locked test -p api", true),

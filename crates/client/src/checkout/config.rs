@@ -5,11 +5,13 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use leasehold_api::Invalid;
+use leasehold_api::arguments::Arguments;
+use leasehold_api::scopes::Scope;
 use leasehold_api::text::quoted;
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Deserializer};
 
-use super::commands::{CommandRule, RULES_MAX, Takes};
+use super::commands::{CommandRule, RULES_MAX, ReadRule, Takes};
 use super::path_list::PathList;
 use super::pools::Pools;
 use crate::encoding;
@@ -43,7 +45,7 @@ pub struct Config {
     #[serde(default)]
     pools: Pools,
     #[serde(default)]
-    commands: Vec<toml::Spanned<CommandRule>>,
+    commands: Vec<toml::Spanned<ReadRule>>,
     #[serde(flatten)]
     unknown: BTreeMap<String, toml::Value>,
 }
@@ -67,6 +69,33 @@ pub struct Policy {
 }
 
 impl Policy {
+    /// A lock that the settings name would keep nobody off in any other scope.
+    pub(crate) fn check_scope(&self, claim: &Arguments) -> Result<(), Invalid> {
+        let scope: Scope = claim
+            .text("scope")
+            .and_then(|it| it.parse().ok())
+            .unwrap_or_default();
+        let locks = ["locks", "any_of"]
+            .into_iter()
+            .filter_map(|list| claim.list(list));
+        for lock in locks.flatten() {
+            let of_rules = self.commands.iter().filter_map(|rule| match &rule.takes {
+                Takes::Lock { name, scope, .. } if name.eq_ignore_ascii_case(lock) => Some(*scope),
+                _ => None,
+            });
+            let known = Vec::from_iter(of_rules.chain(self.pools.scopes_of_member(lock)));
+            if let Some(right) = known.first().filter(|_| !known.contains(&scope)) {
+                let problem = format!(
+                    "must be `{}` for {}, as {FILE} says",
+                    right.name(),
+                    quoted(lock)
+                );
+                return Err(Invalid::new("scope", problem));
+            }
+        }
+        Ok(())
+    }
+
     /// Each setting from the first part of a file that has it.
     pub(super) fn of(parts: &[Config]) -> Self {
         fn chosen<T: Default + PartialEq>(mut values: impl Iterator<Item = T>) -> T {
@@ -89,13 +118,10 @@ impl Policy {
             exclusive: list(|part| &part.exclusive),
             warn: list(|part| &part.warn),
             ignore: list(|part| &part.ignore),
-            pools: parts
-                .first()
-                .map(|whole| whole.pools.clone())
-                .unwrap_or_default(),
+            pools: Pools::joined(parts.iter().map(|part| &part.pools)),
             commands: rules
                 .take(RULES_MAX)
-                .map(|rule| rule.get_ref().clone())
+                .filter_map(|rule| rule.get_ref().0.clone().ok())
                 .collect(),
         }
     }
@@ -192,8 +218,9 @@ impl Config {
         }
         self.commands
             .iter()
-            .find_map(|rule| match &rule.get_ref().takes {
-                Takes::Pool(name) if self.pools.get(name).is_none() => {
+            .find_map(|rule| match rule.get_ref().0.as_ref().map(|it| &it.takes) {
+                Err(problem) => Some((rule.span().start, problem.clone())),
+                Ok(Takes::Pool(name)) if self.pools.get(name).is_none() => {
                     let problem = format!("there is no pool {} under [pools]", quoted(name));
                     Some((rule.span().start, problem))
                 }
@@ -284,5 +311,20 @@ fn sound_parts(text: &str) -> Vec<Config> {
         let mut ends = (start..lines.len()).filter(|&at| at == start || lines[at].contains(']'));
         ends.find_map(|end| toml::from_str(&lines[start..=end].join("\n")).ok())
     };
-    starts.filter_map(setting).collect()
+    let tables = text.lines().skip(lines.len());
+    starts
+        .filter_map(setting)
+        .chain(sound_tables(&Vec::from_iter(tables)))
+        .collect()
+}
+
+/// Each table that can be read, and of one that cannot, each line.
+fn sound_tables(lines: &[&str]) -> Vec<Config> {
+    let read = |lines: &[&str]| toml::from_str::<Config>(&lines.join("\n")).ok();
+    let tables = lines.chunk_by(|_, next| !next.trim_start().starts_with('['));
+    let parts = |table: &[&str]| match read(table) {
+        Some(whole) => vec![whole],
+        None => Vec::from_iter(table[1..].iter().filter_map(|line| read(&[table[0], line]))),
+    };
+    tables.flat_map(parts).collect()
 }

@@ -12,9 +12,24 @@ use serde::Deserialize;
 
 use super::config::{FILE, is_released_setting, word};
 
-/// Variables that would let a repository's file choose what a command runs, or where it connects.
-const FORBIDDEN_PREFIXES: [&str; 3] = ["LD_", "DYLD_", "LEASEHOLD_"];
-const FORBIDDEN_VARIABLES: [&str; 4] = ["PATH", "BASH_ENV", "ENV", "NODE_OPTIONS"];
+/// How a variable's name may end. Any name would let a repository's file choose what a command runs,
+/// as `GIT_SSH_COMMAND` does.
+const VARIABLE_ENDINGS: [&str; 14] = [
+    "PORT",
+    "SLOT",
+    "ID",
+    "NUMBER",
+    "INDEX",
+    "NAME",
+    "SERIAL",
+    "DEVICE",
+    "DEVICES",
+    "DISPLAY",
+    "DB",
+    "DATABASE",
+    "SCHEMA",
+    "NAMESPACE",
+];
 
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct Pools(BTreeMap<PoolName, Pool>);
@@ -115,7 +130,10 @@ fn read_members(value: &toml::Value) -> Result<Vec<String>, String> {
     };
     let members = members.ok_or("`members` must be a list, or a range such as \"3000-3009\"")?;
     if !(1..=limits::MEMBERS).contains(&members.len()) {
-        return Err(format!("a pool has 1 to {} members", limits::MEMBERS));
+        return Err(format!(
+            "a pool has 1 to {} members, and a range starts with its lower end",
+            limits::MEMBERS
+        ));
     }
     for member in &members {
         Resource::lock(member).map_err(|error| format!("the member {} {error}", quoted(member)))?;
@@ -136,18 +154,31 @@ fn checked_variable(name: String) -> Result<String, String> {
         .bytes()
         .all(|it| it.is_ascii_alphanumeric() || it == b'_');
     let upper = name.to_ascii_uppercase();
-    let is_forbidden = FORBIDDEN_VARIABLES.contains(&upper.as_str())
-        || FORBIDDEN_PREFIXES.iter().any(|it| upper.starts_with(it));
-    if !is_word || name.chars().next().is_none_or(|it| it.is_ascii_digit()) || is_forbidden {
-        let name = quoted(&name);
+    let is_allowed = VARIABLE_ENDINGS
+        .iter()
+        .any(|ending| upper.ends_with(ending))
+        && !upper.starts_with("LEASEHOLD_");
+    if !is_word || name.chars().next().is_none_or(|it| it.is_ascii_digit()) || !is_allowed {
         return Err(format!(
-            "a pool cannot set {name}; name a variable such as PORT"
+            "a pool cannot set {}; name a variable that ends in one of {}, or use LEASEHOLD_CHOSEN",
+            quoted(&name),
+            VARIABLE_ENDINGS.join(", ")
         ));
     }
     Ok(name)
 }
 
 impl Pools {
+    pub(super) fn joined<'a>(parts: impl Iterator<Item = &'a Self>) -> Self {
+        Self(parts.flat_map(|part| part.0.clone()).collect())
+    }
+
+    /// The scopes of the pools that have this member.
+    pub(super) fn scopes_of_member(&self, name: &str) -> impl Iterator<Item = Scope> {
+        let has_it = move |pool: &&Pool| matches!(&pool.kind, PoolKind::Members(all) if all.iter().any(|it| it.eq_ignore_ascii_case(name)));
+        self.0.values().filter(has_it).map(|pool| pool.scope)
+    }
+
     pub fn get(&self, name: &str) -> Option<&Pool> {
         self.0.get(&PoolName(name.trim().to_ascii_lowercase()))
     }

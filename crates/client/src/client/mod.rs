@@ -159,6 +159,14 @@ impl Client {
         }
     }
 
+    /// Waits for what has been sent to resources to arrive. Returns how many connections outlast `limit`.
+    pub async fn drain_streams(&self, limit: Duration) -> usize {
+        match &self.streams {
+            Some(streams) => streams.drain(limit).await,
+            None => 0,
+        }
+    }
+
     /// Answers `unavailable` if workerd takes longer than this to install. The install goes on.
     pub fn with_install_limit(self, install_limit: Duration) -> Self {
         Self {

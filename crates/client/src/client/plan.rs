@@ -96,6 +96,7 @@ impl Client {
         }
         if tool.is::<Claim>() {
             checkout.policy.pools.expand(args)?;
+            checkout.policy.check_scope(args)?;
         }
         // The project's own scope goes without saying, and a server from before scopes refuses it.
         let is_project_named = args.text("scope") == Some(Scope::Project.name());

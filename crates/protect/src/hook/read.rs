@@ -186,7 +186,11 @@ impl Payload {
             directory: directory.map(|named| cwd.unwrap_or_default().join(folder(named))),
             is_posix,
             is_background: (BACKGROUND_FIELDS.iter())
-                .any(|name| input.get(*name) == Some(&Value::Bool(true))),
+                .any(|name| input.get(*name) == Some(&Value::Bool(true)))
+                || self
+                    .json
+                    .get("tool_response")
+                    .is_some_and(|it| it["backgroundTaskId"].is_string()),
         }
     }
 

@@ -173,7 +173,7 @@ fn a_break_names_its_lease_by_fence_and_its_holder_hears_who_and_why() {
             .iter()
             .any(|it| matches!(it, ToRelay::End { .. }))
     );
-    site.server.restart();
+    site.server.project.unload();
     confirm_end(&mut site, fence);
     assert_has(&site.server.result(call), json!({"released": ["db"]}));
     let lost = &site.server.call("bmahs_devices", json!({"agent": "a"}))["lost"][0];

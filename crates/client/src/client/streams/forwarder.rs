@@ -13,6 +13,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
+use tokio_util::task::TaskTracker;
 
 use super::local_user;
 use crate::client::Project;
@@ -56,6 +57,8 @@ pub(super) struct Forwarder {
     pub agent: String,
     pub ticket: Ticket,
     pub warn: Box<dyn Fn(&str) + Send + Sync>,
+    /// It has a task for each connection.
+    pub connections: TaskTracker,
 }
 
 impl Forwarder {
@@ -72,7 +75,7 @@ impl Forwarder {
         while Instant::now() < times.deadline + SLACK {
             tokio::select! {
                 accepted = listener.accept(), if streams.len() < 2 * limits::STREAMS => match accepted {
-                    Ok((local, _)) => drop(streams.spawn(self.clone().forward(local))),
+                    Ok((local, _)) => drop(streams.spawn(self.connections.track_future(self.clone().forward(local)))),
                     Err(_) => sleep(LOOK_EVERY).await,
                 },
                 update = updates.changed() => match update {

@@ -19,8 +19,25 @@ pub async fn check(connection: &TcpStream) -> Result<(), String> {
     match tokio::task::spawn_blocking(look).await.ok().flatten() {
         Some(user) if user == 0 || user == rustix::process::geteuid().as_raw() => Ok(()),
         Some(user) => Err(format!("it came from another local user, {user}")),
-        None => Err("its program closed it before its user could be checked".to_owned()),
+        None if !has_other_people() => Ok(()),
+        None => Err(
+            "another person is at work on this machine, and its program closed it before its \
+                     user could be checked; have the program wait for an answer"
+                .to_owned(),
+        ),
     }
+}
+
+/// Nothing says whose a closed socket was. The system's own accounts are not suspected of it, or
+/// no program could write a line and exit.
+#[cfg(target_os = "linux")]
+fn has_other_people() -> bool {
+    use std::os::unix::fs::MetadataExt;
+    const PEOPLE: std::ops::Range<u32> = 1_000..60_000;
+
+    let processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    let mut users = processes.filter_map(|process| Some(process.metadata().ok()?.uid()));
+    users.any(|user| PEOPLE.contains(&user) && user != rustix::process::geteuid().as_raw())
 }
 
 /// The user of the open socket that leads from `from` to `to`.

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use leasehold_api::Outcome;
 use leasehold_api::devices::{Addresses, DevicesReleased, Occupied, Ticket};
@@ -14,6 +15,8 @@ use leasehold_api::outcome::Note;
 use leasehold_api::text::printable;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+use tokio_util::task::TaskTracker;
 
 use self::forwarder::{Forwarder, Times};
 use super::locked;
@@ -30,6 +33,7 @@ pub(super) struct Streams {
     open: Mutex<HashMap<Holding, Listening>>,
     /// By agent.
     warnings: Arc<Mutex<HashMap<String, Vec<String>>>>,
+    connections: TaskTracker,
 }
 
 /// Dropping it closes the address.
@@ -73,6 +77,18 @@ impl Streams {
         })
     }
 
+    /// Returns how many connections are still open after `limit`.
+    pub async fn drain(&self, limit: Duration) -> usize {
+        if locked(&self.open).is_empty() {
+            return 0;
+        }
+        // A connection that has just been made may not have been accepted yet.
+        sleep(Duration::from_millis(20)).await;
+        self.connections.close();
+        let _ = timeout(limit, self.connections.wait()).await;
+        self.connections.len()
+    }
+
     async fn listen(
         &self,
         caller: Caller<'_>,
@@ -95,6 +111,7 @@ impl Streams {
             agent: caller.agent.to_owned(),
             ticket: ticket.clone(),
             warn: self.warner(caller),
+            connections: self.connections.clone(),
         };
         tokio::spawn(Arc::new(forwarder).serve(listener, updates));
         let fence = ticket.fence;

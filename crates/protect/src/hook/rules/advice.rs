@@ -73,6 +73,14 @@ pub(super) fn member(need: &Need, variable: &str, member: &str) -> String {
     )
 }
 
+pub(super) fn chosen(need: &Need, member: &str) -> String {
+    format!(
+        "{}. While it runs, {} is yours; use no other.",
+        rule(need),
+        quoted(member)
+    )
+}
+
 pub(super) fn unchecked(need: &Need, failure: &Outcome) -> String {
     let cause = printable(&failure.bare_message());
     format!("{}, which could not be taken: {cause}.", rule(need))

@@ -19,6 +19,9 @@ pub(super) struct Hold {
     pub editor: Option<ProcessId>,
     /// While the command runs, some process has one of these in its command line.
     pub signs: Vec<String>,
+    /// How many more commands with the same line are running.
+    #[serde(default)]
+    pub twins: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -3,126 +3,21 @@
 mod advice;
 mod holds;
 mod keeper;
-
-use std::path::{Path, PathBuf};
+mod needs;
 
 use leasehold_api::catalogue::CommonArgs;
 use leasehold_api::leases::{Claim, ClaimArgs, Granted};
-use leasehold_api::scopes::Scope;
 use leasehold_api::{Outcome, Status};
 use leasehold_client::Control;
-use leasehold_client::checkout::{self, OnOffline, OnShell, Policy, PoolKind, Takes};
-use leasehold_client::settings::RUN_VARIABLE;
+use leasehold_client::checkout::{OnOffline, OnShell};
 
 use self::holds::{Held, Hold};
 pub use self::keeper::keep;
+use self::needs::{Need, needs};
 use super::decide::Hook;
 use super::{ShellCommand, Verdict, news};
 use crate::editors;
-use crate::shell::{self, Command, Word};
-
-/// What one rule wants for one command of a line.
-struct Need {
-    root: PathBuf,
-    policy: Policy,
-    takes: Takes,
-    pattern: String,
-    command: Command,
-}
-
-impl Need {
-    /// The variable through which the command learns its member, and the pool's members.
-    fn variable(&self) -> Option<(&str, &[String])> {
-        let Takes::Pool(name) = &self.takes else {
-            return None;
-        };
-        let pool = self.policy.pools.get(name)?;
-        match &pool.kind {
-            PoolKind::Members(members) => Some((pool.variable.as_deref()?, members)),
-            PoolKind::Slots(_) => None,
-        }
-    }
-
-    /// The member that the line has given the command already.
-    fn member(&self) -> Option<&str> {
-        let (variable, members) = self.variable()?;
-        let value = self.command.variable(variable)?;
-        members.iter().any(|it| it == value).then_some(value)
-    }
-
-    fn scope(&self) -> Scope {
-        match &self.takes {
-            Takes::Lock { scope, .. } => *scope,
-            Takes::Pool(name) => self
-                .policy
-                .pools
-                .get(name)
-                .map(|it| it.scope)
-                .unwrap_or_default(),
-        }
-    }
-
-    /// What an agent gives `claim` to take the same.
-    fn claim(&self) -> ClaimArgs {
-        match (&self.takes, self.member()) {
-            (_, Some(member)) => ClaimArgs {
-                any_of: Some(vec![member.to_owned()]),
-                ..ClaimArgs::default()
-            },
-            (Takes::Pool(name), None) => ClaimArgs {
-                pool: Some(name.clone()),
-                ..ClaimArgs::default()
-            },
-            (Takes::Lock { name, slots, .. }, None) => ClaimArgs {
-                locks: Some(vec![name.clone()]),
-                slots: slots.map(i64::from),
-                ..ClaimArgs::default()
-            },
-        }
-    }
-}
-
-fn needs(line: &ShellCommand, directory: &Path) -> Vec<Need> {
-    let start = line.directory.as_deref().unwrap_or(directory);
-    let mut needs: Vec<Need> = Vec::new();
-    let mut known: Option<(PathBuf, Policy)> = None;
-    for command in shell::read(&line.text, start).commands {
-        let place = command.directory.as_deref().unwrap_or(start);
-        let root = checkout::root_of(if checkout::is_set_up(place) {
-            place
-        } else {
-            directory
-        });
-        known.take_if(|(last, _)| last != root);
-        let (_, policy) = known.get_or_insert_with(|| (root.to_owned(), checkout::policy_at(root)));
-        let arguments = Vec::from_iter(command.arguments().iter().map(Word::literal));
-        let under_run = command.variable(RUN_VARIABLE).unwrap_or_default();
-        for rule in policy
-            .commands
-            .iter()
-            .filter(|_| policy.shell != OnShell::Off)
-        {
-            let name = rule.takes.name();
-            let is_had = under_run
-                .split(',')
-                .any(|it| it.trim().eq_ignore_ascii_case(name))
-                || needs
-                    .iter()
-                    .any(|it| it.root == root && it.takes == rule.takes);
-            let program = command.program().filter(|_| !is_had);
-            if let Some(pattern) = program.and_then(|it| rule.matching(it, &arguments)) {
-                needs.push(Need {
-                    root: root.to_owned(),
-                    policy: policy.clone(),
-                    takes: rule.takes.clone(),
-                    pattern: pattern.to_owned(),
-                    command: command.clone(),
-                });
-            }
-        }
-    }
-    needs
-}
+use crate::shell::{Command, Word};
 
 impl Hook {
     /// Takes all that the line needs, or else none of it.
@@ -135,7 +30,10 @@ impl Hook {
             match self.take(need, line, &mut hold).await {
                 Verdict::Pass => {}
                 Verdict::Block(cause) if need.policy.shell == OnShell::Block => {
-                    self.give_back(hold).await;
+                    // The same line may be running already.
+                    if !hold.is_saved() {
+                        self.give_back(hold).await;
+                    }
                     let stopped = "Leasehold stopped this command, and none of it has run.";
                     return Verdict::Block(format!("{stopped} {cause}"));
                 }
@@ -146,6 +44,7 @@ impl Hook {
             hold.editor = editors::editor_process();
             hold.signs = needs.iter().map(|need| sign(&need.command)).collect();
             hold.signs.push(line.text.clone());
+            hold.twins += u32::from(hold.is_saved());
             hold.save();
             keeper::start(&hold);
         }
@@ -156,13 +55,17 @@ impl Hook {
     }
 
     async fn take(&self, need: &Need, line: &ShellCommand, hold: &mut Hold) -> Verdict {
+        let home = &self.settings.home;
+        let mut earlier = Hold::of_refusal(home, &self.speaker, need.takes.name());
+        if need.is_under_run {
+            self.give_back(earlier).await;
+            return Verdict::Pass;
+        }
         // No hook tells when such a command ends.
         if line.is_background || need.command.is_background {
             return Verdict::Block(advice::background(need));
         }
-        let home = &self.settings.home;
-        let mut earlier = Hold::of_refusal(home, &self.speaker, need.takes.name());
-        let mut outcome = self.claim_for(need).await;
+        let (mut outcome, must_be_told) = self.claim_member_or_lock(need, &earlier).await;
         let grant = outcome.reply::<Granted>();
         news::collect(home, &self.speaker, &mut outcome);
         let grant = match grant {
@@ -187,7 +90,7 @@ impl Hook {
         let was_advised = earlier.is_saved();
         renewed.retain(|lock| was_advised || others.iter().any(|it| it.has(&held(lock.clone()))));
         let taken = grant.new.new_locks.into_iter().chain(renewed).map(held);
-        if let (Some((variable, _)), None) = (need.variable(), need.member()) {
+        if let Some((variable, _)) = need.variable().filter(|_| must_be_told) {
             earlier.held.extend(taken);
             earlier.save();
             return Verdict::Block(advice::member(need, variable, &grant.chosen.join(",")));
@@ -195,10 +98,46 @@ impl Hook {
         hold.held.extend(taken);
         earlier.held.retain(|it| !hold.has(it));
         self.give_back(earlier).await;
-        Verdict::Pass
+        match need.members() {
+            Some(_) if need.variable().is_none() => {
+                Verdict::Warn(advice::chosen(need, &grant.chosen.join(",")))
+            }
+            _ => Verdict::Pass,
+        }
     }
 
-    async fn claim_for(&self, need: &Need) -> Outcome {
+    /// Also returns whether the command has yet to be given the member that was claimed.
+    async fn claim_member_or_lock(&self, need: &Need, earlier: &Hold) -> (Outcome, bool) {
+        let Some((_, members)) = need.variable() else {
+            return (self.claim_for(need, need.claim()).await, false);
+        };
+        let any_of = |members| ClaimArgs {
+            any_of: Some(members),
+            ..ClaimArgs::default()
+        };
+        if let Some(member) = need.member() {
+            let outcome = self.claim_for(need, any_of(vec![member.to_owned()])).await;
+            if outcome.status() != Status::Conflict {
+                return (outcome, false);
+            }
+        }
+        // The agent's own running commands keep their members to themselves.
+        let running = Hold::all_of(&self.settings.home, &self.speaker);
+        let in_use = running
+            .iter()
+            .filter(|it| it.file != earlier.file)
+            .flat_map(|it| &it.held);
+        let is_free = |member: &&String| !in_use.clone().any(|held| held.lock == **member);
+        let free = Vec::from_iter(members.iter().filter(is_free).cloned());
+        let args = if free.is_empty() {
+            need.claim()
+        } else {
+            any_of(free)
+        };
+        (self.claim_for(need, args).await, true)
+    }
+
+    async fn claim_for(&self, need: &Need, args: ClaimArgs) -> Outcome {
         let (client, _) = self.client(&self.speaker, &need.root);
         // It is an ordinary claim of the conversation's, so that the agent can queue for the same.
         let control = Control {
@@ -209,15 +148,23 @@ impl Hook {
         let args = ClaimArgs {
             reason: Some(format!("running {}", need.pattern)),
             brief: Some(false),
-            ..need.claim()
+            ..args
         };
         let common = CommonArgs::quietly_in(need.scope());
         client.call_as::<Claim>(&args, &common, &control).await
     }
 
     pub(super) async fn end_hold(&self, line: &ShellCommand) {
-        let hold = Hold::of_command(&self.settings.home, &self.speaker, &line.text);
-        self.give_back(hold).await;
+        // The editor has moved it to the background, so it is held until the turn ends.
+        if line.is_background {
+            return;
+        }
+        let mut hold = Hold::of_command(&self.settings.home, &self.speaker, &line.text);
+        if hold.twins == 0 {
+            return self.give_back(hold).await;
+        }
+        hold.twins -= 1;
+        hold.save();
     }
 
     /// A command that was refused by its user, or interrupted, has no hook after it.

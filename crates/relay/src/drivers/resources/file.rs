@@ -59,7 +59,7 @@ struct Written {
     kind: Option<String>,
     #[serde(default)]
     summary: String,
-    tcp: Option<Spanned<String>>,
+    tcp: Option<Spanned<Value>>,
     command: Option<Program>,
     start: Option<Program>,
     reset: Option<Program>,
@@ -164,8 +164,8 @@ impl Written {
     }
 }
 
-fn authority(typed: &Spanned<String>) -> Result<String, Fault> {
-    let text = typed.get_ref().trim();
+fn authority(typed: &Spanned<Value>) -> Result<String, Fault> {
+    let text = typed.get_ref().as_str().unwrap_or_default().trim();
     let address = crate::network::authority(text).unwrap_or(text);
     let is_port = |port: &str| port.parse::<u16>().is_ok_and(|port| port > 0);
     match address.rsplit_once(':') {

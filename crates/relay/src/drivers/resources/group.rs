@@ -1,7 +1,6 @@
 //! Processes that end together, with all that they have started.
 
 use std::io;
-use std::time::Duration;
 
 use tokio::process::{Child, Command};
 
@@ -10,17 +9,16 @@ pub use self::unix::Group;
 #[cfg(windows)]
 pub use self::windows::Group;
 
-/// How long a process that is asked to end has to do so.
-pub const GRACE: Duration = Duration::from_secs(2);
-
 #[cfg(unix)]
 mod unix {
     use std::process::Stdio;
+    use std::time::Duration;
 
     use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
     use tokio::time::{sleep, timeout};
 
-    use super::{Child, Command, Duration, io};
+    use super::{Child, Command, io};
+    use crate::processes::{GRACE, has_followers};
 
     /// Its input closes when the relay ends, however that happens. So even then nothing is left.
     const LEADER: &str = "trap '' TERM; echo; read _; kill -s KILL 0";
@@ -60,8 +58,15 @@ mod unix {
                 .spawn()
         }
 
-        pub fn ask_to_end(&self) {
+        /// Returns once its processes have ended, or their time for that has.
+        pub async fn ask_to_end(&self) {
             let _ = kill_process_group(self.id, Signal::TERM);
+            let _ = timeout(GRACE, async {
+                while has_followers(self.id) {
+                    sleep(Duration::from_millis(50)).await;
+                }
+            })
+            .await;
         }
 
         /// Kills it, and returns once it has gone.
@@ -107,7 +112,7 @@ mod windows {
         }
 
         /// Windows has no such request for a program without a window.
-        pub fn ask_to_end(&self) {}
+        pub async fn ask_to_end(&self) {}
 
         pub async fn end(self) {}
     }

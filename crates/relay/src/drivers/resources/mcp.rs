@@ -1,5 +1,7 @@
 //! Lists and calls the tools of a `command` that is an MCP server.
 
+use std::time::Duration;
+
 use leasehold_api::Object;
 use leasehold_api::arguments::to_object;
 use leasehold_api::devices::{Answer, Argument, Failure, Operation, Success, code};
@@ -7,12 +9,15 @@ use rmcp::model::{CallToolRequestParams, PaginatedRequestParams};
 use rmcp::service::RunningService;
 use rmcp::{RoleClient, ServiceError, ServiceExt};
 use serde_json::Value;
+use tokio::time::timeout;
 
 use crate::payload;
 use crate::stream::Endpoint;
 
 const LIST: &str = "list_tools";
 const CALL: &str = "call_tool";
+/// Shorter than a call may take, so that the caller hears the true cause.
+const START_WAIT: Duration = Duration::from_secs(25);
 const ERROR_BYTES: usize = 2_000;
 
 /// One server lasts for a whole lease, so that it keeps its state from call to call.
@@ -48,8 +53,8 @@ pub fn operations() -> Vec<Operation> {
 
 impl Server {
     pub async fn start(endpoint: Endpoint) -> Result<Self, Failure> {
-        let started = ().serve((endpoint.reader, endpoint.writer)).await;
-        started.map(Self).map_err(|_| {
+        let started = timeout(START_WAIT, ().serve((endpoint.reader, endpoint.writer))).await;
+        started.ok().and_then(Result::ok).map(Self).ok_or_else(|| {
             let problem = "its command did not start as an MCP server; see the relay's log";
             Failure::new("unknown-action", problem)
         })

@@ -9,7 +9,7 @@ use tokio::process::Child;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::file::{Resource, Target};
-use super::group::{GRACE, Group};
+use super::group::Group;
 use crate::stream::Endpoint;
 
 const CONNECT_WAIT: Duration = Duration::from_secs(10);
@@ -86,11 +86,9 @@ impl Session {
 
     /// Asks all of it to end, and soon kills what is left.
     pub async fn end(mut self) {
-        self.group.ask_to_end();
-        sleep(LOOK_EVERY).await;
-        if let Some(start) = &mut self.start {
-            let _ = timeout(GRACE, start.wait()).await;
-        }
+        self.group.ask_to_end().await;
+        // A process that is not reaped would still count as one of the group.
+        self.start_status();
         self.group.end().await;
     }
 }
