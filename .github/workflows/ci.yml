@@ -32,7 +32,7 @@ jobs:
       - uses: Swatinem/rust-cache@v2
       - if: runner.os == 'Linux'
         run: |
-          sudo apt-get update -qq && sudo apt-get install -y -qq tmux socat ser2net python3-serial postgresql
+          sudo apt-get update -qq && sudo apt-get install -y -qq tmux socat ser2net python3-serial postgresql caddy tinyproxy-bin prometheus
           # The real editors run in user namespaces, which Ubuntu restricts by default.
           sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
           CHROMIUM=google-chrome .ci/run

@@ -146,9 +146,9 @@ signedIn("a code signs in once, and leaves the URL", async (page, t, url) => {
   await page.getByText("Nothing is held").waitFor();
   const second = await open(t, url);
   await second.page.getByText("That link has been used").waitFor();
-  assert.equal(await second.page.evaluate(() => sessionStorage.length), 0);
+  assert.equal(await second.page.evaluate(() => localStorage.length), 0);
 
-  const token = await page.evaluate(() => sessionStorage.getItem("leasehold.token"));
+  const token = await page.evaluate(() => localStorage.getItem("leasehold.token"));
   await Promise.all([page.waitForResponse("**/v1/sessions/current"), button(page, "Sign out").click()]);
   assert.equal((await fetch(new URL("/v1/tenant", url), { headers: { authorization: `Bearer ${token}` } })).status, 401);
   await page.getByText("You have signed out").waitFor();
@@ -299,6 +299,11 @@ signedIn("devices and relays arrive live", async (page, t) => {
   await lamp.getByText("free").waitFor();
   await call("bmahs_occupy", { agent: "ui-tests", device: "lamp" });
   await lamp.getByText("ui-tests").waitFor();
+  await button(page, "Break lamp").click();
+  await page.getByRole("dialog").getByLabel("Reason").fill("stuck");
+  await button(page, "Break lease").click();
+  await lamp.getByText("free").waitFor();
+  assert.equal((await call("bmahs_devices", { agent: "ui-tests" })).lost[0].reason, "stuck");
   relay.child.kill();
   await lamp.getByText("offline").waitFor();
   await region(page, "Relays").getByText("away").waitFor();
@@ -325,6 +330,19 @@ signedIn("a key is shown once, works, and is revoked", async (page, _, url) => {
     .getByText(/^\d{4}-\d\d-\d\d$|No calls counted/)
     .first()
     .waitFor();
+});
+
+signedIn("an invitation's link explains itself in a browser, and then still works", async (page, t, url) => {
+  await go(page, "Keys");
+  await button(page, "Invite").click();
+  await page.getByRole("dialog").getByLabel("Name").fill("guest");
+  await button(page, "Make the link").click();
+  const invitation = await page.getByRole("textbox", { name: "Link" }).inputValue();
+  const guest = await open(t, new URL(invitation));
+  assert.equal(await guest.page.getByRole("textbox").inputValue(), `leasehold join '${invitation}'`);
+  const body = JSON.stringify({ code: invitation.split("#")[1], name: "other" });
+  assert.equal((await (await fetch(new URL("/v1/join", url), { method: "POST", body })).json()).name, "guest");
+  assert.deepEqual(guest.faults, []);
 });
 
 signedIn("a viewer has no admin controls, and is signed out with its key", async (admin, t, url) => {

@@ -130,7 +130,11 @@ fn each_tool_serves_exactly_its_roles_on_every_route() {
         ("list_projects", json!({}), READERS),
         ("conflicts_list", json!({}), READERS),
         ("sequence_next", json!({"name": "n"}), WRITERS),
-        ("device_break", json!({"device": "d", "reason": "r"}), ADMINS),
+        (
+            "device_break",
+            json!({"device": "d", "reason": "r"}),
+            ADMINS,
+        ),
         ("device_clear", json!({"device": "d"}), ADMINS),
     ];
     assert_eq!(
@@ -185,19 +189,23 @@ fn each_tool_serves_exactly_its_roles_on_every_route() {
             code,
             &result,
         );
-        let (code, frame) = sandbox.with_key(
-            &key,
-            "POST",
-            "/v1/projects/p/frames",
-            &json!({"backup": {"id": 1, "step": {"export": {"live": false}}}}),
-        );
-        check(
-            "export",
-            who,
-            "root admin limited stranger",
-            code,
-            &frame["result"]["result"],
-        );
+        for step in [
+            json!({"export": {"live": false}}),
+            json!({"count": {}}),
+            json!({"evict": {"keys": ["none"]}}),
+            json!({"restore": {"format": 99, "margin": 0}}),
+        ] {
+            let backup = json!({"backup": {"id": 1, "step": step}});
+            let (code, frame) = sandbox.with_key(&key, "POST", "/v1/projects/p/frames", &backup);
+            let allowed = "root admin limited stranger";
+            check(
+                &step.to_string(),
+                who,
+                allowed,
+                code,
+                &frame["result"]["result"],
+            );
+        }
         for (path, allowed) in [
             ("/v1/projects/p/socket", READERS),
             (
@@ -244,6 +252,14 @@ fn each_admin_route_serves_exactly_its_roles() {
         ("POST", "/v1/codes", READERS),
         ("POST", "/v1/tickets", READERS),
         ("DELETE", "/v1/sessions/current", READERS),
+        ("POST", "/v1/invites", ADMINS),
+        ("POST", "/v1/keys/{id}/release", ADMINS),
+        ("POST", "/v1/grants/preview", READERS),
+        ("POST", "/v1/grants", READERS),
+        ("POST", "/v1/tenant/token", "root"),
+        ("POST", "/v1/tenant/backup", ADMINS),
+        ("POST", "/v1/tenant/restore", ADMINS),
+        ("GET", "/metrics", ADMINS),
     ];
     assert!(
         ROUTES
@@ -257,6 +273,14 @@ fn each_admin_route_serves_exactly_its_roles() {
             let (code, result) =
                 sandbox.with_key(&key, method, &path.replace(['{', '}'], ""), &Value::Null);
             check(&format!("{method} {path}"), who, allowed, code, &result);
+        }
+        // No key stands in for an invitation or an OAuth token.
+        for path in ["/v1/join", "/oauth/mcp"] {
+            assert_eq!(
+                sandbox.with_key(&key, "POST", path, &json!({})).0,
+                401,
+                "{who} at {path}"
+            );
         }
     }
 }

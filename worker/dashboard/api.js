@@ -4,20 +4,23 @@ const TOKEN = "leasehold.token";
 
 export const OFFLINE = "The server does not answer.";
 
-/** Fires `end` when the server no longer takes the token. */
+/** Fires `end` when the server no longer takes the token, and `change` when another tab signs in or out. */
 export const session = new EventTarget();
 
+// Every tab shares the session, so a link that is opened in a new one is signed in.
+addEventListener("storage", ({ key }) => key === TOKEN && session.dispatchEvent(new Event("change")));
+
 export function token() {
-  return sessionStorage.getItem(TOKEN);
+  return localStorage.getItem(TOKEN);
 }
 
 /** @param {string} code */
 export async function signIn(code) {
-  sessionStorage.setItem(TOKEN, (await send("POST", "/v1/sessions", { code }, null)).token);
+  localStorage.setItem(TOKEN, (await send("POST", "/v1/sessions", { code }, null)).token);
 }
 
 export function signOut() {
-  sessionStorage.removeItem(TOKEN);
+  localStorage.removeItem(TOKEN);
 }
 
 /**

@@ -37,7 +37,7 @@ export function ask({ title, body, action, danger, submit }) {
     if (isBusy) return;
     isBusy = true;
     try {
-      await submit?.(Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, String(value).trim()])));
+      await submit?.(valuesOf(form));
       dialog.close();
     } catch (error) {
       failure.textContent = messageOf(error);
@@ -55,6 +55,11 @@ export function ask({ title, body, action, danger, submit }) {
       resolve();
     };
   });
+}
+
+/** @param {HTMLFormElement} form @returns {Record<string, string>} */
+export function valuesOf(form) {
+  return Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, String(value).trim()]));
 }
 
 /** @param {string} label @param {HTMLElement} control @param {string} [hint] */

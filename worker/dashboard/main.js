@@ -5,7 +5,9 @@ import { h, update } from "./dom.js";
 import { fetched } from "./feed.js";
 import { boardPage } from "./views/board.js";
 import { branchesPage } from "./views/branches.js";
+import { consentPage } from "./views/consent.js";
 import { devicesPage } from "./views/devices.js";
+import { joinPage } from "./views/join.js";
 import { keysPage } from "./views/keys.js";
 import { command, empty, loading } from "./views/parts.js";
 import { projectPage } from "./views/project.js";
@@ -22,6 +24,8 @@ const TABS = new Map([
   ["branches", branchesPage],
   ["board", boardPage],
 ]);
+
+const isConsent = location.pathname === "/oauth/authorize";
 
 const [header, notice, main] = ["header", "#notice", "main"].map(
   (selector) => /** @type {HTMLElement} */ (document.querySelector(selector)),
@@ -56,7 +60,7 @@ function bar() {
   return [
     h("span", { class: "brand" }, h("img", { src: "/dashboard/icon.svg", alt: "" }), "Leasehold"),
     account && [
-      h("nav", { "aria-label": "Main" }, views().map(link)),
+      !isConsent && h("nav", { "aria-label": "Main" }, views().map(link)),
       h(
         "div",
         { class: "account" },
@@ -79,7 +83,7 @@ function begin() {
 async function endSession() {
   const ended = request("DELETE", "/v1/sessions/current");
   leave("You have signed out.");
-  await ended.catch(() => token() || leave("This tab has signed out, but the server could not be told."));
+  await ended.catch(() => token() || leave("This browser has signed out, but the server could not be told."));
 }
 
 /** @param {string} why */
@@ -93,7 +97,8 @@ function leave(why) {
     h(
       "p",
       {},
-      "Run this in a checkout. It opens this page with a code that works once, so your key stays where it is.",
+      "Run this in a checkout. It signs this browser in with a code that works once, so your key stays where it is. " +
+        "This page then goes on by itself.",
     ),
     command("leasehold dashboard"),
   ];
@@ -115,6 +120,10 @@ function accountPage(signal) {
 
 async function route() {
   const signal = begin();
+  if (location.pathname === "/join") {
+    page = joinPage();
+    return redraw();
+  }
   const fragment = new URLSearchParams(location.hash.slice(1));
   const code = fragment.get("code");
   if (code) {
@@ -135,7 +144,7 @@ async function route() {
     const [shell, project] = [{ account, signal, redraw }, fragment.get("project")];
     current = views().find((view) => view.name === fragment.get("view")) ?? VIEWS[0];
     const openProject = TABS.get(fragment.get("tab") ?? "") ?? projectPage;
-    page = project ? openProject(shell, project) : current.open(shell);
+    page = isConsent ? consentPage(shell) : project ? openProject(shell, project) : current.open(shell);
   } else {
     page = accountPage(signal);
   }
@@ -143,6 +152,10 @@ async function route() {
 }
 
 session.addEventListener("end", () => leave("Your session has ended, or its key was revoked."));
+session.addEventListener("change", () => {
+  account = undefined;
+  route();
+});
 addEventListener("hashchange", () => {
   route();
   main.focus({ preventScroll: true });

@@ -1,5 +1,7 @@
 //! The dashboard's files, from `worker/dashboard/`. They hold no data, so they need no key.
 
+use leasehold_api::admin::JOIN_PAGE;
+use leasehold_service::front::oauth::AUTHORIZE_PATH;
 use worker::{Response, ResponseBuilder, Result};
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
@@ -34,7 +36,9 @@ const ASSETS: &[Asset] = &[
     asset!("socket.js", SCRIPT),
     asset!("views/board.js", SCRIPT),
     asset!("views/branches.js", SCRIPT),
+    asset!("views/consent.js", SCRIPT),
     asset!("views/devices.js", SCRIPT),
+    asset!("views/join.js", SCRIPT),
     asset!("views/keys.js", SCRIPT),
     asset!("views/lists.js", SCRIPT),
     asset!("views/parts.js", SCRIPT),
@@ -50,13 +54,17 @@ const ASSETS: &[Asset] = &[
 pub fn serve(path: &str, host: &str) -> Option<Result<Response>> {
     let name = match path {
         "/" => return Some(redirect(host)),
-        "/dashboard" | "/dashboard/" => "index.html",
+        "/dashboard" | "/dashboard/" | JOIN_PAGE | AUTHORIZE_PATH => "index.html",
         _ => path.strip_prefix("/dashboard/")?,
     };
-    ASSETS
-        .iter()
-        .find(|asset| asset.name == name)
-        .map(|asset| send(asset, host))
+    let asset = ASSETS.iter().find(|asset| asset.name == name)?;
+    // An OAuth client may open the consent page as a pop-up, and must be able to hear back from it.
+    let opener = if path == AUTHORIZE_PATH {
+        "unsafe-none"
+    } else {
+        "same-origin"
+    };
+    Some(send(asset, host, opener))
 }
 
 fn redirect(host: &str) -> Result<Response> {
@@ -66,8 +74,9 @@ fn redirect(host: &str) -> Result<Response> {
         .empty())
 }
 
-fn send(asset: &Asset, host: &str) -> Result<Response> {
+fn send(asset: &Asset, host: &str, opener: &str) -> Result<Response> {
     Ok(guarded(host)?
+        .with_header("cross-origin-opener-policy", opener)?
         .with_header("content-type", asset.media_type)?
         .fixed(asset.text.into()))
 }
@@ -77,7 +86,6 @@ fn guarded(host: &str) -> Result<ResponseBuilder> {
         .with_header("content-security-policy", &policy(host))?
         .with_header("x-content-type-options", "nosniff")?
         .with_header("referrer-policy", "no-referrer")?
-        .with_header("cross-origin-opener-policy", "same-origin")?
         // Modules of two versions must never meet.
         .with_header("cache-control", "no-cache")
 }

@@ -1,11 +1,11 @@
 //! The Worker's `fetch`: does what the service's front decides.
 
-use leasehold_service::front::{self, Action, Request as _, admin, body};
+use leasehold_service::front::{self, Action, Request as _, admin, body, oauth};
 use worker::{Context, Env, Request, Response, Result, event};
 
 use crate::bindings::now;
 use crate::http::{self, Incoming};
-use crate::objects::{self, DurableObjects};
+use crate::objects::{self, DurableObjects, RootSecrets};
 use crate::{dashboard, log, mcp};
 
 #[event(fetch)]
@@ -17,8 +17,9 @@ async fn fetch(request: Request, env: Env, _context: Context) -> Result<Response
 }
 
 async fn serve(mut request: Request, env: &Env) -> Result<Response> {
-    let secret = objects::secret(env);
-    if let Some(refusal) = front::weak_secret_refusal(&secret) {
+    let secrets = RootSecrets::of(env);
+    let secrets = secrets.get();
+    if let Some(refusal) = front::weak_secret_refusal(secrets.current) {
         return http::send(refusal);
     }
     let Some(body) = http::read_body(&mut request).await? else {
@@ -26,7 +27,12 @@ async fn serve(mut request: Request, env: &Env) -> Result<Response> {
     };
     let incoming = Incoming::new(&request);
     let objects = DurableObjects::serving(env, &request);
-    match front::route(&incoming, &secret, now()) {
+    let page = || {
+        let host = incoming.header("host").unwrap_or_default();
+        dashboard::serve(incoming.path(), &host)
+            .unwrap_or_else(|| http::send(front::no_such_route()))
+    };
+    match front::route(&incoming, secrets, now()) {
         Action::Respond(response) => http::send(response),
         Action::Forward(forward) => objects.forward(&forward.in_scope_of(&body), &body).await,
         Action::Redeem(socket) => {
@@ -42,7 +48,7 @@ async fn serve(mut request: Request, env: &Env) -> Result<Response> {
         },
         Action::Admin(call) => {
             let is_deletion = call.is_deletion();
-            let served = admin::serve(&objects, call, &body).await;
+            let served = admin::serve(&objects, secrets, call, &body).await;
             let served = match served {
                 Err(cause) if is_deletion => {
                     log::request_failed(&cause.to_string());
@@ -56,14 +62,20 @@ async fn serve(mut request: Request, env: &Env) -> Result<Response> {
             http::send(served.response)
         }
         Action::SignIn => {
-            let response = admin::sign_in(&objects, &secret, &body).await;
+            let response = front::sign_in(&objects, secrets, &body).await;
             http::send(response.map_err(objects::into_error)?)
         }
-        Action::Mcp(caller) => mcp::serve(&objects, &incoming, caller, &body).await,
-        Action::Page => {
-            let host = incoming.header("host").unwrap_or_default();
-            dashboard::serve(incoming.path(), &host)
-                .unwrap_or_else(|| http::send(front::no_such_route()))
+        Action::Join => {
+            let response = front::join(&objects, secrets, &body).await;
+            http::send(response.map_err(objects::into_error)?)
         }
+        Action::OAuth(endpoint) => {
+            let response = oauth::serve(&objects, secrets, &incoming, endpoint, &body).await;
+            response
+                .map_err(objects::into_error)?
+                .map_or_else(page, http::send)
+        }
+        Action::Mcp(caller) => mcp::serve(&objects, &incoming, caller, &body).await,
+        Action::Page => page(),
     }
 }

@@ -4,7 +4,7 @@ use futures_util::StreamExt;
 use leasehold_service::admission::http;
 use leasehold_service::front::body::{Chunks, Reading};
 use leasehold_service::front::{self, Request as _};
-use worker::{Request, Response, ResponseBuilder, Result, Url};
+use worker::{Fetch, Request, Response, ResponseBuilder, Result, Url, web_sys};
 
 pub struct Incoming<'a> {
     request: &'a Request,
@@ -85,4 +85,24 @@ pub async fn read_body(request: &mut Request) -> Result<Option<Vec<u8>>> {
             Ok(chunks.finish())
         }
     }
+}
+
+/// See [`front::Objects::fetch_public`].
+pub async fn fetch(url: &str, bytes_max: usize, ms_max: u32) -> Result<Vec<u8>> {
+    let init = web_sys::RequestInit::new();
+    init.set_redirect(web_sys::RequestRedirect::Manual);
+    init.set_signal(Some(&web_sys::AbortSignal::timeout_with_u32(ms_max)));
+    let request = web_sys::Request::new_with_str_and_init(url, &init)?;
+    let mut response = Fetch::Request(request.into()).send().await?;
+    if response.status_code() != 200 {
+        return Err("it is no 200".into());
+    }
+    let (mut chunks, mut body) = (response.stream()?, Vec::new());
+    while let Some(chunk) = chunks.next().await {
+        body.extend(chunk?);
+        if body.len() > bytes_max {
+            return Err("it is too large".into());
+        }
+    }
+    Ok(body)
 }

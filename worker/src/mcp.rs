@@ -1,8 +1,9 @@
 //! `/mcp`: adds what a browser needs to the service's answer, and streams a slow one.
 
 use futures_util::{StreamExt, stream};
-use leasehold_service::front::Caller;
+use leasehold_service::admission::http::Response as Reply;
 use leasehold_service::front::mcp::{self, EventStream, ORIGINS_VARIABLE, Served};
+use leasehold_service::front::{Caller, Request as _, oauth};
 use worker::{Response, ResponseBuilder, Result};
 
 use crate::bindings::{self, now};
@@ -26,6 +27,7 @@ pub async fn serve(
     // A browser hides from its page any answer that does not name the page's origin.
     let headers = response.headers();
     headers.set("access-control-allow-origin", &origin)?;
+    headers.set("access-control-expose-headers", "www-authenticate")?;
     Ok(response)
 }
 
@@ -35,16 +37,20 @@ async fn answer(
     caller: Option<Caller>,
     body: &[u8],
 ) -> Result<Response> {
+    let send = |reply: Reply| match reply.code == 401 && oauth::is_resource(request.path()) {
+        true => http::send(reply.with_header("www-authenticate", oauth::challenge(request))),
+        false => http::send(reply),
+    };
     let served = mcp::serve(objects, request, caller, body).await;
     let call = match served.map_err(objects::into_error)? {
-        Served::Respond(response) => return http::send(response),
+        Served::Respond(response) => return send(response),
         Served::Call(call) => call,
     };
     let mut answer = objects.forward(&call.forward, &call.body).await?;
     if call.takes_events && is_slow(&answer) {
         return stream_events(call.into_events(now()), &mut answer);
     }
-    http::send(call.response(answer.status_code(), &answer.bytes().await?))
+    send(call.response(answer.status_code(), &answer.bytes().await?))
 }
 
 /// Whether an object's response is one that `heartbeat.js` is still writing.

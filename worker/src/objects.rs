@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 
 use leasehold_api::Outcome;
+use leasehold_api::key::Secrets;
 use leasehold_api::wire::FLEET;
 use leasehold_service::admission::entrance::{Purpose, Ticket};
 use leasehold_service::admission::object_name;
@@ -28,8 +29,19 @@ thread_local! {
     static LOCATIONS: RefCell<Locations> = RefCell::default();
 }
 
-pub fn secret(env: &Env) -> String {
-    bindings::variable(env, front::SECRET_VARIABLE)
+/// Owns the texts of [`Secrets`].
+pub struct RootSecrets([String; 2]);
+
+impl RootSecrets {
+    pub fn of(env: &Env) -> Self {
+        let names = [front::SECRET_VARIABLE, front::PREVIOUS_SECRETS_VARIABLE];
+        Self(names.map(|name| bindings::variable(env, name)))
+    }
+
+    pub fn get(&self) -> Secrets<'_> {
+        let [current, previous] = &self.0;
+        Secrets { current, previous }
+    }
 }
 
 pub fn ticket_of(request: &Request) -> Result<Ticket> {
@@ -168,5 +180,11 @@ impl Objects for DurableObjects<'_> {
 
     async fn erase_tenant(&self, tenant: &str) -> Reached<()> {
         self.erase(TENANTS, tenant).await
+    }
+
+    async fn fetch_public(&self, url: &str, bytes_max: usize, ms_max: u32) -> Reached<Vec<u8>> {
+        crate::http::fetch(url, bytes_max, ms_max)
+            .await
+            .map_err(unreachable)
     }
 }

@@ -7,7 +7,7 @@ use leasehold_service::admission::http::Response as Reply;
 use leasehold_service::tenant::{Context, Tenant};
 use worker::{DurableObject, Env, Request, Response, Result, State, durable_object};
 
-use crate::objects::{self, ERASE_PATH};
+use crate::objects::{ERASE_PATH, RootSecrets};
 use crate::storage::ObjectStorage;
 use crate::{bindings, http, log};
 
@@ -34,10 +34,11 @@ impl DurableObject for TenantObject {
             return http::send(Reply::of(&Outcome::ok()));
         }
         let message = serde_json::from_slice(&body)?;
+        let secrets = RootSecrets::of(&self.env);
         let context = Context {
             sql: &ObjectStorage::new(&self.state),
             now: bindings::now(),
-            secret: &objects::secret(&self.env),
+            secrets: secrets.get(),
             random: &bindings::random_uuid().replace('-', ""),
         };
         let handled = self.tenant.borrow_mut().handle(&context, message);

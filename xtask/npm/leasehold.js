@@ -30,7 +30,8 @@ function workerd() {
 const env = { ...process.env, LEASEHOLD_WORKERD: process.env.LEASEHOLD_WORKERD || workerd() };
 const child = spawn(binary, process.argv.slice(2), { stdio: "inherit", env });
 for (const signal of /** @type {const} */ (["SIGINT", "SIGTERM", "SIGQUIT", "SIGHUP"])) {
-  process.on(signal, () => child.kill(signal));
+  // A Windows console tells the child itself, and `kill` would end it before it has released anything.
+  process.on(signal, () => process.platform === "win32" || child.kill(signal));
 }
 child.on("error", (error) => {
   console.error(`leasehold: ${binary} cannot be run (${error.message}).`);

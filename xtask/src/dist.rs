@@ -12,8 +12,9 @@ use serde_json::json;
 use crate::notices;
 use crate::workspace::{self, output};
 
-const TEXTS: [&str; 4] = [
+const TEXTS: [&str; 5] = [
     "README.md",
+    "SECURITY.md",
     "ARCHITECTURE.md",
     "LICENSE-MIT",
     "LICENSE-APACHE",
@@ -97,14 +98,14 @@ fn archive(binary: &Path, unpacked: &Path, out: &Path) -> Result<()> {
 }
 
 fn copy_docs(folder: &Path) -> Result<()> {
-    fs::create_dir_all(folder.join("docs"))?;
-    let pages = fs::read_dir(workspace::root().join("docs"))?.flatten();
-    for text in TEXTS
-        .iter()
-        .map(PathBuf::from)
-        .chain(pages.map(|page| Path::new("docs").join(page.file_name())))
-    {
-        fs::copy(workspace::root().join(&text), folder.join(text))?;
+    let mut files = Vec::from(TEXTS.map(PathBuf::from));
+    for part in ["docs", "docs/guides", "deploy"] {
+        fs::create_dir_all(folder.join(part))?;
+        let entries = fs::read_dir(workspace::root().join(part))?.flatten();
+        files.extend(entries.filter(|it| it.path().is_file()).map(|it| Path::new(part).join(it.file_name())));
+    }
+    for file in files {
+        fs::copy(workspace::root().join(&file), folder.join(file))?;
     }
     Ok(())
 }

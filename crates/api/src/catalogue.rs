@@ -235,6 +235,12 @@ impl ToolSets {
         self.0.contains(&set)
     }
 
+    #[must_use]
+    pub fn without(mut self, set: Set) -> Self {
+        self.0.retain(|listed| *listed != set);
+        self
+    }
+
     pub fn tools(&self) -> impl Iterator<Item = &'static ToolInfo> {
         tools().filter(|tool| self.contains(tool.set))
     }

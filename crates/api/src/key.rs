@@ -32,6 +32,15 @@ pub enum Role {
 }
 
 impl Role {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Admin => "admin",
+            Self::Agent => "agent",
+            Self::Relay => "relay",
+            Self::Viewer => "viewer",
+        }
+    }
+
     pub fn allows(self, effect: Effect) -> bool {
         match self {
             Self::Admin => true,
@@ -65,6 +74,66 @@ pub struct Identity {
     /// tenant stores this value's hash.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub session: Option<String>,
+    /// Only an OAuth access token has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grant: Option<Box<GrantTerms>>,
+    /// An earlier root secret signed it. That secret may have leaked, so the tenant compares the
+    /// whole identity with the one that it has stored.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_old_signature: bool,
+}
+
+/// What a person has agreed to on the consent page, beside the role and the project.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GrantTerms {
+    pub agent: String,
+    pub devices: bool,
+    /// The one URL at which the token is good.
+    pub audience: String,
+}
+
+/// The root secret, and those that it has replaced.
+#[derive(Clone, Copy)]
+pub struct Secrets<'a> {
+    pub current: &'a str,
+    /// Commas or white space separate them. They open nothing, and only vouch for stored keys.
+    pub previous: &'a str,
+}
+
+impl<'a> From<&'a str> for Secrets<'a> {
+    fn from(current: &'a str) -> Self {
+        Self {
+            current,
+            previous: "",
+        }
+    }
+}
+
+impl<'a> Secrets<'a> {
+    fn earlier(self) -> impl Iterator<Item = &'a str> {
+        let secrets = self.previous.split([',', ' ', '\r', '\n']);
+        secrets.filter(|secret| secret.len() >= SECRET_BYTES_MIN)
+    }
+
+    pub fn identify(self, key: &str) -> Option<Identity> {
+        if let Some(identity) = Identity::verify(self.current, key) {
+            return Some(identity);
+        }
+        let identity = self
+            .earlier()
+            .find_map(|secret| Identity::verify(secret, key))?;
+        let is_stored =
+            identity.nonce.is_some() && identity.session.is_none() && identity.grant.is_none();
+        is_stored.then_some(Identity {
+            has_old_signature: true,
+            ..identity
+        })
+    }
+
+    pub fn unseal(self, sealed: &str) -> Option<&str> {
+        let mut secrets = std::iter::once(self.current).chain(self.earlier());
+        secrets.find_map(|secret| unseal(secret, sealed))
+    }
 }
 
 impl Identity {
@@ -79,7 +148,21 @@ impl Identity {
             expires_at: None,
             nonce: None,
             session: None,
+            grant: None,
+            has_old_signature: false,
         }
+    }
+
+    /// A hash of all that the key may do.
+    pub fn terms(&self) -> String {
+        let terms = (
+            &self.tenant,
+            &self.name,
+            self.role,
+            &self.projects,
+            self.expires_at,
+        );
+        hash(&serde_json::to_string(&terms).unwrap_or_default())
     }
 
     pub fn has_expired(&self, now: Timestamp) -> bool {
@@ -119,6 +202,11 @@ impl Identity {
             .all(|word| Self::is_plain(word))
             .then_some(identity)
     }
+}
+
+/// Whether the text has the form of a key. Any other bearer token can only be a root secret.
+pub fn is_key(text: &str) -> bool {
+    text.starts_with(PREFIX)
 }
 
 /// The tenant's id, if `id` has the form of a stored key's.

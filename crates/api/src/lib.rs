@@ -28,6 +28,7 @@ pub mod mcp;
 pub mod names;
 pub mod numbers;
 pub mod openapi;
+pub mod origin;
 pub mod outcome;
 pub mod params;
 pub mod paths;

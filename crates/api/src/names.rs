@@ -2,6 +2,7 @@
 
 use leasehold_core::{LeaseId, fold};
 
+use crate::origin::{self, Origin};
 use crate::text::quoted;
 use crate::{Invalid, limits};
 
@@ -67,6 +68,21 @@ pub fn project(typed: &str) -> Result<String, Invalid> {
         return Err(Invalid::new("project", problem));
     }
     Ok(name)
+}
+
+/// Whether the agent acts under one of these access keys, given by their ids.
+pub fn is_under(agent: &str, keys: &[String]) -> bool {
+    let key = agent.rsplit_once('@').map(|(_, key)| key);
+    keys.iter().any(|id| Some(id.as_str()) == key)
+}
+
+/// Like [`project`], for a person who may give a clone's URL in place of the name.
+pub fn project_or_remote(typed: &str) -> Result<String, Invalid> {
+    let is_url = typed.contains("://") || typed.trim().starts_with("git@");
+    match origin::parse(typed.trim()) {
+        Origin::Hosted(name) if is_url => project(&name),
+        _ => project(typed),
+    }
 }
 
 /// A lease's id in the shape of a UUID, as Tirith's are. The first group is a checksum, so that a

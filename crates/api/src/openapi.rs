@@ -4,7 +4,9 @@ use schemars::generate::SchemaSettings;
 use schemars::{Schema, SchemaGenerator};
 use serde_json::{Value, json};
 
-use crate::admin::{Health, ROUTES, Route, SESSIONS_PATH, SignIn, SignedIn};
+use crate::admin::{
+    self, Health, JOIN_PATH, Join, Joined, ROUTES, Route, SESSIONS_PATH, SignIn, SignedIn,
+};
 use crate::catalogue::{self, ToolInfo};
 use crate::params::{self, Param, object_schema};
 use crate::{Effect, Object, VERSION, limits};
@@ -107,7 +109,7 @@ impl Operation {
         }
     }
 
-    fn keyless(generator: &mut SchemaGenerator) -> [Self; 2] {
+    fn keyless(generator: &mut SchemaGenerator) -> [Self; 3] {
         let sign_in = Self {
             method: "POST",
             path: SESSIONS_PATH.to_owned(),
@@ -130,7 +132,18 @@ impl Operation {
             takes_request_key: false,
             needs_key: false,
         };
-        [sign_in, health]
+        let join = Self {
+            method: "POST",
+            path: JOIN_PATH.to_owned(),
+            id: "join".to_owned(),
+            summary: "Trade an invitation's code for a key",
+            description: None,
+            body: params::of::<Join>(),
+            result: result_with(&generator.subschema_for::<Joined>()),
+            takes_request_key: false,
+            needs_key: false,
+        };
+        [sign_in, join, health]
     }
 
     fn to_json(&self) -> Value {
@@ -176,10 +189,14 @@ impl Operation {
     }
 
     fn responses(&self) -> Value {
+        let content = match self.path == admin::Operation::Metrics.route().path {
+            true => json!({"text/plain": {"schema": {"type": "string"}}}),
+            false => json_content(&self.result),
+        };
         json!({
             "200": {
                 "description": "The result. A tool's `status` says how it went.",
-                "content": json_content(&self.result),
+                "content": content,
             },
             "4XX": {
                 "description": "Refused; `message` says why. A 429 has `retry_after_secs`.",

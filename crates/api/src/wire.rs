@@ -191,7 +191,7 @@ impl ServerFrame {
 /// A table's name, and a row's cells.
 pub type BackupRow = (String, Vec<Value>);
 
-/// A step of an export or an import, or a reset. Each can be repeated.
+/// A step of an export or an import, or another act of an admin on a whole project. Each can be repeated.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Backup {
@@ -217,6 +217,18 @@ pub enum Backup {
         text: String,
     },
     Finish {},
+    /// Like `Begin`, but it replaces the history and the board of a project that has data. Live
+    /// leases stay, and neither fences nor counters go back. `Finish` adds `margin` to each counter.
+    Restore {
+        format: u64,
+        margin: u64,
+    },
+    /// Ends leases of these access keys, some at a time. Gets [`Evicted`].
+    Evict {
+        keys: Vec<String>,
+    },
+    /// Gets a [`Census`], and counts as no activity.
+    Count {},
     /// Ends every lease and wait, and keeps the history and the board. Nothing has to load for it.
     Reset {},
     /// Merges records in Tirith's shape, each with its kind, into the board. Gets a row of `results` for each.
@@ -239,6 +251,19 @@ pub struct ExportPage {
 pub struct Imported {
     pub leases: usize,
     pub seq: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Evicted {
+    pub leases: u64,
+    /// The step has to be sent again.
+    pub more: bool,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Census {
+    pub leases: usize,
+    pub waiters: usize,
 }
 
 /// Stands for a tenant's fleet where a project's name is expected. No project's name is empty.

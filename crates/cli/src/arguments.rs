@@ -32,7 +32,11 @@ pub enum Command {
     /// project's name
     Init(crate::init::Options),
     /// Check the setup, from each editor to the server, and say how to mend it
-    Doctor,
+    Doctor {
+        /// Test the server itself, in a scratch project: alarms, hibernation, an abandoned wait and a slow reply
+        #[arg(long)]
+        server: bool,
+    },
     /// Serve the tools to an editor, as MCP over stdio
     Mcp {
         /// Sets to list: claims, files, numbers, devices, board, team, advanced or all
@@ -190,6 +194,10 @@ pub enum Command {
         #[arg(long)]
         no_open: bool,
     },
+    /// Make a link with which one teammate joins this server
+    Invite(crate::team::InviteOptions),
+    /// Trade an invitation's link for a key of your own, and set this checkout up
+    Join(crate::team::JoinOptions),
     /// Store a key for a server, read from LEASEHOLD_KEY, stdin or a prompt
     Login(crate::admin::LoginOptions),
     /// Forget a stored key
@@ -197,7 +205,7 @@ pub enum Command {
         /// [default: the default server]
         url: Option<String>,
     },
-    /// Manage tenants, keys and projects
+    /// Manage tenants, keys, projects and backups
     Admin(crate::admin::Admin),
     /// Back up a project, or with --move freeze it and take its leases too
     Export(crate::backup::ExportOptions),

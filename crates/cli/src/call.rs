@@ -7,7 +7,7 @@ use leasehold_api::catalogue::CommonArgs;
 use leasehold_api::scopes::Scope;
 use leasehold_api::{Effect, Invalid, Object, Outcome, Tool, limits};
 use leasehold_client::checkout::Checkouts;
-use leasehold_client::server::{Server, unavailable};
+use leasehold_client::server::Server;
 use leasehold_client::settings::{self, Settings};
 use leasehold_client::{Client, Control};
 use leasehold_protect::{editors, tracker};
@@ -103,12 +103,18 @@ pub fn control(cancel: CancellationToken) -> Control {
     }
 }
 
-/// The local server's owner is its admin. Any other server judges the key that is set.
+/// Changes to the admin's own key, if this person has one beside the agents'.
 fn act_as_admin(settings: &mut Settings) -> Result<(), Outcome> {
     let named = Checkouts::new(settings).select(None)?.server.clone();
-    if let Server::Local { key: None, .. } = Server::choose(settings, named.as_deref())? {
-        settings.key = Some(settings.local.root_secret().map_err(unavailable)?);
-        // The root secret is another key, so the user's usual name would become ambiguous.
+    let key_of = |settings: &Settings| {
+        Server::choose(settings, named.as_deref()).map(|server| match server {
+            Server::Local { key, .. } => key,
+            Server::Remote(address) => Some(address.key),
+        })
+    };
+    if key_of(settings)? != key_of(&settings.as_admin())? {
+        settings.is_admin = true;
+        // Under another key, the user's usual name would become ambiguous.
         settings.agent.get_or_insert_with(|| "admin".to_owned());
         settings.is_agent_explicit = true;
     }
@@ -131,9 +137,7 @@ pub fn own_name(settings: &Settings) -> Result<String, Outcome> {
         return Ok(name.clone());
     }
     let checkout = Checkouts::new(settings).select(None)?;
-    let user = settings::variable("USER")
-        .or_else(|| settings::variable("USERNAME"))
-        .unwrap_or_else(|| "user".to_owned());
+    let user = settings::user_name();
     let user: String = user.chars().filter(|c| !c.is_control()).take(32).collect();
     Ok(format!("{user}-{:.6}", checkout.id))
 }

@@ -21,11 +21,13 @@ mod output;
 mod relay;
 mod restore;
 mod run;
+mod serve;
 pub mod signals;
 mod snapshots;
 mod stale;
 mod storage;
 mod table;
+mod team;
 mod wait;
 mod watch;
 
@@ -100,7 +102,8 @@ async fn dispatch(
             Ok(0)
         }
         Command::Init(options) => init::run(&settings, options, output),
-        Command::Doctor => doctor::run(&settings, output).await,
+        Command::Doctor { server: false } => doctor::run(&settings, output).await,
+        Command::Doctor { server: true } => doctor::deployment(&settings, output).await,
         Command::Hook { editor, scope } => Ok(hook::run(settings, editor, scope).await),
         Command::Keep { note } => {
             leasehold_protect::hook::keep(settings, &note).await;
@@ -114,7 +117,9 @@ async fn dispatch(
         Command::Snapshots(options) => snapshots::run(&settings, options, output),
         Command::Restore(options) => restore::run(settings, options, output).await,
 
-        // Administration.
+        // Teams and administration.
+        Command::Invite(options) => team::invite(&settings, options, output).await,
+        Command::Join(options) => team::join(&settings, options, output).await,
         Command::Login(options) => admin::login(&settings, options, output).await,
         Command::Logout { url } => admin::logout(&settings, url.as_deref(), output),
         Command::Dashboard { no_open } => admin::dashboard(&settings, !no_open, output).await,
@@ -136,7 +141,7 @@ async fn dispatch(
 
         // Leasehold itself.
         Command::Info => local::info(&settings, output).await,
-        Command::Serve { host, port } => local::serve(settings.local, host, port, output).await,
+        Command::Serve { host, port } => serve::run(settings.local, host, port, output).await,
         Command::Stop => local::stop(settings.local, output).await,
         Command::Bundle { dir } => local::bundle(&dir, output),
         Command::Completions { shell } => Ok(local::completions(shell, output)),

@@ -1,24 +1,20 @@
-//! `info`, `serve`, `stop`, `bundle` and `completions`: the commands about Leasehold itself.
+//! `info`, `stop`, `bundle` and `completions`: the commands about Leasehold itself.
 
-use std::net::IpAddr;
 use std::path::Path;
-use std::time::Duration;
 
 use clap::CommandFactory;
 use leasehold_api::text::printable;
 use leasehold_api::{Invalid, Outcome, VERSION};
 use leasehold_client::checkout::Checkouts;
 use leasehold_client::logins::Logins;
-use leasehold_client::server::{Server, blocking, unavailable};
+use leasehold_client::server::{Server, blocking};
 use leasehold_client::settings::Settings;
 use leasehold_runtime::{Local, bundle};
 use serde::Serialize;
 
 use crate::call::own_name;
 use crate::output::Output;
-use crate::{Arguments, signals, table};
-
-const CHECK_FILES_EVERY: Duration = Duration::from_secs(1);
+use crate::{Arguments, table};
 
 #[derive(Serialize)]
 struct Info {
@@ -30,13 +26,6 @@ struct Info {
     log_file: Option<String>,
     runtime_pid: Option<u32>,
     version: &'static str,
-}
-
-#[derive(Serialize)]
-struct Serving {
-    url: String,
-    key_file: String,
-    runtime_pid: u32,
 }
 
 #[derive(Serialize)]
@@ -106,61 +95,6 @@ impl Info {
             .filter_map(|(label, value)| Some([label.to_owned(), printable(value?)]));
         table::align(rows.collect())
     }
-}
-
-pub async fn serve(
-    local: Local,
-    host: IpAddr,
-    port: Option<u16>,
-    output: Output,
-) -> Result<i32, Outcome> {
-    let interrupted = signals::interrupted();
-    let ((running, mut child), local) =
-        blocking(move || Ok((local.serve(host, port)?, local))).await?;
-    let serving = Serving {
-        url: running.url(),
-        key_file: local.key_file().display().to_string(),
-        runtime_pid: running.pid,
-    };
-    output.success(&serving, || {
-        let Serving { url, key_file, .. } = &serving;
-        format!("Serving at {url}. The agent key is in {key_file}. Ctrl-C stops it.")
-    });
-    if !host.is_loopback() {
-        eprintln!(
-            "leasehold: listening on {host} with plain http, which shows keys to the network; put \
-             TLS in front of it"
-        );
-    }
-    let lose_files = async {
-        while local.is_intact(&running) {
-            tokio::time::sleep(CHECK_FILES_EVERY).await;
-        }
-    };
-    let mut exit = tokio::task::spawn_blocking(move || child.wait());
-    tokio::select! {
-        biased;
-        () = interrupted.cancelled() => {
-            blocking(move || local.stop()).await?;
-            return Ok(0);
-        }
-        _ = &mut exit => {}
-        // The folder may be half deleted, so its locks cannot be relied on.
-        () = lose_files => {
-            running.kill();
-            let _ = exit.await;
-        }
-    }
-    Err(unavailable(if local.is_intact(&running) {
-        let log = local.log_file();
-        format!(
-            "workerd was stopped or has crashed; it logs to {}",
-            log.display()
-        )
-    } else {
-        "the server was stopped, because its files in LEASEHOLD_HOME were deleted or replaced"
-            .into()
-    }))
 }
 
 pub async fn stop(local: Local, output: Output) -> Result<i32, Outcome> {

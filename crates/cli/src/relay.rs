@@ -201,7 +201,8 @@ pub fn server_for(settings: &Settings) -> Result<Server, Outcome> {
                 key: Some(key),
             })
         }
-        server => Ok(server),
+        // A relay needs more than the key that agents get of a root secret.
+        _ => Server::choose(&settings.as_admin(), checkout.server.as_deref()),
     }
 }
 

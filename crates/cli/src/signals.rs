@@ -1,4 +1,4 @@
-//! Requests to stop: Ctrl-C, and on Unix SIGTERM, SIGQUIT and SIGHUP.
+//! Requests to stop: Ctrl-C; on Unix SIGTERM, SIGQUIT and SIGHUP; on Windows Ctrl-Break and a closed console.
 
 use tokio_util::sync::CancellationToken;
 
@@ -21,10 +21,21 @@ pub fn interrupted() -> CancellationToken {
             tokio::spawn(async move { stream.recv().await.map(|()| token.cancel()) });
         }
     }
-    #[cfg(not(unix))]
+    #[cfg(windows)]
     {
-        let token = token.clone();
-        tokio::spawn(async move { tokio::signal::ctrl_c().await.map(|()| token.cancel()) });
+        use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close};
+        if let (Ok(mut c), Ok(mut pause), Ok(mut close)) = (ctrl_c(), ctrl_break(), ctrl_close()) {
+            let token = token.clone();
+            tokio::spawn(async move {
+                loop {
+                    tokio::select! {
+                        _ = c.recv() => token.cancel(),
+                        _ = pause.recv() => token.cancel(),
+                        _ = close.recv() => token.cancel(),
+                    }
+                }
+            });
+        }
     }
     token
 }

@@ -1,6 +1,7 @@
 //! Which server a checkout talks to, and with which key.
 
 use std::path::PathBuf;
+use std::sync::Once;
 
 use leasehold_api::key::DEFAULT_TENANT;
 use leasehold_api::text::quoted;
@@ -40,6 +41,28 @@ pub fn unavailable(cause: impl std::fmt::Display) -> Outcome {
     )
 }
 
+/// A CI job that is not given its secrets has the variables, but blank.
+pub fn blank_url_warning() -> Option<&'static str> {
+    let is_blank = std::env::var("LEASEHOLD_URL").is_ok_and(|url| url.trim().is_empty());
+    is_blank.then_some(
+        "LEASEHOLD_URL is set but empty, so this uses a private server on this machine, and sees \
+         nobody else's leases. Give it a value, or record the server with `leasehold init --server URL`",
+    )
+}
+
+impl Address {
+    /// Checks a URL that a person has given.
+    pub fn typed(url: &str, key: String, allow_http: bool) -> Result<Self, Outcome> {
+        let (url, loopback) = checked(url, allow_http)?;
+        Ok(Self {
+            url,
+            key,
+            loopback,
+            socket_file: None,
+        })
+    }
+}
+
 impl Server {
     /// `named` is the server in the checkout's `.leasehold.toml`. A named server is never
     /// replaced by the local one, which would be a second authority.
@@ -69,28 +92,40 @@ impl Server {
                 (None, None, Some(url)) => checked(url, true)
                     .map(|(url, loopback)| (url, loopback, settings.key.clone()))?,
                 (None, None, None) => {
-                    return Ok(Self::Local {
-                        local: settings.local.clone(),
-                        key: settings.key.clone(),
-                    });
+                    return Self::local(settings);
                 }
             };
-        let stored = logins.keys.get(&url);
+        let stored = logins.key(&url, settings.is_admin);
         // A login has asked for plain http already, if it needed to.
         checked(&url, settings.allow_http || stored.is_some())?;
         let missing = || {
             unavailable(format!(
-                "there is no key for {}; run `leasehold login` with that URL, or set \
-                 LEASEHOLD_URL and LEASEHOLD_KEY",
+                "there is no key for {}. Ask a teammate to run `leasehold invite`, and run \
+                 `leasehold join LINK` here. With a key, run `leasehold login` with that URL, or \
+                 set LEASEHOLD_URL and LEASEHOLD_KEY",
                 quoted(&url)
             ))
         };
         Ok(Self::Remote(Address {
-            key: key.or_else(|| stored.cloned()).ok_or_else(missing)?,
+            key: key.or(stored).ok_or_else(missing)?,
             url,
             loopback,
             socket_file: None,
         }))
+    }
+
+    /// The local server's owner is its admin.
+    fn local(settings: &Settings) -> Result<Self, Outcome> {
+        static WARNING: Once = Once::new();
+        if let Some(warning) = blank_url_warning() {
+            WARNING.call_once(|| eprintln!("leasehold: {warning}."));
+        }
+        let local = settings.local.clone();
+        let key = match &settings.key {
+            None if settings.is_admin => Some(local.root_secret().map_err(unavailable)?),
+            key => key.clone(),
+        };
+        Ok(Self::Local { local, key })
     }
 
     /// Tells it from other servers.
@@ -119,17 +154,6 @@ impl Server {
             "{trouble}. To mend it, {}",
             trouble.fix()
         )))
-    }
-
-    /// The local server with its root secret. Any other keeps the key that it has.
-    pub fn into_admin(self) -> Result<Self, Outcome> {
-        match self {
-            Self::Local { local, key: None } => Ok(Self::Local {
-                key: Some(local.root_secret().map_err(unavailable)?),
-                local,
-            }),
-            server => Ok(server),
-        }
     }
 
     /// Starts the local server if need be.

@@ -31,6 +31,8 @@ pub struct Settings {
     pub agent: Option<String>,
     /// `agent` was chosen for this one command, and does not come from the environment.
     pub is_agent_explicit: bool,
+    /// A person is administering the server, and so may use its admin key or its root secret.
+    pub is_admin: bool,
     pub transport: Transport,
     pub allow_http: bool,
     pub patience: Patience,
@@ -74,6 +76,7 @@ impl Settings {
             paths_from_directory: false,
             needs_workspace: false,
             is_agent_explicit: false,
+            is_admin: false,
             directory,
             url: variable("LEASEHOLD_URL"),
             key: variable("LEASEHOLD_KEY"),
@@ -101,6 +104,14 @@ impl Settings {
         }
     }
 
+    #[must_use]
+    pub fn as_admin(&self) -> Self {
+        Self {
+            is_admin: true,
+            ..self.clone()
+        }
+    }
+
     /// For a hook, which an edit or a commit waits for. Clones of the result share their patience.
     pub fn impatient(self) -> Self {
         Self {
@@ -116,6 +127,11 @@ pub fn variable(name: &str) -> Option<String> {
         .ok()
         .map(|value| value.trim().to_owned())
         .filter(|value| !value.is_empty())
+}
+
+pub fn user_name() -> String {
+    let name = variable("USER").or_else(|| variable("USERNAME"));
+    name.unwrap_or_else(|| "user".to_owned())
 }
 
 /// `leasehold run` lists in it the leases that its command works under, the outermost first.

@@ -10,6 +10,7 @@ include!(concat!(env!("OUT_DIR"), "/bundle.rs"));
 pub const ENTRY: &str = "entry.js";
 /// The variable that the Worker reads its root secret from.
 pub const SECRET_VARIABLE: &str = "LEASEHOLD_ROOT_SECRET";
+pub const PREVIOUS_SECRETS_VARIABLE: &str = "LEASEHOLD_PREVIOUS_SECRETS";
 
 const WRANGLER_TOML: &str = include_str!("../../../wrangler.toml");
 
@@ -50,7 +51,7 @@ pub fn write_deployable(folder: &Path) -> Result<()> {
 
 /// workerd's configuration, for a file beside the modules. `main` may be another module that wraps
 /// [`ENTRY`]. The socket `http` and the directory `data` get their places on the command line.
-pub fn workerd_config(main: &str, has_socket_file: bool) -> String {
+pub fn workerd_config(main: &str, has_socket_file: bool, mock_certificate: Option<&str>) -> String {
     let others = FILES
         .iter()
         .map(|(name, _)| *name)
@@ -73,6 +74,13 @@ pub fn workerd_config(main: &str, has_socket_file: bool) -> String {
     } else {
         ""
     };
+    // The Worker fetches only OAuth metadata documents, at URLs that strangers choose.
+    let network = match mock_certificate {
+        None => r#"allow = ["public"], tlsOptions = (trustBrowserCas = true)"#.to_owned(),
+        Some(pem) => {
+            format!(r#"allow = ["local"], tlsOptions = (trustedCertificates = [{pem:?}])"#)
+        }
+    };
     // workerd finds stored data by `uniqueKey`, so those values must never change.
     format!(
         r#"using Workerd = import "/workerd/workerd.capnp";
@@ -81,7 +89,7 @@ const config :Workerd.Config = (
   services = [
     (name = "leasehold", worker = .worker),
     (name = "data", disk = (writable = true)),
-    (name = "internet", network = (allow = [])),
+    (name = "internet", network = ({network})),
   ],
   sockets = [{file_socket}(name = "http", http = (), service = "leasehold")],
 );
@@ -97,6 +105,7 @@ const worker :Workerd.Worker = (
     (name = "TUNNELS", durableObjectNamespace = "Tunnels"),
     (name = "LEASEHOLD_ORIGINS", fromEnvironment = "LEASEHOLD_ORIGINS"),
     (name = "{SECRET_VARIABLE}", fromEnvironment = "{SECRET_VARIABLE}"),
+    (name = "{PREVIOUS_SECRETS_VARIABLE}", fromEnvironment = "{PREVIOUS_SECRETS_VARIABLE}"),
   ],
   durableObjectNamespaces = [
     (className = "Project", uniqueKey = "projects", enableSql = true),

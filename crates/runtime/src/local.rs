@@ -23,6 +23,9 @@ use crate::{Error, Result, at, bundle, files, process, strays, workerd};
 pub const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 const DATA_LOCK: &str = "data.lock";
 const SECRET: &str = "root.secret";
+const PREVIOUS_SECRETS: &str = "previous.secrets";
+/// Tells `serve` that its server has been stopped on purpose.
+const STOPPED: &str = "stopped";
 const STOP_LIMIT: Duration = Duration::from_secs(10);
 
 /// The record of the last server that was started. It outlives the server, so that the next one
@@ -72,6 +75,10 @@ impl Running {
         format!("http://{}", SocketAddr::new(host, self.port))
     }
 
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
     /// For the parent of the server alone: to any other process, its pid may have been reused.
     pub fn kill(&self) {
         process::kill(self.pid);
@@ -108,6 +115,7 @@ pub struct Local {
     home: PathBuf,
     folder: PathBuf,
     wrapper: Option<Wrapper>,
+    mock_certificate: Option<String>,
 }
 
 impl Local {
@@ -116,6 +124,7 @@ impl Local {
             home: home.to_owned(),
             folder: home.join("local"),
             wrapper: None,
+            mock_certificate: None,
         }
     }
 
@@ -136,6 +145,15 @@ impl Local {
                 name: name.to_owned(),
                 source: source.to_owned(),
             }),
+            ..self
+        }
+    }
+
+    /// For tests: the Worker reaches loopback in place of the internet, and trusts this PEM text.
+    #[must_use]
+    pub fn reaching_mock(self, certificate: &str) -> Self {
+        Self {
+            mock_certificate: Some(certificate.to_owned()),
             ..self
         }
     }
@@ -172,6 +190,43 @@ impl Local {
         } else {
             Ok(secret)
         }
+    }
+
+    fn previous_secrets(&self) -> String {
+        fs::read_to_string(self.folder.join(PREVIOUS_SECRETS)).unwrap_or_default()
+    }
+
+    /// Makes a new root secret. The old one goes on vouching for the stored keys that it has signed.
+    pub fn rotate_secret(&self) -> Result<()> {
+        let _starting = self.start_lock()?;
+        let previous = format!("{}\n{}", self.root_secret()?, self.previous_secrets());
+        files::write_private(&self.folder.join(PREVIOUS_SECRETS), &previous)?;
+        files::write_private(&self.folder.join(SECRET), &(crate::random_hex(32) + "\n"))?;
+        if self.data_lock()?.is_none() {
+            self.end()?;
+        }
+        Ok(())
+    }
+
+    /// Whether a server that has ended should be started again. It should not if it was stopped,
+    /// or has lost its data or its secret.
+    pub fn should_restart(&self, ended: &Running) -> bool {
+        let Some(footing) = &ended.footing else {
+            return false;
+        };
+        let (present, previous) = (self.footing(), self.previous_secrets());
+        let is_rotated = previous
+            .lines()
+            .any(|it| Some(key::hash(it)) == footing.secret_hash);
+        // A caller that has started the next server meanwhile has made a new socket file.
+        let has_data = footing
+            .files
+            .iter()
+            .take(CLASSES.len() + 1)
+            .eq(present.files.iter().take(CLASSES.len() + 1));
+        let was_stopped = fs::read_to_string(self.folder.join(STOPPED))
+            .is_ok_and(|pid| pid == ended.pid.to_string());
+        has_data && (is_rotated || footing.secret_hash == present.secret_hash) && !was_stopped
     }
 
     /// The key that shims use. Each start writes it, and it is made again if it is lost or damaged.
@@ -235,6 +290,13 @@ impl Local {
         self.last().map(|running| running.pid)
     }
 
+    /// The port of the last server that was started.
+    pub fn last_port(&self) -> Option<u16> {
+        self.last()
+            .map(|running| running.port)
+            .filter(|port| *port != 0)
+    }
+
     /// The server, if one is running. Starts nothing.
     pub fn find(&self) -> Result<Option<Running>> {
         let _starting = self.start_lock()?;
@@ -277,14 +339,17 @@ impl Local {
         Ok(running)
     }
 
-    /// Starts a server that the caller watches over, on `port` or any free one.
+    /// Starts a server that the caller watches over, on `port` or any free one. It takes the place
+    /// of one that some command has started in the background.
     pub fn serve(&self, host: IpAddr, port: Option<u16>) -> Result<(Running, Child)> {
         let binary = self.install()?;
         let _starting = self.start_lock()?;
         let lock = match (self.data_lock()?, self.last_sound()) {
             (Some(lock), _) => lock,
-            (None, Some(running)) => return Err(Error::AlreadyRunning(running.url())),
-            (None, None) => self.end()?,
+            (None, Some(running)) if running.foreground => {
+                return Err(Error::AlreadyRunning(running.url()));
+            }
+            (None, _) => self.end()?,
         };
         let options = StartOptions {
             host,
@@ -299,6 +364,10 @@ impl Local {
         let _starting = self.start_lock()?;
         if self.data_lock()?.is_some() {
             return self.end_strays();
+        }
+        if let Some(pid) = self.last_pid() {
+            // A full disk must not keep a server from being stopped.
+            let _ = fs::write(self.folder.join(STOPPED), pid.to_string());
         }
         self.end()?;
         Ok(true)
@@ -358,13 +427,11 @@ impl Local {
             folder: &self.folder,
             host,
             secret: &secret,
+            previous_secrets: &self.previous_secrets(),
             has_socket_file,
         };
         // The last port is tried first, so that a URL that someone has saved keeps working.
-        let last_port = self
-            .last()
-            .map(|running| running.port)
-            .filter(|port| *port != 0);
+        let last_port = self.last_port();
         let attempt = |port| {
             // The old record goes first. Its pid may have been reused, and while the lock is held
             // a stop would kill that process.
@@ -410,7 +477,7 @@ impl Local {
         }
         write(
             "config.capnp",
-            &bundle::workerd_config(main, has_socket_file),
+            &bundle::workerd_config(main, has_socket_file, self.mock_certificate.as_deref()),
         )
     }
 

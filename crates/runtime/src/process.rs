@@ -27,6 +27,7 @@ pub(crate) struct Launch<'a> {
     pub folder: &'a Path,
     pub host: IpAddr,
     pub secret: &'a str,
+    pub previous_secrets: &'a str,
     pub has_socket_file: bool,
 }
 
@@ -53,6 +54,7 @@ pub(crate) fn spawn(launch: &Launch, port: u16, lock: File) -> Result<Child> {
         folder,
         host,
         secret,
+        previous_secrets,
         has_socket_file,
     } = *launch;
     let address = SocketAddr::new(host, port);
@@ -68,6 +70,7 @@ pub(crate) fn spawn(launch: &Launch, port: u16, lock: File) -> Result<Child> {
         .arg(strays::data_argument(folder))
         .arg(format!("--socket-addr=http={address}"))
         .env(bundle::SECRET_VARIABLE, secret)
+        .env(bundle::PREVIOUS_SECRETS_VARIABLE, previous_secrets)
         .stdin(lock)
         .stdout(File::create(&control).map_err(at(&control))?)
         .stderr(
@@ -87,9 +90,26 @@ pub(crate) fn spawn(launch: &Launch, port: u16, lock: File) -> Result<Child> {
         .map_err(|error| Error::Start(format!("{} cannot be run ({error})", binary.display())))
 }
 
+/// A child inherits every inheritable handle, also those that it is not given. An editor would then
+/// wait for the end of a hook's output for as long as the server runs.
 #[cfg(windows)]
+#[expect(unsafe_code)]
 pub fn detach(command: &mut Command) {
+    use std::io::{stderr, stdin, stdout};
+    use std::os::windows::io::AsRawHandle;
+
+    use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, SetHandleInformation};
     const DETACHED_IN_NEW_GROUP: u32 = 0x0000_0008 | 0x0000_0200;
+
+    for handle in [
+        stdin().as_raw_handle(),
+        stdout().as_raw_handle(),
+        stderr().as_raw_handle(),
+    ] {
+        // SAFETY: the call only clears a flag, and fails on a handle that is not open. A child
+        // that is meant to share these streams gets a duplicate.
+        unsafe { SetHandleInformation(handle, HANDLE_FLAG_INHERIT, 0) };
+    }
     std::os::windows::process::CommandExt::creation_flags(command, DETACHED_IN_NEW_GROUP);
 }
 

@@ -16,7 +16,7 @@ use crate::sql::Sql;
 #[derive(Debug)]
 pub(crate) struct AllFeatures {
     /// It is empty, except in a tenant's fleet.
-    fleet: Fleet,
+    pub fleet: Fleet,
     pub board: BoardFeature,
     protection: Protection,
     pub branches: Branches,

@@ -1,6 +1,7 @@
 //! What the tests share.
 
 mod acting;
+mod certificate;
 mod editor;
 mod lab;
 mod proxy;
@@ -8,12 +9,14 @@ mod sandbox;
 mod shim;
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+pub use certificate::Certificate;
 pub use editor::{Conversation, commit, write};
 pub use lab::Daemon;
 pub use proxy::Proxy;
@@ -92,9 +95,61 @@ pub fn has_programs(probe: &str) -> bool {
     let has_them = found.is_ok_and(|found| found.status.success());
     if !has_them {
         assert!(std::env::var_os("CI").is_none(), "this fails: {probe}");
-        eprintln!("SKIPPED, since this fails: {probe}");
+        // The harness would hide `eprintln!` from a test that passes.
+        writeln!(std::io::stderr(), "SKIPPED, since this fails: {probe}").unwrap();
     }
     has_them
+}
+
+pub fn free_port() -> u16 {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.local_addr().unwrap().port()
+}
+
+pub fn await_port(port: u16) {
+    eventually("the port is open", || {
+        std::net::TcpStream::connect(("127.0.0.1", port)).is_ok()
+    });
+}
+
+/// Without one the test is skipped, except in CI.
+pub fn chromium() -> Option<String> {
+    let named = std::env::var("CHROMIUM")
+        .ok()
+        .filter(|path| !path.is_empty());
+    let probe = "command -v chromium || command -v chromium-browser || command -v google-chrome";
+    let found = || {
+        let path = Command::new("sh")
+            .args(["-c", probe])
+            .output()
+            .unwrap()
+            .stdout;
+        String::from_utf8(path).unwrap().trim().to_owned()
+    };
+    named.or_else(|| has_programs(probe).then(found))
+}
+
+/// A Python that has the packages of `tests/requirements.txt`, which are installed on first use.
+pub fn python() -> Option<&'static Path> {
+    static PYTHON: OnceLock<Option<PathBuf>> = OnceLock::new();
+    let install = || {
+        let (folder, wanted) = (
+            shared_home().join("venv"),
+            repository_root().join("tests/requirements.txt"),
+        );
+        let script = r#"cmp -s "$2" "$1/ready" || { python3 -m venv --clear "$1" &&
+            "$1/bin/pip" install -q --disable-pip-version-check -r "$2" && cp "$2" "$1/ready"; }"#;
+        Finished::of(
+            Command::new("sh")
+                .args(["-c", script, "sh"])
+                .args([&folder, &wanted]),
+        )
+        .exits(0);
+        folder.join("bin/python")
+    };
+    PYTHON
+        .get_or_init(|| has_programs("python3 -c 'import ensurepip'").then(install))
+        .as_deref()
 }
 
 pub fn millis(time: &Value) -> u64 {

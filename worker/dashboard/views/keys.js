@@ -1,13 +1,14 @@
-// Lists, creates and revokes keys.
+// Lists, creates and revokes keys, and makes invitations.
 
 import { request } from "../api.js";
 import { ask, field } from "../dialog.js";
 import { h } from "../dom.js";
 import { fetched } from "../feed.js";
 import { count, date, now } from "../format.js";
-import { badge, clipped, empty, heading, loading, note, search, table } from "./parts.js";
+import { badge, clipped, copyable, empty, heading, loading, note, search, table } from "./parts.js";
 
 const ROWS = 200;
+const NAME_RULE = "Latin letters, digits, - _ and . only, such as build-box.";
 const ROLES = {
   agent: "takes and releases leases",
   viewer: "only reads",
@@ -20,61 +21,65 @@ function stateOf({ revoked_at, expires_at }) {
   return revoked_at ? "revoked" : expires_at && Date.parse(expires_at) <= now() ? "expired" : "active";
 }
 
-/** Returns the new key, unless the dialog is cancelled. */
-async function create() {
-  let secret = "";
+function terms() {
   const roles = Object.entries(ROLES).map(([role, what]) => h("option", { value: role }, `${role}: ${what}`));
+  return [
+    field("Role", h("select", { name: "role" }, roles)),
+    field("Projects", h("textarea", { name: "projects", rows: 2 }), "One a line; a clone URL works too. Leave empty for all."),
+  ];
+}
+
+/** @param {string} text */
+function lines(text) {
+  return text.split("\n").map((line) => line.trim()).filter(Boolean);
+}
+
+async function createKey() {
+  let key = "";
   await ask({
     title: "New key",
     body: [
-      field("Name", h("input", { name: "name", required: true, autocomplete: "off", placeholder: "ci" })),
-      field("Role", h("select", { name: "role" }, roles)),
-      field("Projects", h("textarea", { name: "projects", rows: 2 }), "One a line. Leave empty for all."),
+      field("Name", h("input", { name: "name", required: true, autocomplete: "off", placeholder: "ci" }), NAME_RULE),
+      terms(),
       field("Expires in days", h("input", { name: "days", type: "number", min: 1 }), "Leave empty for never."),
     ],
     action: "Create key",
     async submit({ name, role, projects, days }) {
-      const limits = {
-        projects: projects
-          .split("\n")
-          .map((line) => line.trim())
-          .filter(Boolean),
-        expires_in_days: days ? Number(days) : undefined,
-      };
-      secret = (await request("POST", "/v1/keys", { name, role, ...limits })).key;
+      const expires_in_days = days ? Number(days) : undefined;
+      ({ key } = await request("POST", "/v1/keys", { name, role, projects: lines(projects), expires_in_days }));
     },
   });
-  return secret;
+  const hint = "It is shown only once. Give it to leasehold login, or set it as LEASEHOLD_KEY.";
+  if (key) ask({ title: "Copy your key now", body: [copyable("Key", key), h("p", {}, hint)], action: "Done" });
 }
 
-/** @param {string} secret */
-function reveal(secret) {
-  const text = h("textarea", { class: "secret", readonly: true, rows: 4 }, secret);
-  async function onclick() {
-    text.select();
-    try {
-      await navigator.clipboard.writeText(secret);
-      copy.textContent = "Copied";
-    } catch {
-      // Plain http has no clipboard.
-      copy.textContent = "Selected: copy it with the keyboard";
-    }
+async function invite() {
+  let code = "";
+  await ask({
+    title: "Invite a teammate",
+    body: [field("Name", h("input", { name: "name", autocomplete: "off" }), `Optional. ${NAME_RULE}`), terms()],
+    action: "Make the link",
+    async submit({ name, role, projects }) {
+      ({ code } = await request("POST", "/v1/invites", { name, role, projects: lines(projects) }));
+    },
+  });
+  const body = [copyable("Link", `${location.origin}/join#${code}`), h("p", {}, "It works once, within an hour.")];
+  if (code) ask({ title: "Send this link to one person", body, action: "Done" });
+}
+
+/** @param {string} id @param {boolean} endsLeases */
+async function revokeKey(id, endsLeases) {
+  const path = `/v1/keys/${encodeURIComponent(id)}`;
+  await request("DELETE", path);
+  for (let from = endsLeases ? "" : null; from !== null; ) {
+    from = (await request("POST", `${path}/release`, { from })).next;
   }
-  const copy = h("button", { type: "button", "aria-live": "polite", onclick }, "Copy");
-  const hint = "It is shown only once. Give it to leasehold login, or set it as LEASEHOLD_KEY.";
-  return ask({ title: "Copy your key now", body: [field("Key", text, hint), copy], action: "Done" });
 }
 
 /** @param {Shell} shell @returns {Page} */
 export function keysPage(shell) {
   const feed = fetched(shell, () => request("GET", "/v1/keys"));
   let filter = "";
-
-  async function add() {
-    const secret = await create();
-    feed.refresh();
-    if (secret) reveal(secret);
-  }
 
   /** @param {Key} key */
   async function revoke(key) {
@@ -83,10 +88,12 @@ export function keysPage(shell) {
       body: [
         h("p", {}, h("strong", {}, key.name), " stops working within 30 seconds. This cannot be undone."),
         key.id === shell.account.key.id && h("p", {}, "You signed in with it, so you will be signed out."),
+        key.id !== shell.account.key.id &&
+          h("label", { class: "check" }, h("input", { type: "checkbox", name: "release" }), "End its leases and devices too"),
       ],
       action: "Revoke key",
       danger: true,
-      submit: () => request("DELETE", `/v1/keys/${encodeURIComponent(key.id)}`),
+      submit: ({ release }) => revokeKey(key.id, Boolean(release)),
     });
     feed.refresh();
   }
@@ -95,7 +102,7 @@ export function keysPage(shell) {
   function row(key) {
     const isActive = stateOf(key) === "active";
     const cells = [
-      [h("strong", {}, key.name), key.id === shell.account.key.id && badge("yours")],
+      [h("strong", {}, key.name), key.id === shell.account.key.id && badge("yours"), key.grant && badge(`OAuth: ${key.grant.client}`)],
       key.role,
       clipped(key.projects.join(", ") || "all"),
       date(key.created_at),
@@ -127,7 +134,8 @@ export function keysPage(shell) {
         filter = text;
         shell.redraw();
       }),
-      h("button", { class: "primary", onclick: add }, "New key"),
+      h("button", { onclick: () => createKey().then(feed.refresh) }, "New key"),
+      h("button", { class: "primary", onclick: invite }, "Invite"),
     ),
     h("section", { class: "card" }, feed.data ? list(feed.data.keys) : loading(feed.problem)),
   ];

@@ -52,6 +52,23 @@ export function command(text) {
   return h("code", { class: "command" }, text);
 }
 
+/** A text that is to be taken elsewhere. @param {string} label @param {string} text */
+export function copyable(label, text) {
+  /** @param {{target: HTMLElement}} event */
+  async function onclick({ target }) {
+    target.parentElement?.querySelector("textarea")?.select();
+    // Plain http has no clipboard.
+    const isCopied = await navigator.clipboard?.writeText(text).then(() => true, () => false);
+    target.textContent = isCopied ? "Copied" : "Selected: copy it with the keyboard";
+  }
+  return h(
+    "div",
+    { class: "copyable" },
+    h("textarea", { class: "secret", "aria-label": label, readonly: true, rows: 4 }, text),
+    h("button", { type: "button", "aria-live": "polite", onclick }, "Copy"),
+  );
+}
+
 /** @param {string} text */
 export function note(text) {
   return h("p", { class: "note" }, text);

@@ -12,6 +12,8 @@ pub struct NewTenant {
     /// 1 to 64 letters, digits, `-`, `_` and `.`.
     #[schemars(extend("kind" = Kind::Name))]
     pub name: String,
+    /// Only for a restore: the id that the tenant had, which its keys name.
+    pub id: Option<String>,
     #[serde(flatten)]
     pub settings: TenantChanges,
 }
@@ -42,6 +44,13 @@ pub struct NewKey {
     pub projects: Option<Vec<String>>,
     /// 1 to 3650. Default: never.
     pub expires_in_days: Option<i64>,
+}
+
+/// The body of a route that works in parts.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Resume {
+    /// The last reply's `next`.
+    pub from: Option<String>,
 }
 
 /// The body of [`super::SESSIONS_PATH`].

@@ -1,7 +1,9 @@
 //! The routes that manage tenants and keys. The router and the OpenAPI document both come from
 //! [`ROUTES`].
 
+mod backups;
 mod bodies;
+mod joining;
 mod replies;
 mod routes;
 
@@ -10,7 +12,9 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use self::backups::*;
 pub use self::bodies::*;
+pub use self::joining::*;
 pub use self::replies::*;
 pub use self::routes::*;
 use crate::key::{Identity, Role};
@@ -18,8 +22,14 @@ use crate::params::{self, Param};
 
 /// Lets the root secret act in a tenant other than the default one, by its name or id.
 pub const TENANT_HEADER: &str = "leasehold-tenant";
-/// Trades a one-time code for a token. It is the one API route that takes no key.
+/// Trades a one-time code for a token. It takes no key.
 pub const SESSIONS_PATH: &str = "/v1/sessions";
+
+/// Trades an invitation's code for a key. It takes none itself.
+pub const JOIN_PATH: &str = "/v1/join";
+/// The page of an invitation's link, whose fragment is the code.
+pub const JOIN_PAGE: &str = "/join";
+pub const INVITE_MS: u64 = 60 * 60 * 1_000;
 
 pub const LOCATIONS: &[&str] = &[
     "any", "wnam", "enam", "sam", "weur", "eeur", "apac", "apac-ne", "apac-se", "oc", "afr", "me",

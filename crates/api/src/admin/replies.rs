@@ -79,6 +79,25 @@ pub struct KeyRow {
     pub created_at: String,
     pub expires_at: Option<String>,
     pub revoked_at: Option<String>,
+    /// Set if a person has given the key to an OAuth client.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grant: Option<GrantRow>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct GrantRow {
+    /// The name that the client gives itself.
+    pub client: String,
+    /// The id of the person's own key.
+    pub maker: String,
+    pub devices: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct KeyReleased {
+    /// How many leases this request has ended.
+    pub leases: u64,
+    pub next: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

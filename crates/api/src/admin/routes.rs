@@ -2,17 +2,32 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Access, AdminRoute, FleetDeleted, IssuedKey, KeyList, KeyRow, NewKey, NewTenant,
-    ProjectDeleted, ProjectList, Route, SignInCode, SocketTicket, TenantAndKey, TenantChanges,
-    TenantCreated, TenantDeleted, TenantList, UsageByDay,
-};
+use super::*;
 use crate::Empty;
 
-/// Names a route in the front's message to a tenant, in the log and in the OpenAPI document.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Operation {
+/// Gives the operations, the route of each, and the list of all routes.
+macro_rules! operations {
+    ($($name:ident,)*) => {
+        /// Names a route in the front's message to a tenant, in the log and in the OpenAPI document.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[serde(rename_all = "snake_case")]
+        pub enum Operation {
+            $($name,)*
+        }
+
+        impl Operation {
+            pub const fn route(self) -> Route {
+                match self {
+                    $(Self::$name => Route::of::<$name>(),)*
+                }
+            }
+        }
+
+        pub const ROUTES: &[Route] = &[$(Operation::$name.route(),)*];
+    };
+}
+
+operations! {
     ListTenants,
     CreateTenant,
     DeleteTenant,
@@ -29,49 +44,15 @@ pub enum Operation {
     CreateCode,
     CreateTicket,
     EndSession,
+    CreateInvite,
+    ReleaseKey,
+    PreviewGrant,
+    CreateGrant,
+    CreateToken,
+    BackUpTenant,
+    RestoreTenant,
+    Metrics,
 }
-
-impl Operation {
-    pub const fn route(self) -> Route {
-        match self {
-            Self::ListTenants => Route::of::<ListTenants>(),
-            Self::CreateTenant => Route::of::<CreateTenant>(),
-            Self::DeleteTenant => Route::of::<DeleteTenant>(),
-            Self::ShowTenant => Route::of::<ShowTenant>(),
-            Self::UpdateTenant => Route::of::<UpdateTenant>(),
-            Self::ListKeys => Route::of::<ListKeys>(),
-            Self::CreateKey => Route::of::<CreateKey>(),
-            Self::RotateKey => Route::of::<RotateKey>(),
-            Self::RevokeKey => Route::of::<RevokeKey>(),
-            Self::ListProjects => Route::of::<ListProjects>(),
-            Self::DeleteProject => Route::of::<DeleteProject>(),
-            Self::DeleteFleet => Route::of::<DeleteFleet>(),
-            Self::Usage => Route::of::<Usage>(),
-            Self::CreateCode => Route::of::<CreateCode>(),
-            Self::CreateTicket => Route::of::<CreateTicket>(),
-            Self::EndSession => Route::of::<EndSession>(),
-        }
-    }
-}
-
-pub const ROUTES: &[Route] = &[
-    Operation::ListTenants.route(),
-    Operation::CreateTenant.route(),
-    Operation::DeleteTenant.route(),
-    Operation::ShowTenant.route(),
-    Operation::UpdateTenant.route(),
-    Operation::ListKeys.route(),
-    Operation::CreateKey.route(),
-    Operation::RotateKey.route(),
-    Operation::RevokeKey.route(),
-    Operation::ListProjects.route(),
-    Operation::DeleteProject.route(),
-    Operation::DeleteFleet.route(),
-    Operation::Usage.route(),
-    Operation::CreateCode.route(),
-    Operation::CreateTicket.route(),
-    Operation::EndSession.route(),
-];
 
 pub struct ListTenants;
 
@@ -261,6 +242,103 @@ impl AdminRoute for EndSession {
     const PATH: &str = "/v1/sessions/current";
     const ACCESS: Access = Access::Member;
     const SUMMARY: &str = "Sign this dashboard's token out";
+    type Body = Empty;
+    type Reply = Empty;
+}
+
+pub struct CreateInvite;
+
+impl AdminRoute for CreateInvite {
+    const OPERATION: Operation = Operation::CreateInvite;
+    const METHOD: &str = "POST";
+    const PATH: &str = "/v1/invites";
+    const ACCESS: Access = Access::Admin;
+    const SUMMARY: &str = "Make a code that can be traded for a key once, within an hour";
+    type Body = NewInvite;
+    type Reply = Invite;
+}
+
+pub struct ReleaseKey;
+
+impl AdminRoute for ReleaseKey {
+    const OPERATION: Operation = Operation::ReleaseKey;
+    const METHOD: &str = "POST";
+    const PATH: &str = "/v1/keys/{id}/release";
+    const ACCESS: Access = Access::Admin;
+    const SUMMARY: &str = "End a revoked key's leases and devices; repeat until there is no `next`";
+    type Body = Resume;
+    type Reply = KeyReleased;
+}
+
+pub struct PreviewGrant;
+
+impl AdminRoute for PreviewGrant {
+    const OPERATION: Operation = Operation::PreviewGrant;
+    const METHOD: &str = "POST";
+    const PATH: &str = "/v1/grants/preview";
+    const ACCESS: Access = Access::Member;
+    const SUMMARY: &str = "Check an OAuth request, and say who makes it";
+    type Body = GrantRequest;
+    type Reply = GrantPreview;
+}
+
+pub struct CreateGrant;
+
+impl AdminRoute for CreateGrant {
+    const OPERATION: Operation = Operation::CreateGrant;
+    const METHOD: &str = "POST";
+    const PATH: &str = "/v1/grants";
+    const ACCESS: Access = Access::Member;
+    const SUMMARY: &str = "Agree to an OAuth request";
+    type Body = NewGrant;
+    type Reply = GrantRedirect;
+}
+
+pub struct CreateToken;
+
+impl AdminRoute for CreateToken {
+    const OPERATION: Operation = Operation::CreateToken;
+    const METHOD: &str = "POST";
+    const PATH: &str = "/v1/tenant/token";
+    const ACCESS: Access = Access::Operator;
+    const SUMMARY: &str = "Make a token that is an admin of the tenant's projects for 12 hours";
+    type Body = Empty;
+    type Reply = SignedIn;
+}
+
+pub struct BackUpTenant;
+
+impl AdminRoute for BackUpTenant {
+    const OPERATION: Operation = Operation::BackUpTenant;
+    const METHOD: &str = "POST";
+    const PATH: &str = "/v1/tenant/backup";
+    const ACCESS: Access = Access::Admin;
+    const SUMMARY: &str =
+        "Read a page of the tenant's settings, keys and projects; repeat until there is no `next`";
+    type Body = Resume;
+    type Reply = TenantPage;
+}
+
+pub struct RestoreTenant;
+
+impl AdminRoute for RestoreTenant {
+    const OPERATION: Operation = Operation::RestoreTenant;
+    const METHOD: &str = "POST";
+    const PATH: &str = "/v1/tenant/restore";
+    const ACCESS: Access = Access::Admin;
+    const SUMMARY: &str = "Merge in a page of a backup; a key that is known here stays as it is";
+    type Body = TenantRestore;
+    type Reply = TenantRestored;
+}
+
+pub struct Metrics;
+
+impl AdminRoute for Metrics {
+    const OPERATION: Operation = Operation::Metrics;
+    const METHOD: &str = "GET";
+    const PATH: &str = "/metrics";
+    const ACCESS: Access = Access::Admin;
+    const SUMMARY: &str = "The tenant's figures, in Prometheus's text format";
     type Body = Empty;
     type Reply = Empty;
 }

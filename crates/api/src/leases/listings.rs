@@ -230,6 +230,7 @@ impl LogEntry {
             "expired" => format!("{agent} lost {what}: it expired"),
             "broken" => format!("{agent} lost {what}: {by} broke it{why}"),
             "transferred" => format!("{agent} was handed {what} by {by}"),
+            "restored" => "An admin restored a backup".to_owned(),
             "refused" => format!("{agent} was refused {what}"),
             "queued" => format!("{agent} began to wait for {what}"),
             "left" => format!("{agent} stopped waiting for {what} after {waited}"),

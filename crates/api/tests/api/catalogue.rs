@@ -147,7 +147,13 @@ fn annotations_mark_the_reads_and_the_destructive_tools() {
     );
     assert_eq!(
         with("destructiveHint"),
-        ["claim_break", "bmahs_call", "device_break", "device_clear", "memory_delete"]
+        [
+            "claim_break",
+            "bmahs_call",
+            "device_break",
+            "device_clear",
+            "memory_delete"
+        ]
     );
     assert!(with("idempotentHint").contains(&"release"));
 }

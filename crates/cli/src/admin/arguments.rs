@@ -1,5 +1,7 @@
 //! The grammar of `leasehold admin`.
 
+use std::path::PathBuf;
+
 use clap::{Args, Subcommand};
 use leasehold_api::admin::{LOCATIONS, TenantChanges};
 use leasehold_api::key::Identity;
@@ -46,6 +48,17 @@ pub enum Command {
     Fleet(FleetCommand),
     /// Show calls by UTC day
     Usage,
+    /// On a new deployment: make a tenant and your own keys, from the root secret, which is not stored
+    Bootstrap(super::bootstrap::Options),
+    /// Write the whole server to a file, or one tenant with --tenant or that tenant's key
+    Backup {
+        /// It gets mode 600
+        file: PathBuf,
+    },
+    /// Bring a backup's tenants, keys and projects back, or with --tenant those of one
+    Restore(crate::backup::RestoreOptions),
+    /// Give the server on this machine a new root secret; stored keys go on working
+    RotateSecret,
 }
 
 #[derive(Subcommand)]
@@ -117,8 +130,11 @@ pub enum KeyCommand {
         #[arg(value_name = "ID_OR_NAME", value_parser = word)]
         id: String,
     },
-    /// End a key, within 30 s everywhere
+    /// End a key, within 30 s everywhere, with its OAuth grants and open invitations
     Revoke {
+        /// End its leases and devices too
+        #[arg(long)]
+        release: bool,
         #[arg(value_name = "ID_OR_NAME", value_parser = word)]
         id: String,
     },

@@ -12,7 +12,7 @@ use leasehold_client::server::{self, Address, unavailable};
 use leasehold_client::settings::Settings;
 use serde::Serialize;
 
-use super::{Routes, admin_address, role_name};
+use super::{Routes, admin_address};
 use crate::output::Output;
 
 #[derive(Args)]
@@ -37,27 +37,26 @@ pub async fn login(
     options: LoginOptions,
     output: Output,
 ) -> Result<i32, Outcome> {
-    let (url, loopback) = server::checked(&options.url, options.allow_http || settings.allow_http)?;
-    let key = read_key(settings)?;
-    let address = Address {
-        url: url.clone(),
-        key: key.clone(),
-        loopback,
-        socket_file: None,
-    };
+    let mut address = Address::typed(
+        &options.url,
+        String::new(),
+        options.allow_http || settings.allow_http,
+    )?;
+    address.key = read_key(settings, "Key: ")?;
+    let url = address.url.clone();
     let shown = Routes::at(&address)
         .request::<ShowTenant>("", &Empty {})
         .await;
     let reply: TenantAndKey = shown.reply()?;
     let is_default = !options.no_default;
     Logins::update(&settings.home, |logins| {
-        logins.keys.insert(url.clone(), key);
+        logins.store(&url, address.key, None);
         if is_default {
             logins.default = Some(url.clone());
         }
     })?;
     let tenant = printable(&reply.tenant.name);
-    let role = role_name(reply.key.role);
+    let role = reply.key.role.name();
     let scope = if is_default {
         "Projects that name no server now use it"
     } else {
@@ -70,10 +69,10 @@ pub async fn login(
 }
 
 /// The key is never an argument, where other users and the shell's history would see it.
-fn read_key(settings: &Settings) -> Result<String, Outcome> {
+pub(super) fn read_key(settings: &Settings, prompt: &str) -> Result<String, Outcome> {
     let typed = match &settings.key {
         Some(key) => Ok(key.clone()),
-        None if std::io::stdin().is_terminal() => rpassword::prompt_password("Key: "),
+        None if std::io::stdin().is_terminal() => rpassword::prompt_password(prompt),
         None => std::io::stdin()
             .lines()
             .next()
@@ -104,6 +103,7 @@ pub fn logout(settings: &Settings, url: Option<&str>, output: Output) -> Result<
         let Some(url) = named.or_else(|| logins.default.clone()) else {
             return;
         };
+        logins.admin_keys.remove(&url);
         if logins.keys.remove(&url).is_some() {
             logins.default.take_if(|default| *default == url);
             forgotten = Some(url);

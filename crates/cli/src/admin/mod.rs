@@ -1,15 +1,17 @@
 //! `leasehold admin`: the commands on the admin routes.
 
 mod arguments;
+mod bootstrap;
 mod login;
 mod prose;
 
 use leasehold_api::admin::{
-    AdminRoute, CreateKey, CreateTenant, DeleteFleet, DeleteProject, DeleteTenant, ListKeys,
-    ListProjects, ListTenants, NewTenant, RevokeKey, RotateKey, ShowTenant, TenantDeleted,
-    UpdateTenant, Usage,
+    AdminRoute, CreateKey, CreateTenant, DeleteFleet, DeleteProject, DeleteTenant, KeyReleased,
+    KeyRow, ListKeys, ListProjects, ListTenants, NewTenant, ReleaseKey, Resume, RevokeKey,
+    RotateKey, ShowTenant, TenantDeleted, UpdateTenant, Usage,
 };
 use leasehold_api::arguments::to_object;
+use leasehold_api::text::counted;
 use leasehold_api::wire::{Backup, FLEET};
 use leasehold_api::{Empty, Invalid, Outcome, Status};
 use leasehold_client::checkout::Checkouts;
@@ -23,9 +25,8 @@ pub use self::arguments::Admin;
 use self::arguments::{Command, FleetCommand, KeyCommand, ProjectCommand, TenantCommand};
 pub use self::login::{LoginOptions, dashboard, login, logout};
 use self::prose::Prose;
-pub use self::prose::role_name;
 use crate::arguments::integer;
-use crate::backup::Target;
+use crate::backup::{self, Target};
 use crate::output::Output;
 use crate::storage::discard_if_damaged;
 
@@ -40,9 +41,9 @@ struct WrittenKey {
 
 /// A server's admin routes.
 pub struct Routes<'a> {
-    address: &'a Address,
+    pub address: &'a Address,
     /// The tenant to act in, if it is not the key's own.
-    tenant: Option<&'a str>,
+    pub tenant: Option<&'a str>,
 }
 
 impl<'a> Routes<'a> {
@@ -93,14 +94,20 @@ impl Answer {
 /// The checkout's server and project. On the local server the key is the root secret.
 pub async fn admin_address(settings: &Settings) -> Result<(Address, String), Outcome> {
     let checkout = Checkouts::new(settings).select(None)?;
-    let address = Server::choose(settings, checkout.server.as_deref())?
-        .into_admin()?
+    let address = Server::choose(&settings.as_admin(), checkout.server.as_deref())?
         .address()
         .await?;
     Ok((address, checkout.project.clone()))
 }
 
 pub async fn run(settings: &Settings, admin: Admin, output: Output) -> Result<i32, Outcome> {
+    match admin.command {
+        Command::Bootstrap(options) => {
+            return bootstrap::run(settings, admin.tenant, options, output).await;
+        }
+        Command::RotateSecret => return bootstrap::rotate_secret(settings, output).await,
+        _ => {}
+    }
     let (address, _) = admin_address(settings).await?;
     let routes = Routes {
         address: &address,
@@ -115,6 +122,9 @@ pub async fn run(settings: &Settings, admin: Admin, output: Output) -> Result<i3
             delete::<DeleteFleet>(settings, &routes, FLEET).await
         }
         Command::Usage => routes.ask::<Usage>("", &Empty {}).await,
+        Command::Backup { file } => return backup::back_up(&routes, &file, output).await,
+        Command::Restore(options) => return backup::restore(&routes, options, output).await,
+        Command::Bootstrap(_) | Command::RotateSecret => unreachable!("these need no server"),
     }?;
     output.show(&answer.outcome, || answer.prose);
     Ok(0)
@@ -124,7 +134,11 @@ async fn tenant(routes: &Routes<'_>, command: TenantCommand) -> Result<Answer, O
     match command {
         TenantCommand::Create { name, settings } => {
             let settings = settings.into();
-            let tenant = NewTenant { name, settings };
+            let tenant = NewTenant {
+                name,
+                id: None,
+                settings,
+            };
             routes.ask::<CreateTenant>("", &tenant).await
         }
         TenantCommand::List => routes.ask::<ListTenants>("", &Empty {}).await,
@@ -158,7 +172,36 @@ async fn key(routes: &Routes<'_>, command: KeyCommand) -> Result<Answer, Outcome
         }
         KeyCommand::List => routes.ask::<ListKeys>("", &Empty {}).await,
         KeyCommand::Rotate { id } => routes.ask::<RotateKey>(&id, &Empty {}).await,
-        KeyCommand::Revoke { id } => routes.ask::<RevokeKey>(&id, &Empty {}).await,
+        KeyCommand::Revoke { id, release } => {
+            let revoked = routes.ask::<RevokeKey>(&id, &Empty {}).await?;
+            if release {
+                release_key(routes, revoked).await
+            } else {
+                Ok(revoked)
+            }
+        }
+    }
+}
+
+async fn release_key(routes: &Routes<'_>, revoked: Answer) -> Result<Answer, Outcome> {
+    let KeyRow { id, .. } = revoked.outcome.reply()?;
+    let (mut resume, mut leases) = (Resume::default(), 0);
+    loop {
+        let part: KeyReleased = routes.request::<ReleaseKey>(&id, &resume).await.reply().map_err(|failure: Outcome| {
+            let message = format!(
+                "The key is revoked, but may still have leases: {}. Run `leasehold admin key revoke {id} --release`.",
+                failure.bare_message()
+            );
+            Outcome::failure(failure.status(), message)
+        })?;
+        leases += part.leases;
+        resume.from = part.next;
+        if resume.from.is_none() {
+            return Ok(Answer {
+                outcome: revoked.outcome.and(&KeyReleased { leases, next: None }),
+                prose: format!("{} Ended {}.", revoked.prose, counted(leases, "lease")),
+            });
+        }
     }
 }
 

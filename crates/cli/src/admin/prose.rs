@@ -4,7 +4,6 @@ use leasehold_api::admin::{
     FleetDeleted, IssuedKey, KeyList, KeyRow, ProjectDeleted, ProjectList, TenantAndKey,
     TenantCreated, TenantDeleted, TenantDetails, TenantList, UsageByDay,
 };
-use leasehold_api::key::Role;
 use leasehold_api::text::printable;
 use serde_json::Value;
 
@@ -12,15 +11,6 @@ use crate::table;
 
 pub trait Prose {
     fn prose(&self) -> String;
-}
-
-pub fn role_name(role: Role) -> &'static str {
-    match role {
-        Role::Admin => "admin",
-        Role::Agent => "agent",
-        Role::Relay => "relay",
-        Role::Viewer => "viewer",
-    }
 }
 
 impl Prose for TenantList {
@@ -77,8 +67,11 @@ impl Prose for KeyList {
         let rows = self.keys.iter().map(|key| {
             [
                 printable(&key.id),
-                printable(&key.name),
-                role_name(key.role).to_owned(),
+                match &key.grant {
+                    Some(grant) => printable(&format!("{} ({})", key.name, grant.client)),
+                    None => printable(&key.name),
+                },
+                key.role.name().to_owned(),
                 printable(&Value::from(key.projects.clone()).to_string()),
                 table::optional(key.expires_at.as_deref()),
                 table::optional(key.revoked_at.as_deref()),
@@ -94,7 +87,7 @@ impl Prose for IssuedKey {
         format!(
             "Key {} ({}), id {}. It is shown only now:\n{}",
             printable(&self.details.name),
-            role_name(self.details.role),
+            self.details.role.name(),
             printable(&self.details.id),
             printable(&self.key)
         )

@@ -1,4 +1,4 @@
-//! Reads a whole export file and checks it, before anything of it is imported.
+//! Reads a whole export or backup and checks it, before anything of it is imported.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
@@ -7,6 +7,7 @@ use std::path::Path;
 use leasehold_api::wire::BackupRow;
 use leasehold_api::{Invalid, Outcome, json, limits};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Checksum, End, Header, LAYOUT};
@@ -14,20 +15,45 @@ use super::{Checksum, End, Header, LAYOUT};
 /// The longest row that a server takes. A piece ends early rather than split a character.
 const LINE_BYTES: u64 = limits::PIECES * (limits::PIECE_BYTES as u64 - 3);
 
-pub(super) struct Checked {
-    pub header: Header,
+/// A kind of file, as its first line.
+pub(super) trait Layout: DeserializeOwned {
+    /// What to say of a file of any other kind.
+    const MISMATCH: &str;
+
+    fn is_readable(&self) -> bool;
+    fn has_checksum(&self) -> bool;
+}
+
+impl Layout for Header {
+    const MISMATCH: &str = "is not an export that this version reads";
+
+    fn is_readable(&self) -> bool {
+        self.layout == LAYOUT
+    }
+
+    fn has_checksum(&self) -> bool {
+        self.has_checksum
+    }
+}
+
+pub(super) struct Checked<H> {
+    pub header: H,
     pub count: u64,
-    /// A copy, since a pipe cannot be read twice. Each line is a row.
+    /// A copy, since a pipe cannot be read twice. It has neither the first line nor the last.
     pub rows: BufReader<File>,
 }
 
-pub(super) fn check(file: &Path) -> Result<Checked, Outcome> {
+/// `takes` is shown each line that is neither a row nor the end, and says whether it belongs.
+pub(super) fn check<H: Layout>(
+    file: &Path,
+    mut takes: impl FnMut(&Value) -> bool,
+) -> Result<Checked<H>, Outcome> {
     let mut lines = Lines::open(file)?;
     let mut checksum = Checksum::default();
     let first = lines.read().ok().flatten().unwrap_or_default();
-    let header = Header::deserialize(&first).ok();
-    let Some(header) = header.filter(|header| header.layout == LAYOUT) else {
-        return Err(bad_file(file, "is not an export that this version reads"));
+    let header = H::deserialize(&first).ok();
+    let Some(header) = header.filter(H::is_readable) else {
+        return Err(bad_file(file, H::MISMATCH));
     };
     checksum.add(&first.to_string());
 
@@ -43,16 +69,16 @@ pub(super) fn check(file: &Path) -> Result<Checked, Outcome> {
         let Some(line) = lines.read()? else {
             return Err(bad_file(file, "is cut short; import a whole copy"));
         };
-        if line.is_object() {
+        if line.is_object() && !takes(&line) {
             break line;
         }
-        if BackupRow::deserialize(&line).is_err() {
+        if !line.is_object() && BackupRow::deserialize(&line).is_err() {
             return Err(bad_file(file, "holds a line that is no row"));
         }
         let row = line.to_string();
         checksum.add(&row);
         writeln!(copy, "{row}").map_err(not_copied)?;
-        count += 1;
+        count += u64::from(!line.is_object());
     };
     let Some(end) = End::deserialize(last).ok().filter(|end| end.rows == count) else {
         return Err(bad_file(
@@ -60,7 +86,7 @@ pub(super) fn check(file: &Path) -> Result<Checked, Outcome> {
             "has lost or gained rows; import a whole copy",
         ));
     };
-    if (header.has_checksum || end.sha256.is_some()) && end.sha256 != Some(checksum.finish()) {
+    if (header.has_checksum() || end.sha256.is_some()) && end.sha256 != Some(checksum.finish()) {
         return Err(bad_file(
             file,
             "does not match its checksum; import an unaltered copy",

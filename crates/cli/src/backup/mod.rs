@@ -1,8 +1,10 @@
-//! `leasehold export` and `import`. The file has a JSON line for its header, each row and its end,
+//! `leasehold export` and `import`, and the backups of whole tenants. An export has a JSON line for its header, each row and its end,
 //! so that neither side holds a project in memory. Its end has a checksum of all the lines before.
 
 mod check;
 mod read;
+mod restore;
+mod server;
 mod write;
 
 use std::path::PathBuf;
@@ -17,6 +19,8 @@ use leasehold_client::settings::Settings;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+pub use self::restore::{RestoreOptions, restore};
+pub use self::server::back_up;
 use crate::admin::admin_address;
 use crate::board::{markdown, tirith};
 use crate::output::Output;

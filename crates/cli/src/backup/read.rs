@@ -1,6 +1,6 @@
 //! Loads an export file into a project.
 
-use std::io::BufRead;
+use std::io::{self, BufRead};
 use std::path::Path;
 
 use leasehold_api::text::counted;
@@ -9,8 +9,8 @@ use leasehold_api::{Outcome, limits};
 use leasehold_client::settings::Settings;
 use serde::Serialize;
 
-use super::Target;
 use super::check::{Checked, bad_file, check};
+use super::{Header, Target};
 use crate::output::Output;
 
 /// A row's value takes at least two bytes, so a page also stays within a frame's values.
@@ -32,14 +32,14 @@ pub async fn import(
         header,
         count,
         rows,
-    } = check(file)?;
+    } = check::<Header>(file, |_| false)?;
     let target = match (project, header.project.as_deref()) {
         (None, Some(FLEET)) => Target::fleet(settings).await?,
         (chosen, exported) => Target::new(settings, chosen.or(exported)).await?,
     };
     let format = header.format;
     target.send(Backup::Begin { format }).await?;
-    send_rows(&target, file, rows).await?;
+    send_rows(&target, file, rows.lines()).await?;
     let finished = target.send(Backup::Finish {}).await?;
     let imported: Imported = finished.reply()?;
     let project = &target.project;
@@ -54,11 +54,15 @@ pub async fn import(
     Ok(0)
 }
 
-async fn send_rows(target: &Target, file: &Path, rows: impl BufRead) -> Result<(), Outcome> {
+pub(super) async fn send_rows(
+    target: &Target,
+    file: &Path,
+    rows: impl Iterator<Item = io::Result<String>>,
+) -> Result<(), Outcome> {
     let lost = || bad_file(file, "cannot be read back from its temporary copy");
     let mut page = Vec::new();
     let mut page_bytes = 0;
-    for row in rows.lines() {
+    for row in rows {
         let row = row.map_err(|_| lost())?;
         if page_bytes + row.len() > PAGE_BYTES && !page.is_empty() {
             target.send(Backup::Rows(std::mem::take(&mut page))).await?;

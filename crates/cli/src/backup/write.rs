@@ -1,5 +1,6 @@
 //! Writes a project to an export file.
 
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
@@ -29,23 +30,15 @@ pub async fn export(
     moving: bool,
     output: Output,
 ) -> Result<i32, Outcome> {
-    let failed = |error| unwritable(file, error);
     if file == "-" {
         let lines = Lines::new(io::stdout(), file);
         after_freeze(target, moving, write_project(target, moving, lines)).await?;
         return Ok(0);
     }
-    // The draft takes the file's place only when whole, so a failed export spoils no earlier one.
-    let folder = file
-        .parent()
-        .filter(|folder| !folder.as_os_str().is_empty());
-    let draft = NamedTempFile::new_in(folder.unwrap_or(Path::new("."))).map_err(failed)?;
+    let draft = Draft::of(file)?;
     let write = async {
-        let rows = write_project(target, moving, Lines::new(draft.as_file(), file)).await?;
-        draft.as_file().sync_all().map_err(failed)?;
-        draft
-            .persist(file)
-            .map_err(|failure| failed(failure.error))?;
+        let rows = write_project(target, moving, draft.lines()).await?;
+        draft.publish()?;
         Ok(rows)
     };
     let rows = after_freeze(target, moving, write).await?;
@@ -96,22 +89,37 @@ async fn write_project(
     moving: bool,
     mut lines: Lines<'_, impl Write>,
 ) -> Result<u64, Outcome> {
-    let page_after = async |after, resume| {
-        let step = Backup::Export {
-            live: moving,
-            after,
-            resume,
-        };
-        target.send(step).await?.reply::<ExportPage>()
-    };
-    let mut page = page_after(None, Some(String::new())).await?;
-    lines.write(&Header {
+    let header = |format| Header {
         layout: LAYOUT,
-        format: page.format,
+        format,
         project: Some(target.project.clone()),
         moving,
         has_checksum: true,
-    })?;
+    };
+    let rows = write_rows(target, moving, &mut lines, header).await?;
+    lines.finish(rows)?;
+    Ok(rows)
+}
+
+/// Writes a line that is made from the rows' format, and then the rows. Returns their number.
+pub(super) async fn write_rows<H: Serialize>(
+    target: &Target,
+    live: bool,
+    lines: &mut Lines<'_, impl Write>,
+    header: impl FnOnce(u64) -> H,
+) -> Result<u64, Outcome> {
+    let page_after = async |after, resume| {
+        target
+            .send(Backup::Export {
+                live,
+                after,
+                resume,
+            })
+            .await?
+            .reply::<ExportPage>()
+    };
+    let mut page = page_after(None, Some(String::new())).await?;
+    lines.write(&header(page.format))?;
     let mut rows = 0;
     while let Some(last) = page.rows.last() {
         for row in &page.rows {
@@ -120,10 +128,39 @@ async fn write_project(
         }
         page = page_after(Some(key_of(last)), page.next).await?;
     }
-    let sha256 = Some(std::mem::take(&mut lines.checksum).finish());
-    lines.write(&End { rows, sha256 })?;
-    lines.finish()?;
     Ok(rows)
+}
+
+/// It has mode 600, and takes its file's place only when whole, so a failure spoils no earlier file.
+pub(super) struct Draft<'a> {
+    temporary: NamedTempFile,
+    file: &'a Path,
+}
+
+impl<'a> Draft<'a> {
+    pub fn of(file: &'a Path) -> Result<Self, Invalid> {
+        let folder = file
+            .parent()
+            .filter(|folder| !folder.as_os_str().is_empty());
+        let temporary = NamedTempFile::new_in(folder.unwrap_or(Path::new(".")));
+        Ok(Self {
+            temporary: temporary.map_err(|error| unwritable(file, error))?,
+            file,
+        })
+    }
+
+    pub fn lines(&self) -> Lines<'a, &File> {
+        Lines::new(self.temporary.as_file(), self.file)
+    }
+
+    pub fn publish(self) -> Result<(), Invalid> {
+        let failed = |error| unwritable(self.file, error);
+        self.temporary.as_file().sync_all().map_err(failed)?;
+        self.temporary
+            .persist(self.file)
+            .map_err(|failure| failed(failure.error))?;
+        Ok(())
+    }
 }
 
 /// As much of a row as a server of release 0.1 needs to find its place. The last cell is no key.
@@ -133,7 +170,7 @@ fn key_of((table, cells): &BackupRow) -> BackupRow {
 }
 
 /// Writes JSON lines, and names the file when that fails.
-struct Lines<'a, W: Write> {
+pub(super) struct Lines<'a, W: Write> {
     writer: BufWriter<W>,
     file: &'a Path,
     checksum: Checksum,
@@ -148,14 +185,17 @@ impl<'a, W: Write> Lines<'a, W> {
         }
     }
 
-    fn write(&mut self, line: &impl Serialize) -> Result<(), Invalid> {
+    pub fn write(&mut self, line: &impl Serialize) -> Result<(), Invalid> {
         let failed = |error| unwritable(self.file, error);
         let line = serde_json::to_string(line).map_err(|error| failed(error.into()))?;
         self.checksum.add(&line);
         writeln!(self.writer, "{line}").map_err(failed)
     }
 
-    fn finish(mut self) -> Result<(), Invalid> {
+    /// Writes the last line.
+    pub fn finish(mut self, rows: u64) -> Result<(), Invalid> {
+        let sha256 = Some(std::mem::take(&mut self.checksum).finish());
+        self.write(&End { rows, sha256 })?;
         self.writer
             .flush()
             .map_err(|error| unwritable(self.file, error))

@@ -1,6 +1,7 @@
 //! `leasehold doctor`: checks each link from an editor or a commit to the server, and says how to
 //! mend it.
 
+mod deployment;
 mod server;
 
 use std::path::Path;
@@ -14,6 +15,7 @@ use leasehold_protect::editors::{Editor, ServerEnvironment};
 use leasehold_protect::setup::{self, Check, GitHooks, Health, Launcher, Records};
 use serde::Serialize;
 
+pub use self::deployment::deployment;
 use crate::output::{Output, exit_code};
 use crate::{init, table};
 
@@ -51,6 +53,10 @@ pub async fn run(settings: &Settings, output: Output) -> Result<i32, Outcome> {
                 project(settings, &checkout, &folder),
                 branches(&checkout, &folder),
             ]);
+            checks.extend(init::server::split(
+                settings,
+                init::server::recorded(settings)?.as_deref(),
+            ));
             checks.extend(
                 server::check(settings, &checkout)
                     .await
@@ -266,6 +272,9 @@ fn show(checks: &[Check], output: Output) -> i32 {
         .map(|check| check.name.as_str())
         .collect();
     let mut summary = "Nothing is broken.".to_owned();
+    if checks.iter().any(|check| check.name == "team") {
+        "This machine works, but may not share a server with the team.".clone_into(&mut summary);
+    }
     let mut outcome = Outcome::ok();
     if !broken.is_empty() {
         summary = format!("Broken: {}.", broken.join(", "));

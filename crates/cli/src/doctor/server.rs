@@ -15,7 +15,7 @@ use leasehold_protect::setup::{Check, Health};
 use leasehold_runtime::Trouble;
 use serde_json::Value;
 
-use crate::admin::{Routes, role_name};
+use crate::admin::Routes;
 
 /// Stops at the first broken link, since those after it would only repeat it.
 pub async fn check(settings: &Settings, checkout: &Checkout) -> Result<Vec<Check>, Check> {
@@ -23,7 +23,7 @@ pub async fn check(settings: &Settings, checkout: &Checkout) -> Result<Vec<Check
     let server = Server::choose(settings, checkout.server.as_deref()).map_err(|failure| {
         broken(
             failure,
-            "check the server's URL, then run `leasehold login URL`",
+            "check the server's URL, then run `leasehold join LINK` or `leasehold login URL`",
         )
     })?;
     let (place, fix) = match server {
@@ -127,8 +127,7 @@ fn storage(trouble: &Trouble) -> Check {
 
 async fn key(address: &Address, project: &str) -> Check {
     const NAME: &str = "key";
-    let fix = "have an admin run `leasehold admin key create --role agent`, and give that key to \
-               `leasehold login`";
+    let fix = "have an admin run `leasehold invite`, and give its link to `leasehold join`";
     let shown = Routes::at(address)
         .request::<ShowTenant>("", &Empty {})
         .await;
@@ -140,7 +139,7 @@ async fn key(address: &Address, project: &str) -> Check {
         "{} of tenant {}, role {}",
         printable(&key.name),
         printable(&tenant.name),
-        role_name(key.role)
+        key.role.name()
     );
     let reaches_project =
         key.projects.is_empty() || key.projects.iter().any(|name| name == project);
@@ -148,6 +147,12 @@ async fn key(address: &Address, project: &str) -> Check {
         Check::broken(NAME, format!("{detail}, which cannot claim"), fix)
     } else if !reaches_project {
         Check::broken(NAME, format!("{detail}, is limited to other projects"), fix)
+    } else if !leasehold_api::key::is_key(&address.key) {
+        Check::warning(
+            NAME,
+            "LEASEHOLD_KEY is the root secret, which no agent should have",
+            fix,
+        )
     } else {
         Check::ok(NAME, detail)
     }

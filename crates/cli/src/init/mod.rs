@@ -1,5 +1,6 @@
 //! `leasehold init`: sets a checkout up for its editors and for git, or undoes that.
 
+pub mod server;
 mod summary;
 
 use std::collections::BTreeSet;
@@ -14,10 +15,10 @@ use leasehold_client::settings::Settings;
 use leasehold_protect::editors::Editor;
 use leasehold_protect::setup::{self, Action, GitHooks, Launcher, Records, Setup, Step};
 
-use self::summary::Summary;
+pub use self::summary::Summary;
 use crate::output::Output;
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Options {
     #[arg(value_name = "EDITOR", value_delimiter = ',', help = editors_help())]
     editors: Vec<Editor>,
@@ -39,6 +40,19 @@ pub struct Options {
     /// The tool sets that editors get: claims, files, devices, board, team, advanced or all
     #[arg(long, value_name = "SET,...", value_parser = tool_sets, conflicts_with_all = ["remove", "user"])]
     tools: Option<String>,
+    /// Record the team's server, so that no clone uses a private one by mistake
+    #[arg(long, value_name = "URL", conflicts_with_all = ["remove", "user"])]
+    server: Option<String>,
+}
+
+impl Options {
+    pub fn for_server(url: String, editors: Vec<Editor>) -> Self {
+        Self {
+            server: Some(url),
+            editors,
+            ..Self::default()
+        }
+    }
 }
 
 fn tool_sets(list: &str) -> Result<String, String> {
@@ -59,7 +73,15 @@ struct Report {
 }
 
 pub fn run(settings: &Settings, options: Options, output: Output) -> Result<i32, Outcome> {
+    Ok(set_up(settings, options)?.show(output))
+}
+
+pub fn set_up(settings: &Settings, options: Options) -> Result<Summary, Outcome> {
     let root = root(settings)?;
+    let team_server = options
+        .server
+        .map(|url| server::recordable(settings, &root, &url))
+        .transpose()?;
     let repository = GitHooks::open(&root).map_err(unavailable)?;
     if repository.is_none()
         && !options.user
@@ -110,10 +132,14 @@ pub fn run(settings: &Settings, options: Options, output: Output) -> Result<i32,
         report.remove(&setup, &root, repository.as_ref());
     } else {
         report.pin(&setup, &root, settings)?;
+        report
+            .steps
+            .extend(team_server.as_deref().map(|url| setup.record_server(url)));
+        report.notes.extend(server::advice(settings, team_server));
         report.add(&setup, &root, repository.as_ref());
         report.advise(&launcher, &root);
     }
-    Ok(Summary::of(report, &root, options.dry_run).show(output))
+    Ok(Summary::of(report, &root, options.dry_run))
 }
 
 /// The checkout's root, even if its settings cannot be read.

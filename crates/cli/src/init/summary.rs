@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use leasehold_api::text::printable;
-use leasehold_api::{Outcome, Status};
+use leasehold_api::{Empty, Outcome, Status};
 use leasehold_protect::setup::{Action, Step};
 use serde::Serialize;
 
@@ -71,12 +71,17 @@ impl Summary {
 
     /// Returns the exit code.
     pub fn show(&self, output: Output) -> i32 {
+        self.show_with(&Empty {}, output)
+    }
+
+    /// `more` has further fields for JSON.
+    pub fn show_with(&self, more: &impl Serialize, output: Output) -> i32 {
         let outcome = if self.failures.is_empty() {
             Outcome::of(self)
         } else {
             Outcome::failure(Status::Invalid, self.failures.join(" ")).and(self)
         };
-        output.show(&outcome, || self.prose());
+        output.show(&outcome.clone().and(more), || self.prose());
         if !output.json {
             for failure in &self.failures {
                 eprintln!("{failure}");

@@ -42,7 +42,7 @@ pub fn of_machine() -> String {
 
 fn digest(folder: &Path, salt: &str) -> String {
     static MACHINE: LazyLock<String> = LazyLock::new(|| {
-        let machine = machine_uid::get().ok().filter(|id| !id.trim().is_empty());
+        let machine = machine_id().filter(|id| !id.trim().is_empty());
         machine.unwrap_or_else(host_name)
     });
     let digest = Sha256::new_with_prefix(&*MACHINE)
@@ -50,6 +50,28 @@ fn digest(folder: &Path, salt: &str) -> String {
         .chain_update(folder.as_os_str().as_encoded_bytes())
         .chain_update(salt);
     key::hex(digest.finalize().iter().take(6))
+}
+
+#[cfg(not(target_os = "macos"))]
+fn machine_id() -> Option<String> {
+    machine_uid::get().ok()
+}
+
+/// The `IOPlatformUUID`, as `ioreg` prints it. Running that would slow every hook down.
+#[cfg(target_os = "macos")]
+#[expect(unsafe_code)]
+fn machine_id() -> Option<String> {
+    let (mut id, wait) = (
+        [0_u8; 16],
+        libc::timespec {
+            tv_sec: 5,
+            tv_nsec: 0,
+        },
+    );
+    // SAFETY: the call writes the 16 bytes of `id`, and only reads `wait`.
+    let status = unsafe { libc::gethostuuid(id.as_mut_ptr(), &raw const wait) };
+    let groups = [0..4, 4..6, 6..8, 8..10, 10..16].map(|group| key::hex(&id[group]));
+    (status == 0).then(|| groups.join("-").to_uppercase())
 }
 
 /// `None` outside git, and for a checkout that keeps the id that release 0.1 gave it.

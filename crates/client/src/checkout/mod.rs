@@ -3,7 +3,6 @@
 mod commands;
 mod config;
 mod id;
-mod origin;
 mod path_list;
 mod pools;
 mod resolve;
@@ -15,6 +14,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
+use leasehold_api::origin::Origin;
 use leasehold_api::{Invalid, Outcome, names, paths};
 use leasehold_core::fold;
 use leasehold_git::{self as git, Repository};
@@ -193,9 +193,9 @@ fn repository_id(mut repository: PathBuf) -> Result<String, Outcome> {
         let Some(url) = git::origin_url(&repository).map_err(needs_git)? else {
             break;
         };
-        match origin::parse(&url) {
-            origin::Origin::Hosted(name) => return Ok(name),
-            origin::Origin::Folder(folder) => {
+        match leasehold_api::origin::parse(&url) {
+            Origin::Hosted(name) => return Ok(name),
+            Origin::Folder(folder) => {
                 let folder = git::top_folder(&repository).join(resolve::expand(&folder));
                 let with_suffix = || dunce::canonicalize(folder.with_added_extension("git"));
                 let folder = dunce::canonicalize(&folder)

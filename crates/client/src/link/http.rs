@@ -1,15 +1,15 @@
 //! Frames over plain HTTP, a request each.
 
-use std::error::Error;
 use std::time::Duration;
 
 use leasehold_api::Outcome;
 use leasehold_api::admin::TENANT_HEADER;
 use leasehold_api::wire::{Endpoint, SESSION_HEADER, ServerFrame};
-use reqwest::{Client, RequestBuilder, redirect};
+use reqwest::{Client, RequestBuilder};
 use serde_json::Value;
 use tokio::time::timeout;
 
+use super::network::{self, failed};
 use super::{CONNECT_LIMIT, Fault, NO_ANSWER, PATIENCE};
 use crate::server::Address;
 
@@ -22,29 +22,8 @@ pub struct Http {
 
 impl Http {
     pub fn new(address: &Address, project: &str, session: Option<&str>) -> Result<Self, Fault> {
-        let builder = Client::builder()
-            .connect_timeout(CONNECT_LIMIT)
-            .redirect(redirect::Policy::none());
-        // A slow answer sends spaces, so silence means that the server is gone.
-        let builder = builder.read_timeout(PATIENCE);
-        // Loading the system's certificates takes longer than a local call.
-        let builder =
-            builder.tls_built_in_root_certs(!address.loopback || address.url.starts_with("https"));
-        let builder = if address.loopback {
-            builder.no_proxy()
-        } else {
-            builder
-        };
-        #[cfg(unix)]
-        let builder = match &address.socket_file {
-            Some(file) => builder.unix_socket(file.clone()),
-            None => builder,
-        };
         Ok(Self {
-            client: builder
-                .user_agent(concat!("leasehold/", env!("CARGO_PKG_VERSION")))
-                .build()
-                .map_err(failed)?,
+            client: network::client(address)?,
             frames_url: address.url.clone() + &Endpoint::Frames.path(project),
             address: address.clone(),
             session: session.map(str::to_owned),
@@ -63,8 +42,7 @@ impl Http {
             let method = method
                 .parse()
                 .map_err(|_| Fault::Passing("no such method".to_owned()))?;
-            let request = Self::new(address, "", None)?
-                .client
+            let request = network::client(address)?
                 .request(method, format!("{}{path}", address.url))
                 .bearer_auth(&address.key);
             let request = tenant.into_iter().fold(request, |request, tenant| {
@@ -81,7 +59,7 @@ impl Http {
             let code = response.status().as_u16();
             let body = response.bytes().await.map_err(failed)?;
             match serde_json::from_slice(&body) {
-                Ok(outcome) if code != 401 => Ok(outcome),
+                Ok(outcome) if code != 401 || address.key.is_empty() => Ok(outcome),
                 _ => Err(Fault::of_response(code, &body)),
             }
         };
@@ -140,10 +118,4 @@ async fn within<T>(
         Ok(read) => read.map_err(failed),
         Err(_) => Err(Fault::Passing(NO_ANSWER.to_owned())),
     }
-}
-
-/// The innermost cause says what went wrong; the outer ones only repeat the URL.
-fn failed(error: reqwest::Error) -> Fault {
-    let causes = std::iter::successors(Some(&error as &dyn Error), |cause| (*cause).source());
-    Fault::Passing(causes.last().map(ToString::to_string).unwrap_or_default())
 }

@@ -1,6 +1,7 @@
 //! A connection to one project on one server, that reconnects and resends.
 
 mod http;
+mod network;
 mod patience;
 mod presence;
 pub mod socket;
@@ -57,6 +58,10 @@ impl Fault {
             .ok()
             .filter(|outcome| !outcome.message().is_empty())
         {
+            _ if code == 407 => Self::Final(unavailable(
+                "the proxy asks for a password; put it in the proxy's URL, as in \
+                 HTTPS_PROXY=http://USER:PASSWORD@HOST:PORT",
+            )),
             _ if code == 401 => Self::Final(Outcome::failure(
                 Status::Denied,
                 "The server refused the key: it is wrong, revoked or expired. Check \

@@ -5,18 +5,19 @@ use std::time::Duration;
 
 use futures_util::{SinkExt, StreamExt};
 use leasehold_api::wire::{Endpoint, PING, SESSION_HEADER, ServerFrame};
-use tokio::net::TcpStream;
+use reqwest::Upgraded;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, MissedTickBehavior, interval, timeout, timeout_at};
-use tokio_tungstenite::tungstenite::client::ClientRequestBuilder;
-use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
-use tokio_tungstenite::tungstenite::{Error, Message};
-use tokio_tungstenite::{MaybeTlsStream, WebSocketStream};
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::Message;
+use tokio_tungstenite::tungstenite::handshake::{client::generate_key, derive_accept_key};
+use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 use tokio_util::sync::CancellationToken;
 
+use super::network::{self, failed};
 use super::suspects::Suspects;
 use super::{CONNECT_LIMIT, Fault};
-use crate::server::{Address, unavailable};
+use crate::server::Address;
 
 const BEAT: Duration = Duration::from_secs(2);
 /// Beats with nothing heard, or nothing sent, before a ping when no call is in flight. The runtime
@@ -28,34 +29,50 @@ const DEAD_BEATS: u32 = 3;
 /// image.
 const BYTES_PER_SEC: u64 = 64 * 1024;
 
-pub(super) type WebSocket = WebSocketStream<MaybeTlsStream<TcpStream>>;
+pub(super) type WebSocket = WebSocketStream<Upgraded>;
 
+/// The handshake is a request like any other, so it takes the same proxy and certificates.
 pub(super) async fn connect(
     address: &Address,
     path: &str,
     header: Option<(&str, &str)>,
     buffer_bytes: usize,
 ) -> Result<WebSocket, Fault> {
-    let url = address.url.replacen("http", "ws", 1) + path;
-    let url = url
-        .parse()
-        .map_err(|error| Fault::Final(unavailable(error)))?;
-    let request = ClientRequestBuilder::new(url);
-    let request = request.with_header("authorization", format!("Bearer {}", address.key));
-    let request = header.into_iter().fold(request, |request, (name, value)| {
-        request.with_header(name, value)
-    });
-    let config = WebSocketConfig::default().read_buffer_size(buffer_bytes);
-    let connecting = tokio_tungstenite::connect_async_with_config(request, Some(config), true);
-    match timeout(CONNECT_LIMIT, connecting).await {
-        Ok(Ok((socket, _))) => Ok(socket),
-        Ok(Err(Error::Http(response))) => Err(Fault::of_response(
-            response.status().as_u16(),
-            response.body().as_deref().unwrap_or_default(),
-        )),
-        Ok(Err(error)) => Err(Fault::Passing(error.to_string())),
-        Err(_) => Err(Fault::Passing("connecting timed out".to_owned())),
+    let challenge = generate_key();
+    let mut request = network::client(address)?
+        .get(format!("{}{path}", address.url))
+        .bearer_auth(&address.key)
+        .header("connection", "Upgrade")
+        .header("upgrade", "websocket")
+        .header("sec-websocket-version", "13")
+        .header("sec-websocket-key", &challenge);
+    if let Some((name, value)) = header {
+        request = request.header(name, value);
     }
+    let handshake = async {
+        let response = request.send().await.map_err(failed)?;
+        let (code, accept) = (
+            response.status().as_u16(),
+            derive_accept_key(challenge.as_bytes()),
+        );
+        if response
+            .headers()
+            .get("sec-websocket-accept")
+            .is_none_or(|it| *it != accept)
+        {
+            return Err(Fault::of_response(
+                code,
+                &response.bytes().await.unwrap_or_default(),
+            ));
+        }
+        response.upgrade().await.map_err(failed)
+    };
+    let timed_out = |_| Fault::Passing("connecting timed out".to_owned());
+    let stream = timeout(CONNECT_LIMIT, handshake)
+        .await
+        .map_err(timed_out)??;
+    let config = WebSocketConfig::default().read_buffer_size(buffer_bytes);
+    Ok(WebSocketStream::from_raw_socket(stream, Role::Client, Some(config)).await)
 }
 
 /// A socket that notices a silent peer.
@@ -299,6 +316,8 @@ async fn pump(
 
 #[cfg(test)]
 mod tests {
+    use tokio::net::TcpStream;
+
     use super::*;
 
     /// Both ends of a socket on loopback.

@@ -80,6 +80,29 @@ pub fn shell_word(word: &str) -> String {
     shlex::try_quote(word).unwrap_or_default().into_owned()
 }
 
+/// PowerShell takes a line that starts with a quote for a string. So a Windows path gets forward
+/// slashes, and quotes only around the characters that need them, which bash reads in the same way.
+fn program_word(program: &str) -> String {
+    let has_drive = program
+        .get(1..3)
+        .is_some_and(|after| matches!(after, ":\\" | ":/"));
+    if !has_drive {
+        return shell_word(program);
+    }
+    let quote = |character: char| match character {
+        '\\' => "/".to_owned(),
+        '$' | '`' => format!("'{character}'"),
+        _ if character.is_alphanumeric() || ":/._-".contains(character) => character.to_string(),
+        _ => format!("\"{character}\""),
+    };
+    // In PowerShell, two double quotes in a row would stand for one.
+    program
+        .chars()
+        .map(quote)
+        .collect::<String>()
+        .replace("\"\"", "")
+}
+
 impl Default for Launcher {
     fn default() -> Self {
         Self {
@@ -93,7 +116,7 @@ impl Default for Launcher {
 /// As a shell reads it.
 impl fmt::Display for Launcher {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&shell_word(&self.program))?;
+        formatter.write_str(&program_word(&self.program))?;
         self.arguments
             .iter()
             .try_for_each(|word| write!(formatter, " {}", shell_word(word)))
@@ -118,5 +141,24 @@ impl FromStr for Launcher {
                 ..launcher
             })
             .ok_or_else(|| problem.to_owned())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Launcher;
+
+    #[test]
+    fn a_windows_path_never_starts_a_line_with_a_quote() {
+        let path = r"C:\Program Files (x86)\Lease$\leasehold.exe";
+        let line = Launcher::of(vec![path.to_owned()]).unwrap().to_string();
+        assert_eq!(
+            line,
+            r#"C:/Program" "Files" ("x86")"/Lease'$'/leasehold.exe"#
+        );
+        assert_eq!(
+            Launcher::within(&line, &[]).unwrap().program(),
+            path.replace('\\', "/")
+        );
     }
 }

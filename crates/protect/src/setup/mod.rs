@@ -205,6 +205,13 @@ impl Setup {
         }
     }
 
+    /// Names the team's server in the project's settings, in place of any other.
+    pub fn record_server(&self, url: &str) -> Step {
+        let path = self.root.join(PROJECT_FILE);
+        let result = self.files.add(&path, |text| toml::record_server(text, url));
+        self.step(PROJECT_FILE, format!("server {url}"), result)
+    }
+
     /// Undoes only this user's own [`Setup::pin`]. A name that someone else put there may be all
     /// that keeps their checkouts in one project.
     pub fn unpin(&self) -> Step {

@@ -8,8 +8,8 @@ use super::{Wanted, server_entry};
 use crate::editors::{Editor, SERVER, ServerEnvironment};
 
 /// The variables to list for an editor that passes on no others. Without them, the shim and the
-/// hooks could reach two different servers.
-pub const VARIABLES: [&str; 10] = [
+/// hooks could reach two different servers, or only one of them the proxy.
+pub const VARIABLES: [&str; 21] = [
     "LEASEHOLD_URL",
     "LEASEHOLD_KEY",
     "LEASEHOLD_PROJECT",
@@ -20,6 +20,17 @@ pub const VARIABLES: [&str; 10] = [
     "LEASEHOLD_ALLOW_HTTP",
     "BRIDGE_AGENT",
     "XDG_DATA_HOME",
+    "LEASEHOLD_MACHINE",
+    "HTTPS_PROXY",
+    "https_proxy",
+    "HTTP_PROXY",
+    "http_proxy",
+    "ALL_PROXY",
+    "all_proxy",
+    "NO_PROXY",
+    "no_proxy",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
 ];
 
 /// Reads only strings, booleans, lists and tables, since no other value is ever looked at.
@@ -66,6 +77,27 @@ pub fn pin(text: &str, project: &str, is_new: bool) -> Result<String, String> {
         }
         if is_new {
             set(document.as_table_mut(), "branches", "inform".into());
+        }
+        Ok(())
+    })
+}
+
+fn server(settings: &Value) -> Option<&str> {
+    let url = ["server", "url"]
+        .iter()
+        .find_map(|field| settings[field].as_str());
+    url.filter(|url| !url.trim().is_empty())
+}
+
+pub fn record_server(text: &str, url: &str) -> Result<String, String> {
+    edit(text, |document| {
+        if server(&plain(document.as_item())) != Some(url) {
+            let field = if document.contains_key("url") {
+                "url"
+            } else {
+                "server"
+            };
+            set(document.as_table_mut(), field, url.into());
         }
         Ok(())
     })

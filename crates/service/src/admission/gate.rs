@@ -206,6 +206,16 @@ impl Gate {
                     key with the role `agent`.";
                 Some(Outcome::failure(Status::Denied, message))
             }
+            // The keys have just been revoked, and must not claim again on the last verdict.
+            ClientFrame::Backup {
+                step: Backup::Evict { .. },
+                ..
+            } if caller.role.allows(Effect::Admin) => {
+                let others = self.keys.iter_mut().filter(|(key, _)| key.id != caller.id);
+                others.for_each(|(_, status)| status.asked_at = now.saturating_sub(VERDICT_MS));
+                self.all_checked_at = now.saturating_sub(VERDICT_MS);
+                None
+            }
             // Without this refusal, a mistyped project name would give an empty backup.
             ClientFrame::Backup {
                 step: Backup::Export { .. } | Backup::Freeze {} | Backup::Reset {},
@@ -279,7 +289,7 @@ fn creates_project(caller: &Identity, frame: &ClientFrame) -> bool {
         // Over HTTP a cancel can overtake its claim, so it has to be remembered.
         ClientFrame::Cancel { .. } => true,
         ClientFrame::Backup {
-            step: Backup::Begin { .. } | Backup::Adopt(_),
+            step: Backup::Begin { .. } | Backup::Restore { .. } | Backup::Adopt(_),
             ..
         } => caller.role.allows(Effect::Admin),
         _ => false,

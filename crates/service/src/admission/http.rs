@@ -31,6 +31,10 @@ impl Response {
         Self::json_bytes(code, outcome.as_json().into())
     }
 
+    pub fn text(code: u16, text: String) -> Self {
+        Self::json_bytes(code, text.into()).with_header("content-type", "text/plain; charset=utf-8")
+    }
+
     fn json_bytes(code: u16, body: Vec<u8>) -> Self {
         let response = Self {
             code,

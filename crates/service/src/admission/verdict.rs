@@ -17,6 +17,9 @@ pub struct KeyDigest {
     /// The hash of a dashboard's session.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub session: Option<String>,
+    /// [`Identity::terms`], if an earlier root secret signed the key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub terms: Option<String>,
 }
 
 impl KeyDigest {
@@ -25,6 +28,7 @@ impl KeyDigest {
             id: identity.id.clone(),
             hash: identity.nonce.as_deref().map(key::hash),
             session: identity.session.as_deref().map(key::hash),
+            terms: identity.has_old_signature.then(|| identity.terms()),
         }
     }
 }

@@ -14,8 +14,6 @@ use crate::{Result, numbers};
 /// Empties the tables that an import which did not finish may have written to, except the board's.
 pub(super) fn clear(sql: &dyn Sql) -> Result<()> {
     for statement in [
-        "DELETE FROM history",
-        "DELETE FROM changes",
         "DELETE FROM leases",
         "DELETE FROM seats",
         "DELETE FROM lapses",
@@ -25,7 +23,13 @@ pub(super) fn clear(sql: &dyn Sql) -> Result<()> {
     ] {
         sql.execute(statement, &[])?;
     }
-    Ok(())
+    clear_past(sql)
+}
+
+/// Empties the tables that a restore replaces, except the board's.
+pub(super) fn clear_past(sql: &dyn Sql) -> Result<()> {
+    sql.execute("DELETE FROM history", &[])?;
+    sql.execute("DELETE FROM changes", &[])
 }
 
 pub(super) fn rows(

@@ -2,16 +2,18 @@
 //!
 //! A frozen project answers nothing else and lets no time pass, so its pages fit together.
 
+mod evict;
 mod export;
 mod import;
 pub(crate) mod repair;
 mod rescue;
+mod restore;
 mod scan;
 mod tables;
 
 use leasehold_api::key::{Identity, Role};
 use leasehold_api::scopes::Scope;
-use leasehold_api::wire::{Backup, FLEET, Imported};
+use leasehold_api::wire::{Backup, Census, FLEET, Imported};
 use leasehold_api::{Invalid, Outcome, Status};
 use leasehold_core::Engine;
 
@@ -115,7 +117,32 @@ impl Backups {
             ),
             // A batch with a reset goes to `Rescue` instead.
             Backup::Reset {} => Ok(Outcome::failure(Status::Unavailable, "Reset it again.")),
-            Backup::Begin { format } => self.begin_import(turn, features, format),
+            Backup::Begin { format } | Backup::Restore { format, .. } if format != FORMAT => {
+                let problem = format!("is {format}, and this server reads {FORMAT}; upgrade it");
+                Ok(Invalid::new("format", problem).into())
+            }
+            Backup::Begin { .. } => self.begin_import(turn, features),
+            // Thawing it would make a second authority.
+            Backup::Restore { .. } if self.freeze == Some(Freeze::Moved) => {
+                Ok(Freeze::Moved.refusal())
+            }
+            Backup::Restore { margin, .. } => {
+                restore::begin(turn, margin)?;
+                self.make_way(turn, features, import::clear_past)
+            }
+            Backup::Evict { .. } if self.is_frozen() => {
+                Ok(Outcome::of(&leasehold_api::wire::Evicted::default()))
+            }
+            Backup::Evict { keys } => {
+                Ok(Outcome::of(&evict::evict(turn, features, caller, &keys)?))
+            }
+            Backup::Count {} => {
+                let totals = turn.engine().totals();
+                Ok(Outcome::of(&Census {
+                    leases: totals.leases,
+                    waiters: totals.waiters,
+                }))
+            }
             Backup::Rows(rows) => import::rows(turn, &mut features.board, &rows),
             Backup::Piece { index, count, text } => {
                 import::piece(turn, &mut features.board, index, count, &text)
@@ -151,25 +178,26 @@ impl Backups {
     }
 
     /// An import goes only into a project with no data, or over an import that did not finish.
-    fn begin_import(
-        &mut self,
-        turn: &mut Turn<'_>,
-        features: &mut AllFeatures,
-        format: u64,
-    ) -> Result<Outcome> {
-        if format != FORMAT {
-            let problem = format!("is {format}, and this server reads {FORMAT}; upgrade it");
-            return Ok(Invalid::new("format", problem).into());
-        }
+    fn begin_import(&mut self, turn: &mut Turn<'_>, features: &mut AllFeatures) -> Result<Outcome> {
         let has_data =
             turn.last_seq() > 0 || !features.board.is_empty() || numbers::are_in_use(turn.sql)?;
-        if has_data && self.freeze != Some(Freeze::Importing) {
+        if (has_data && self.freeze != Some(Freeze::Importing)) || restore::is_under_way(turn.sql)?
+        {
             let message = "This project has data already. Import into another, or delete it \
                 first with `leasehold admin project delete`.";
             return Ok(Outcome::failure(Status::Conflict, message));
         }
+        self.make_way(turn, features, import::clear)
+    }
+
+    fn make_way(
+        &mut self,
+        turn: &mut Turn<'_>,
+        features: &mut AllFeatures,
+        clear: fn(&dyn Sql) -> Result<()>,
+    ) -> Result<Outcome> {
         self.freeze(turn, features, Freeze::Importing)?;
-        import::clear(turn.sql)?;
+        clear(turn.sql)?;
         features.board.clear(turn)?;
         features.branches.clear(turn.sql)?;
         Ok(Outcome::ok())
@@ -180,6 +208,7 @@ impl Backups {
         turn: &mut Turn<'_>,
         features: &mut AllFeatures,
     ) -> Result<Outcome> {
+        restore::finish(turn)?;
         let (_, last_fence) = History::load(turn.writes)?;
         let stored = live::load(turn.writes, last_fence, &|bytes| turn.host.make_room(bytes))?;
         if let Err(error) = Engine::try_restore(stored) {

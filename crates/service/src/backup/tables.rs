@@ -122,7 +122,7 @@ const COUNTERS: Table = Table {
     scan: scan!("counters", "name, last", "0", "''", "name"),
     live: false,
     columns: "tn",
-    insert: "INSERT OR REPLACE INTO counters VALUES (?, ?)",
+    insert: "INSERT INTO counters VALUES (?1, ?2) ON CONFLICT DO UPDATE SET last = max(last, ?2)",
     is_sound: |_| true,
 };
 

@@ -1,12 +1,48 @@
-//! The jobs of an admin: breaking a lease, and ending a quarantine.
+//! What an admin does: breaking leases, and ending a quarantine.
 
-use leasehold_api::Outcome;
 use leasehold_api::devices::uplink::Ask;
 use leasehold_api::devices::{Cleared, Condition, DeviceBreakInput, Failure, code, limits};
+use leasehold_api::{Outcome, names};
+use leasehold_core::Text;
 
-use super::records::{Hold, Stage};
+use super::records::{Hold, HoldState, Stage};
 use super::run::{JobRun, Progress};
+use super::{Fleet, view};
 use crate::Result;
+use crate::kernel::Turn;
+
+impl Fleet {
+    /// Has the relays end every lease of these access keys. Returns how many there were.
+    pub fn evict(
+        &mut self,
+        turn: &mut Turn<'_>,
+        keys: &[String],
+        by: &Text,
+        why: &str,
+    ) -> Result<u64> {
+        let is_theirs = |hold: &&Hold| {
+            let holder = view::holder(turn, &hold.device);
+            hold.state != HoldState::Ending
+                && holder.is_some_and(|it| names::is_under(&it.agent, keys))
+        };
+        let theirs = Vec::from_iter(self.holds.iter().filter(is_theirs).cloned());
+        for hold in &theirs {
+            self.break_hold(turn, hold.clone(), (by.clone(), why.to_owned()))?;
+        }
+        Ok(theirs.len() as u64)
+    }
+
+    fn break_hold(
+        &mut self,
+        turn: &mut Turn<'_>,
+        hold: Hold,
+        by_and_why: (Text, String),
+    ) -> Result<()> {
+        let (device, broken) = (hold.device.clone(), Some(by_and_why));
+        self.holds.put(turn.sql, Hold { broken, ..hold })?;
+        self.holds.end(turn, &self.directory, &device)
+    }
+}
 
 impl JobRun<'_, '_> {
     /// It ends as a release does: once the relay has confirmed.
@@ -21,10 +57,8 @@ impl JobRun<'_, '_> {
             return Ok(Failure::new(code::STALE_FENCE, problem).into());
         }
         let ending = vec![(hold.device.clone(), hold.fence)];
-        let fleet = &mut *self.fleet;
-        let broken = Some((self.job.party.agent.clone(), input.reason));
-        fleet.holds.put(self.turn.sql, Hold { broken, ..hold })?;
-        fleet.holds.end(self.turn, &fleet.directory, device)?;
+        let by_and_why = (self.job.party.agent.clone(), input.reason);
+        self.fleet.break_hold(self.turn, hold, by_and_why)?;
         Ok(self.enter(Stage::Releasing(ending), limits::ASK_SECS))
     }
 

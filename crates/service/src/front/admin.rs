@@ -2,18 +2,17 @@
 //! finishes what spans several objects.
 
 use leasehold_api::admin::{
-    Access, Operation, ProjectDeleted, Route, SignIn, TENANT_HEADER, TenantAndKey, TenantCreated,
+    Access, Operation, ProjectDeleted, Route, TENANT_HEADER, TenantAndKey, TenantCreated,
     TenantDeleted,
 };
-use leasehold_api::key::{self, DEFAULT_TENANT};
+use leasehold_api::key::{self, DEFAULT_TENANT, Secrets};
 use leasehold_api::wire::FLEET;
 use leasehold_api::{Object, Outcome, Status, arguments};
 use serde::{Deserialize, Serialize};
 
 use super::objects::reply_of;
-use super::{Caller, Objects, Request, Unreachable};
+use super::{Caller, Objects, Request, Unreachable, metrics, oauth, steps};
 use crate::admission::http::Response;
-use crate::admission::unauthorized;
 use crate::tenant::{
     AdminRequest, Message, ProjectsToErase, Registered, Remaining, SetUp, TenantId,
 };
@@ -27,6 +26,8 @@ pub struct Call {
     argument: String,
     /// The name or id of the tenant that the request asks to act in.
     named_tenant: Option<String>,
+    /// The server's own URL.
+    issuer: String,
 }
 
 #[derive(Debug)]
@@ -61,10 +62,25 @@ impl Call {
         route: &'static Route,
         argument: String,
     ) -> Self {
-        let takes_key_id = matches!(route.operation, Operation::RevokeKey | Operation::RotateKey);
-        let named_tenant = match request.header(TENANT_HEADER) {
+        let takes_key_id = matches!(
+            route.operation,
+            Operation::RevokeKey | Operation::RotateKey | Operation::ReleaseKey
+        );
+        // A scraper can set a URL's query, and often no header.
+        let in_query = || {
+            request
+                .query()
+                .into_iter()
+                .find(|(name, _)| name == "tenant")
+        };
+        let named = request
+            .header(TENANT_HEADER)
+            .or_else(|| Some(in_query()?.1));
+        let named_tenant = match named {
             // The list of tenants is always with the default one.
-            _ if route.access == Access::Operator => None,
+            _ if route.access == Access::Operator && route.operation != Operation::CreateToken => {
+                None
+            }
             // A key's id includes its tenant's, so the operator need not name that too.
             None if takes_key_id && caller.is_operator => {
                 key::tenant_of(&argument).map(str::to_owned)
@@ -76,6 +92,7 @@ impl Call {
             route,
             argument,
             named_tenant,
+            issuer: oauth::issuer(request),
         }
     }
 
@@ -94,7 +111,12 @@ pub fn unfinished_deletion() -> Response {
     Response::refusal(503, Status::Unavailable, message)
 }
 
-pub async fn serve(objects: &impl Objects, call: Call, body: &[u8]) -> Result<Served, Unreachable> {
+pub async fn serve(
+    objects: &impl Objects,
+    secrets: Secrets<'_>,
+    call: Call,
+    body: &[u8],
+) -> Result<Served, Unreachable> {
     let refused = |refusal: Outcome| Served {
         response: Response::of(&refusal),
         audit: None,
@@ -111,14 +133,16 @@ pub async fn serve(objects: &impl Objects, call: Call, body: &[u8]) -> Result<Se
     let mut caller = call.caller.identity;
     caller.tenant.clone_from(&tenant);
     // A code or a ticket would stand for a key that this tenant does not know, and so be refused.
-    let signs_in = matches!(operation, Operation::CreateCode | Operation::CreateTicket);
+    let signs_in = matches!(
+        operation,
+        Operation::CreateCode | Operation::CreateTicket | Operation::CreateGrant
+    );
     if signs_in && caller.nonce.is_none() && tenant != DEFAULT_TENANT {
         let message = "A tenant's dashboard needs one of that tenant's keys.";
         return Ok(refused(Outcome::failure(Status::Denied, message)));
     }
-    let by = caller.id.clone();
     let message = Message::Admin(AdminRequest {
-        caller,
+        caller: caller.clone(),
         is_operator: call.caller.is_operator,
         operation,
         argument: call.argument,
@@ -142,14 +166,30 @@ pub async fn serve(objects: &impl Objects, call: Call, body: &[u8]) -> Result<Se
             objects.erase_project(&tenant, FLEET).await?;
             decided
         }
+        Operation::ReleaseKey => Outcome::of(&steps::evict(objects, reply_of(&decided)?).await?),
+        Operation::PreviewGrant => {
+            oauth::preview(objects, secrets, &call.issuer, reply_of(&decided)?).await
+        }
+        Operation::CreateGrant => {
+            oauth::consent(objects, secrets, &call.issuer, &caller, reply_of(&decided)?).await?
+        }
+        Operation::Metrics => {
+            let response = metrics::serve(objects, &reply_of(&decided)?).await;
+            return Ok(Served {
+                response,
+                audit: None,
+            });
+        }
         _ => decided,
     };
     // A dashboard takes a ticket for each socket, which is no change.
-    let is_change = call.route.method != "GET" && operation != Operation::CreateTicket;
+    let is_change = call.route.method != "GET"
+        && outcome.is_ok()
+        && !matches!(operation, Operation::CreateTicket | Operation::PreviewGrant);
     let audit = is_change.then(|| Audit {
         operation,
         tenant,
-        by,
+        by: caller.id,
         subject: outcome.part::<Subject>().unwrap_or_default().id,
     });
     Ok(Served {
@@ -240,22 +280,4 @@ async fn erase_projects(
         return Ok(0);
     }
     Ok(reply_of::<Remaining>(&answer)?.remaining)
-}
-
-/// Trades a one-time code for a dashboard's token.
-pub async fn sign_in(
-    objects: &impl Objects,
-    secret: &str,
-    body: &[u8],
-) -> Result<Response, Unreachable> {
-    // A body that cannot be read is refused as a wrong code is.
-    let body = arguments::parse_json(body).unwrap_or_default();
-    let SignIn { code } = SignIn::deserialize(&body).unwrap_or_default();
-    let Some((tenant, _)) = key::unseal(secret, &code).and_then(|text| text.split_once('.')) else {
-        return Ok(Response::of(&unauthorized(
-            "That is no code of this server. Run `leasehold dashboard` again.",
-        )));
-    };
-    let redeem = Message::Redeem { code: code.clone() };
-    Ok(Response::of(&objects.ask_tenant(tenant, &redeem).await?))
 }

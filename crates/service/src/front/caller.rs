@@ -1,6 +1,6 @@
 //! Who sent a request.
 
-use leasehold_api::key::Identity;
+use leasehold_api::key::{Identity, Secrets};
 use leasehold_core::Timestamp;
 
 use super::Request;
@@ -16,16 +16,20 @@ pub struct Caller {
 }
 
 impl Caller {
-    pub(super) fn identify(request: &dyn Request, secret: &str, now: Timestamp) -> Option<Self> {
+    pub(super) fn identify(
+        request: &dyn Request,
+        secrets: Secrets<'_>,
+        now: Timestamp,
+    ) -> Option<Self> {
         let key = bearer_key(request).or_else(|| subprotocol_key(request))?;
-        let identity = Identity::verify(secret, &key)?;
+        let identity = secrets.identify(&key)?;
         if identity.has_expired(now) {
             return None;
         }
         Some(Self {
             identity,
             // The MAC has matched, so the time that this comparison takes reveals nothing.
-            is_operator: key == secret,
+            is_operator: key == secrets.current,
         })
     }
 }

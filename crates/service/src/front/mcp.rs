@@ -1,13 +1,14 @@
-//! `/mcp`: the HTTP side of remote MCP.
+//! `/mcp` and `/oauth/mcp`: the HTTP side of remote MCP.
 
 use leasehold_api::arguments::to_object;
-use leasehold_api::catalogue::CommonArgs;
+use leasehold_api::catalogue::{CommonArgs, ToolSets};
 use leasehold_api::key::{Identity, Role};
 use leasehold_api::leases::Claim;
 use leasehold_api::mcp::{self, Envelope, Handling, PendingCall};
 use leasehold_api::request::Request as ToolRequest;
 use leasehold_api::scopes::{self, Reach, Scope};
-use leasehold_api::{Invalid, Object, Outcome, Status};
+use leasehold_api::wire::FLEET;
+use leasehold_api::{Invalid, Object, Outcome, Set, Status};
 use leasehold_core::Timestamp;
 use serde_json::Value;
 
@@ -99,7 +100,9 @@ struct Exchange {
 
 impl Exchange {
     fn read(request: &dyn Request, caller: Option<Caller>) -> Result<Self, Response> {
-        if request.method() != "POST" {
+        // A client may look for OAuth with any method.
+        let is_probe = caller.is_none() && super::oauth::is_resource(request.path());
+        if request.method() != "POST" && !is_probe {
             return Err(Response::wrong_method("POST"));
         }
         let caller = caller.ok_or_else(caller::unknown_key)?;
@@ -109,7 +112,7 @@ impl Exchange {
             let found = pairs.find(|(name, value)| name == wanted && !value.trim().is_empty());
             found.map(|(_, value)| value.clone())
         };
-        let tools = match parameter("tools").unwrap_or_default().parse() {
+        let mut tools: ToolSets = match parameter("tools").unwrap_or_default().parse() {
             Ok(tools) => tools,
             Err(Invalid { problem, .. }) => {
                 return Err(Response::json(400, &mcp::bad_request(&problem)));
@@ -118,15 +121,23 @@ impl Exchange {
         let takes_events = request.header("accept").is_none_or(|accepted| {
             accepted.contains("text/event-stream") || accepted.contains("*/*")
         });
+        let (mut project, mut agent) = (parameter("project"), parameter("agent"));
+        if let Some(grant) = &caller.identity.grant {
+            project = caller.identity.projects.first().cloned();
+            agent = Some(grant.agent.clone());
+            if !grant.devices {
+                tools = tools.without(Set::Devices);
+            }
+        }
         Ok(Self {
             caller: caller.identity,
-            project: parameter("project"),
+            project,
             envelope: Envelope {
                 version: request.header("mcp-protocol-version"),
                 method: request.header("mcp-method"),
                 name: request.header("mcp-name"),
                 tools,
-                agent: parameter("agent"),
+                agent,
             },
             takes_events,
         })
@@ -135,7 +146,7 @@ impl Exchange {
     async fn single(&self, objects: &impl Objects, message: &Value) -> Result<Served, Unreachable> {
         let response = match self.envelope.handle(message) {
             // The object that serves a call checks its key, so the tenant need not be asked here.
-            Handling::Call(pending, arguments) if spreads(&pending, &arguments).is_none() => {
+            Handling::Call(pending, arguments) if self.spreads(&pending, &arguments).is_none() => {
                 return self.tool_call(pending, &arguments);
             }
             Handling::Call(pending, arguments) => {
@@ -159,9 +170,9 @@ impl Exchange {
 
     fn tool_call(&self, pending: PendingCall, arguments: &Object) -> Result<Served, Unreachable> {
         let body = serde_json::to_vec(arguments)?;
-        Ok(match self.forward(&pending) {
+        Ok(match self.forward(&pending, &body) {
             Ok(forward) => Served::Call(Box::new(ToolCall {
-                forward: forward.in_scope_of(&body),
+                forward,
                 body,
                 takes_events: self.takes_events,
                 pending,
@@ -206,15 +217,13 @@ impl Exchange {
     ) -> Result<Outcome, Unreachable> {
         let send = async |arguments: &Object| {
             let body = serde_json::to_vec(arguments)?;
-            Ok::<_, Unreachable>(match self.forward(pending) {
-                Ok(forward) => {
-                    read_result(&objects.call(&forward.in_scope_of(&body), &body).await?)
-                }
+            Ok::<_, Unreachable>(match self.forward(pending, &body) {
+                Ok(forward) => read_result(&objects.call(&forward, &body).await?),
                 Err(refusal) => refusal,
             })
         };
         let result = send(&arguments).await?;
-        let Some(request) = spreads(pending, &arguments) else {
+        let Some(request) = self.spreads(pending, &arguments) else {
             return Ok(result);
         };
         let is_found =
@@ -231,7 +240,7 @@ impl Exchange {
         Ok(self.caller.role != Role::Relay && is_live(objects, &self.caller).await?)
     }
 
-    fn forward(&self, pending: &PendingCall) -> Result<Forward, Outcome> {
+    fn forward(&self, pending: &PendingCall, body: &[u8]) -> Result<Forward, Outcome> {
         let typed = self.project.as_deref().unwrap_or_default();
         let project = match projects::destination(&self.caller, typed, Some(pending.tool)) {
             Ok(project) => project,
@@ -250,17 +259,27 @@ impl Exchange {
                 request_id: None,
             },
         };
-        Ok(Forward { project, ticket })
+        let forward = Forward { project, ticket }.in_scope_of(body);
+        let is_granted = match forward.project.as_str() {
+            FLEET => self.caller.grant.as_ref().is_none_or(|grant| grant.devices),
+            project => self.caller.grant.is_none() || self.project.as_deref() == Some(project),
+        };
+        if !is_granted {
+            let message = "This connection is for one project, and for devices only if the person \
+                           who made it allowed them. Ask them to connect again, or for a key.";
+            return Err(Outcome::failure(Status::Denied, message));
+        }
+        Ok(forward)
     }
-}
 
-/// The request, if it goes beyond its project.
-fn spreads(pending: &PendingCall, arguments: &Object) -> Option<ToolRequest> {
-    if !pending.tool.is_scoped || pending.tool.is::<Claim>() {
-        return None;
+    /// The request, if it goes beyond its project.
+    fn spreads(&self, pending: &PendingCall, arguments: &Object) -> Option<ToolRequest> {
+        if !pending.tool.is_scoped || pending.tool.is::<Claim>() || self.caller.grant.is_some() {
+            return None;
+        }
+        let request = ToolRequest::decode(pending.tool, arguments.clone()).ok()?;
+        (Reach::of(&request) != Reach::Project).then_some(request)
     }
-    let request = ToolRequest::decode(pending.tool, arguments.clone()).ok()?;
-    (Reach::of(&request) != Reach::Project).then_some(request)
 }
 
 impl ToolCall {

@@ -5,20 +5,25 @@
 pub mod admin;
 pub mod body;
 mod caller;
+mod codes;
 mod locations;
 pub mod mcp;
+mod metrics;
+pub mod oauth;
 mod objects;
 mod projects;
+mod steps;
 mod tickets;
 mod tunnels;
 
-use leasehold_api::admin::{Health, ROUTES, SESSIONS_PATH};
-use leasehold_api::key::SECRET_BYTES_MIN;
+use leasehold_api::admin::{Health, JOIN_PATH, ROUTES, SESSIONS_PATH};
+use leasehold_api::key::{SECRET_BYTES_MIN, Secrets};
 use leasehold_api::wire::{Endpoint, TUNNEL_PATH};
 use leasehold_api::{Outcome, Status, VERSION, openapi};
 use leasehold_core::Timestamp;
 
 pub use self::caller::Caller;
+pub use self::codes::{join, sign_in};
 pub use self::locations::Locations;
 pub use self::objects::{Objects, Unreachable, ask_location, ask_project_list, ask_verdict};
 pub use self::projects::Forward;
@@ -28,6 +33,8 @@ use crate::admission::http::Response;
 
 /// The variable that holds the root secret.
 pub const SECRET_VARIABLE: &str = "LEASEHOLD_ROOT_SECRET";
+/// The variable that lists the root secrets that it has replaced.
+pub const PREVIOUS_SECRETS_VARIABLE: &str = "LEASEHOLD_PREVIOUS_SECRETS";
 
 /// An HTTP request, without its body. Headers are read on demand, since each costs a call into
 /// JavaScript.
@@ -54,8 +61,12 @@ pub enum Action {
     Tunnel(TunnelEnd),
     /// Continue with [`admin::serve`].
     Admin(admin::Call),
-    /// Continue with [`admin::sign_in`].
+    /// Continue with [`sign_in`].
     SignIn,
+    /// Continue with [`join`].
+    Join,
+    /// Continue with [`oauth::serve`].
+    OAuth(oauth::Endpoint),
     /// Continue with [`mcp::serve`], which refuses a missing key in its own order.
     Mcp(Option<Caller>),
     /// Serve the dashboard's file at this path, or else [`no_such_route`].
@@ -75,8 +86,17 @@ pub fn weak_secret_refusal(secret: &str) -> Option<Response> {
     Some(Response::refusal(503, Status::Denied, message))
 }
 
-pub fn route(request: &dyn Request, secret: &str, now: Timestamp) -> Action {
-    let identify = || Caller::identify(request, secret, now);
+pub fn route(request: &dyn Request, secrets: Secrets<'_>, now: Timestamp) -> Action {
+    // An OAuth token is good at one URL only, and nothing else is good there.
+    let identify = || {
+        let audience = oauth::is_resource(request.path()).then(|| oauth::resource(request));
+        let caller = Caller::identify(request, secrets, now)?;
+        let grant = caller.identity.grant.as_ref();
+        (grant.map(|grant| &grant.audience) == audience.as_ref()).then_some(caller)
+    };
+    if let Some(endpoint) = oauth::Endpoint::at(request.path()) {
+        return Action::OAuth(endpoint);
+    }
     match (request.method(), request.path()) {
         ("GET" | "HEAD", "/healthz") => {
             let version = VERSION.to_owned();
@@ -85,8 +105,10 @@ pub fn route(request: &dyn Request, secret: &str, now: Timestamp) -> Action {
         ("GET", "/openapi.json") => Action::Respond(Response::json(200, &openapi::document())),
         (_, "/healthz" | "/openapi.json") => Action::Respond(Response::wrong_method("GET")),
         ("POST", SESSIONS_PATH) => Action::SignIn,
-        (_, SESSIONS_PATH) => Action::Respond(Response::wrong_method("POST")),
+        ("POST", JOIN_PATH) => Action::Join,
+        (_, SESSIONS_PATH | JOIN_PATH) => Action::Respond(Response::wrong_method("POST")),
         (_, "/mcp" | "/mcp/") => Action::Mcp(identify()),
+        (_, path) if oauth::is_resource(path) => Action::Mcp(identify()),
         (_, TUNNEL_PATH) => identify()
             .ok_or_else(caller::unknown_key)
             .and_then(|caller| TunnelEnd::of(request, caller.identity))
@@ -96,7 +118,7 @@ pub fn route(request: &dyn Request, secret: &str, now: Timestamp) -> Action {
                 return route_admin(request, identify);
             };
             let Some(caller) = identify() else {
-                return match TicketedSocket::of(request, secret, &project) {
+                return match TicketedSocket::of(request, secrets.current, &project) {
                     Some(socket) if endpoint == Endpoint::Socket => Action::Redeem(socket),
                     _ => Action::Respond(caller::unknown_key()),
                 };

@@ -27,7 +27,7 @@ impl From<serde_json::Error> for Unreachable {
     }
 }
 
-/// The server's Durable Objects. Tenants are named by their ids.
+/// The server's Durable Objects, and its one way out. Tenants are named by their ids.
 #[expect(async_fn_in_trait, reason = "A Worker has one thread.")]
 pub trait Objects {
     async fn ask_tenant(&self, tenant: &str, message: &Message) -> Result<Outcome, Unreachable>;
@@ -35,6 +35,17 @@ pub trait Objects {
     async fn call(&self, forward: &Forward, body: &[u8]) -> Result<Vec<u8>, Unreachable>;
     async fn erase_project(&self, tenant: &str, project: &str) -> Result<(), Unreachable>;
     async fn erase_tenant(&self, tenant: &str) -> Result<(), Unreachable>;
+
+    /// The body of a 200 from the public internet. It follows no redirect, and fails past these
+    /// limits. A host with no network has no OAuth metadata documents.
+    async fn fetch_public(
+        &self,
+        _url: &str,
+        _bytes_max: usize,
+        _ms_max: u32,
+    ) -> Result<Vec<u8>, Unreachable> {
+        Err(Unreachable("this server has no network".to_owned()))
+    }
 }
 
 /// The reply in an answer that only a fault could make a refusal.

@@ -185,6 +185,23 @@ impl History {
     }
 }
 
+/// Writes the entry that follows a restored history, and so sets the next number and fence.
+pub(crate) fn note_restore(
+    sql: &Writes<'_>,
+    seq: u64,
+    now: Timestamp,
+    last_fence: u64,
+) -> Result<()> {
+    let base = Entry::lost(now);
+    let entry = Entry {
+        last_fence: base.last_fence.max(last_fence),
+        event: "restored".into(),
+        reason: Text::default(),
+        ..base
+    };
+    sql.add(Kind::History, seq, now, &serde_json::to_string(&entry)?)
+}
+
 pub(super) fn checkpoint(sql: &dyn Sql, journal: &Journal) -> Result<()> {
     let entries = journal.records(Kind::History)?;
     let Some(newest) = entries.last() else {

@@ -3,8 +3,8 @@
 //! During a deploy the two sides can be of different versions, so these only ever gain fields.
 
 use leasehold_api::Object;
-use leasehold_api::admin::{Operation, TenantDetails};
-use leasehold_api::key::Identity;
+use leasehold_api::admin::{Join, Operation, Quotas, TenantDetails};
+use leasehold_api::key::{GrantTerms, Identity, Role};
 use serde::{Deserialize, Serialize};
 
 use crate::admission::{Report, Verdict};
@@ -19,6 +19,12 @@ pub enum Message {
     Redeem { code: String },
     /// Uses up a socket's ticket, and gets the [`Identity`] that made it.
     RedeemTicket { ticket: String },
+    /// Trades an invitation's code for a key.
+    Join(Join),
+    /// Gets a [`GrantCode`].
+    Consent(Box<Consent>),
+    /// Gets [`Tokens`].
+    Token(TokenRequest),
     /// Gets a [`VerdictReply`].
     Report(Report),
     /// Gets a [`LocationHint`].
@@ -98,4 +104,66 @@ pub struct ProjectsToErase {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Remaining {
     pub remaining: u64,
+}
+
+/// A person's yes to an OAuth request, which the front has checked.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Consent {
+    pub maker: Identity,
+    pub project: String,
+    pub terms: GrantTerms,
+    pub client_id: String,
+    pub client_name: String,
+    pub redirect_uri: String,
+    pub challenge: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct GrantCode {
+    pub code: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct TokenRequest {
+    /// A code or a refresh token, whose MAC is good.
+    pub text: String,
+    /// What the client's PKCE verifier hashes to. A refresh has none.
+    pub challenge: Option<String>,
+    pub client_id: String,
+    pub redirect_uri: Option<String>,
+    pub audience: String,
+}
+
+/// Its fields are OAuth's.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Tokens {
+    pub access_token: String,
+    pub token_type: String,
+    pub expires_in: u64,
+    pub refresh_token: String,
+}
+
+/// The next objects in which to end the leases of some keys.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Eviction {
+    /// Whom the objects will take for an admin.
+    pub admin: Identity,
+    pub keys: Vec<String>,
+    pub projects: Vec<String>,
+    pub next: Option<String>,
+}
+
+/// What the tenant itself knows of its metrics.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Figures {
+    /// Whom the objects will take for an admin.
+    pub admin: Identity,
+    pub tenant: String,
+    pub quotas: Quotas,
+    pub calls_today: u64,
+    pub refused_today: u64,
+    pub projects: u64,
+    /// The projects that were active last.
+    pub recent: Vec<String>,
+    pub keys: Vec<(Role, u64)>,
 }

@@ -3,8 +3,12 @@
 //!
 //! A call waits for it only to have its key checked. Objects report their calls afterwards.
 
+mod backup;
+mod grants;
+mod invites;
 mod keys;
 mod message;
+mod metrics;
 mod projects;
 mod registry;
 mod routes;
@@ -13,18 +17,18 @@ mod settings;
 mod usage;
 
 use leasehold_api::admin::CreateTenant;
-use leasehold_api::key::{DEFAULT_TENANT, Identity};
+use leasehold_api::key::{DEFAULT_TENANT, Identity, Secrets};
 use leasehold_api::{Invalid, Outcome, Status};
 use leasehold_core::Timestamp;
 
 pub use self::message::{
-    AdminRequest, LocationHint, Message, ProjectsToErase, Registered, Remaining, SetUp, TenantId,
-    VerdictReply,
+    AdminRequest, Consent, Eviction, Figures, GrantCode, LocationHint, Message, ProjectsToErase,
+    Registered, Remaining, SetUp, TenantId, TokenRequest, Tokens, VerdictReply,
 };
 use self::settings::Settings;
 use self::usage::CallsInMinute;
 use crate::admission::{Report, Verdict, revoked, try_again_in};
-use crate::sql::Sql;
+use crate::sql::{Param, Sql};
 use crate::store::migrate_to;
 use crate::{Error, Result};
 
@@ -43,13 +47,15 @@ const MIGRATIONS: &[&[&str]] = &[&[
     "CREATE TABLE sessions (hash TEXT PRIMARY KEY, key TEXT NOT NULL, expires_at INTEGER NOT NULL) STRICT, WITHOUT ROWID",
     "CREATE TABLE tenants (name TEXT PRIMARY KEY, id TEXT NOT NULL UNIQUE, created_at INTEGER NOT NULL)
         STRICT, WITHOUT ROWID",
+], &[
+    "CREATE TABLE invites (hash TEXT PRIMARY KEY, expires_at INTEGER NOT NULL, body TEXT NOT NULL) STRICT, WITHOUT ROWID",
 ]];
 
 /// What only the host can supply.
 pub struct Context<'a> {
     pub sql: &'a dyn Sql,
     pub now: Timestamp,
-    pub secret: &'a str,
+    pub secrets: Secrets<'a>,
     /// 32 random hex digits, which are new for each message.
     pub random: &'a str,
 }
@@ -66,7 +72,7 @@ struct Transaction<'a> {
     tenant: &'a mut Tenant,
     sql: &'a dyn Sql,
     now: Timestamp,
-    secret: &'a str,
+    secrets: Secrets<'a>,
     random: &'a str,
     settings: Settings,
 }
@@ -141,7 +147,7 @@ impl Tenant {
             tenant: self,
             sql: context.sql,
             now: context.now,
-            secret: context.secret,
+            secrets: context.secrets,
             random: context.random,
             settings: Settings::load(context.sql)?,
         };
@@ -162,6 +168,9 @@ impl Transaction<'_> {
             Message::Admin(request) => self.admin(request)?,
             Message::Redeem { code } => Outcome::of(&self.redeem(&code)?),
             Message::RedeemTicket { ticket } => Outcome::of(&self.redeem_ticket(&ticket)?),
+            Message::Join(join) => Outcome::of(&self.join(&join)?),
+            Message::Consent(consent) => Outcome::of(&self.consent(*consent)?),
+            Message::Token(request) => Outcome::of(&self.token(&request)?),
             Message::Report(report) => Outcome::of(&VerdictReply {
                 verdict: self.verdict(&report)?,
             }),
@@ -180,6 +189,12 @@ impl Transaction<'_> {
                 Outcome::ok()
             }
         })
+    }
+
+    /// The first column of each row.
+    fn texts(&self, statement: &'static str, params: &[Param<'_>]) -> Result<Vec<String>> {
+        let rows = self.sql.query(statement, params)?;
+        rows.iter().map(|row| Ok(row.text(0)?.to_owned())).collect()
     }
 
     fn verdict(&mut self, report: &Report) -> Result<Verdict> {

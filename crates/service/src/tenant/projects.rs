@@ -15,7 +15,7 @@ use crate::sql::Param;
 
 const LISTED_MAX: usize = 5_000;
 /// One request erases this many projects, which is below the Free plan's limit on subrequests.
-const ERASED_AT_ONCE: u64 = 40;
+const ERASED_AT_ONCE: usize = 40;
 
 impl Transaction<'_> {
     /// Lists a project on its first write, and notes its activity after that. Returns the refusal
@@ -110,12 +110,16 @@ impl Transaction<'_> {
     pub(super) fn close(&self) -> Result<ProjectsToErase> {
         self.sql.execute("DELETE FROM keys", &[])?;
         self.sql.execute("DELETE FROM codes", &[])?;
-        let statement = "SELECT name FROM projects LIMIT ?";
-        let mut projects = Vec::new();
-        for row in self.sql.query(statement, &[ERASED_AT_ONCE.into()])? {
-            projects.push(row.text(0)?.to_owned());
-        }
+        self.sql.execute("DELETE FROM invites", &[])?;
+        self.sql.execute("DELETE FROM sessions", &[])?;
+        let projects = self.projects_from("", ERASED_AT_ONCE)?;
         Ok(ProjectsToErase { projects })
+    }
+
+    /// In the order of their names.
+    pub(super) fn projects_from(&self, first: &str, limit: usize) -> Result<Vec<String>> {
+        let statement = "SELECT name FROM projects WHERE name >= ? ORDER BY name LIMIT ?";
+        self.texts(statement, &[first.into(), Param::Number(limit as u64)])
     }
 
     pub(super) fn forget(&self, projects: &[String]) -> Result<Remaining> {
@@ -128,7 +132,7 @@ impl Transaction<'_> {
         })
     }
 
-    fn count_projects(&self) -> Result<u64> {
+    pub(super) fn count_projects(&self) -> Result<u64> {
         let rows = self.sql.query("SELECT count(*) FROM projects", &[])?;
         rows.first().map_or(Ok(0), |row| row.number(0))
     }

@@ -25,7 +25,13 @@ impl Transaction<'_> {
             return refuse(Status::Conflict, message);
         }
         let digits: String = self.random.chars().take(ID_DIGITS).collect();
-        let id = format!("t{digits}");
+        let id = tenant.id.clone().unwrap_or(format!("t{digits}"));
+        let is_digits = |digits: &str| {
+            digits.len() == ID_DIGITS && digits.bytes().all(|it| it.is_ascii_hexdigit())
+        };
+        if !id.strip_prefix('t').is_some_and(is_digits) || self.find_tenant(&id)?.is_some() {
+            return Err(Invalid::new("id", "is taken, or is no tenant's id; leave it out").into());
+        }
         self.sql.execute(
             "INSERT INTO tenants VALUES (?, ?, ?)",
             &[Param::Text(&name), Param::Text(&id), self.now.into()],

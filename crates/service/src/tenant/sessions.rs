@@ -1,11 +1,13 @@
-//! The dashboard's one-time codes and tickets, and the sessions that codes are traded for.
+//! One-time codes and tickets, and the sessions that codes are traded for.
 
 use leasehold_api::admin::{CODE_MS, SESSION_MS, SignInCode, SignedIn, SocketTicket};
 use leasehold_api::key::{self, Identity};
 use leasehold_api::{Empty, Status, time};
 use leasehold_core::Timestamp;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use super::{Answer, Transaction, refuse};
+use super::{AdminRequest, Answer, Transaction, refuse};
 use crate::Result;
 use crate::admission::unauthorized;
 use crate::sql::Param;
@@ -17,9 +19,10 @@ const SESSIONS_PER_KEY: u64 = 100;
 
 /// What a row of `codes` is for. It is part of the hash, so a ticket never passes for a code.
 #[derive(Clone, Copy)]
-enum Use {
+pub(super) enum Use {
     SignIn,
     Socket,
+    Grant,
 }
 
 impl Use {
@@ -27,6 +30,7 @@ impl Use {
         match self {
             Self::SignIn => key::hash(text),
             Self::Socket => key::hash(&format!("ticket {text}")),
+            Self::Grant => key::hash(&format!("grant {text}")),
         }
     }
 }
@@ -62,26 +66,37 @@ impl Transaction<'_> {
             .ok_or_else(|| unauthorized(message))?)
     }
 
-    /// The text names its tenant under a MAC, so that a made-up one reaches no object.
-    fn issue_once(&self, purpose: Use, caller: &Identity) -> Result<String> {
+    /// A new text that names its tenant under a MAC, so that a made-up one reaches no object.
+    pub(super) fn new_code(&self) -> String {
+        key::seal(
+            self.secrets.current,
+            &format!("{}.{}", self.tenant.id, self.random),
+        )
+    }
+
+    pub(super) fn issue_once(&self, purpose: Use, body: &impl Serialize) -> Result<String> {
         self.sql.execute(
             "DELETE FROM codes WHERE expires_at <= ?
                 OR hash NOT IN (SELECT hash FROM codes ORDER BY expires_at DESC LIMIT ?)",
             &[self.now.into(), CODES_KEPT.into()],
         )?;
-        let text = key::seal(self.secret, &format!("{}.{}", self.tenant.id, self.random));
+        let text = self.new_code();
         self.sql.execute(
             "INSERT INTO codes VALUES (?, ?, ?)",
             &[
                 Param::Text(&purpose.hash(&text)),
                 (self.now + CODE_MS).into(),
-                Param::Text(&serde_json::to_string(caller)?),
+                Param::Text(&serde_json::to_string(body)?),
             ],
         )?;
         Ok(text)
     }
 
-    fn take_once(&self, purpose: Use, text: &str) -> Result<Option<Identity>> {
+    pub(super) fn take_once<T: DeserializeOwned>(
+        &self,
+        purpose: Use,
+        text: &str,
+    ) -> Result<Option<T>> {
         let rows = self.sql.query(
             "DELETE FROM codes WHERE hash = ? AND expires_at > ? RETURNING body",
             &[Param::Text(&purpose.hash(text)), self.now.into()],
@@ -92,19 +107,49 @@ impl Transaction<'_> {
     /// The token is the code's own key with a session and an early expiry, so revoking the key
     /// ends the token too.
     pub(super) fn redeem(&self, code: &str) -> Answer<SignedIn> {
-        let Some(mut identity) = self.take_once(Use::SignIn, code)? else {
+        let Some(identity) = self.take_once(Use::SignIn, code)? else {
             let message = "The code has been used or has expired. Run `leasehold dashboard` again.";
             return Err(unauthorized(message).into());
         };
+        Ok(self.sign(&self.start_session(identity)?))
+    }
+
+    pub(super) fn create_token(&self, operator: &Identity) -> Answer<SignedIn> {
+        Ok(self.sign(&self.start_session(operator.clone())?))
+    }
+
+    /// Whom this tenant's objects will take for the admin who asks. They do not know the operator.
+    pub(super) fn admin_for(&self, request: &AdminRequest) -> Result<Identity> {
+        let caller = request.caller.clone();
+        if !request.is_operator || self.tenant.is_default() {
+            return Ok(caller);
+        }
+        // These come every few seconds, and must not push out the session of a running backup.
+        let id = "root-brief".to_owned();
+        self.start_session(Identity {
+            id,
+            expires_at: Some(self.now + CODE_MS),
+            ..caller
+        })
+    }
+
+    fn start_session(&self, identity: Identity) -> Result<Identity> {
         let key_expires_at = identity.expires_at.unwrap_or(Timestamp::MAX);
         let expires_at = key_expires_at.min(self.now + SESSION_MS);
         self.store_session(&identity.id, expires_at)?;
-        identity.expires_at = Some(expires_at);
-        identity.session = Some(self.random.to_owned());
-        Ok(SignedIn {
-            token: identity.sign(self.secret),
-            expires_at: time::format(expires_at),
+        Ok(Identity {
+            expires_at: Some(expires_at),
+            session: Some(self.random.to_owned()),
+            has_old_signature: false,
+            ..identity
         })
+    }
+
+    fn sign(&self, session: &Identity) -> SignedIn {
+        SignedIn {
+            token: session.sign(self.secrets.current),
+            expires_at: time::format(session.expires_at.unwrap_or_default()),
+        }
     }
 
     fn store_session(&self, key_id: &str, expires_at: Timestamp) -> Result<()> {

@@ -19,7 +19,7 @@ const QUOTA_MAX: u64 = 1_000_000_000;
 /// This is stored as JSON, with the fields of [`Quotas`] in it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Settings {
-    name: String,
+    pub name: String,
     pub location: Option<String>,
     pub quotas: Quotas,
 }
@@ -118,7 +118,7 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    fn details(&self) -> TenantDetails {
+    pub(super) fn details(&self) -> TenantDetails {
         TenantDetails {
             id: self.tenant.id.clone(),
             name: self.settings.name.clone(),

@@ -47,7 +47,7 @@ impl Request {
     }
 
     pub fn route(&self) -> Action {
-        front::route(self, SECRET, START)
+        front::route(self, SECRET.into(), START)
     }
 }
 
@@ -92,12 +92,12 @@ impl Server {
         let body = body.to_string();
         match request.route() {
             Action::Admin(call) => {
-                let served = finish(admin::serve(self, call, body.as_bytes()))?;
+                let served = finish(admin::serve(self, SECRET.into(), call, body.as_bytes()))?;
                 let audit = served.audit.map(|audit| json!(audit));
                 self.audits.borrow_mut().extend(audit);
                 Ok(served.response)
             }
-            Action::SignIn => finish(admin::sign_in(self, SECRET, body.as_bytes())),
+            Action::SignIn => finish(front::sign_in(self, SECRET.into(), body.as_bytes())),
             Action::Respond(response) => Ok(response),
             other => panic!("{other:?} is no admin route"),
         }
@@ -143,7 +143,7 @@ impl Objects for Server {
         let context = Context {
             sql: sqlite,
             now: START,
-            secret: SECRET,
+            secrets: SECRET.into(),
             random: &format!("{:08x}", self.messages.get()).repeat(4),
         };
         let sent = serde_json::from_str(&serde_json::to_string(message)?)?;

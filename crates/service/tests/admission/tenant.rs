@@ -37,7 +37,7 @@ impl TestTenant {
         let context = Context {
             sql: &self.sqlite,
             now: self.now,
-            secret: SECRET,
+            secrets: SECRET.into(),
             random: &format!("{:032x}", self.turns),
         };
         self.tenant.handle(&context, message).unwrap().into()

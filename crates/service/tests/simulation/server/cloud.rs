@@ -82,7 +82,7 @@ impl Cloud {
     }
 
     pub fn route(&self, request: &HttpRequest) -> Action {
-        front::route(request, ROOT_SECRET, self.now.get())
+        front::route(request, ROOT_SECRET.into(), self.now.get())
     }
 
     /// A request on an admin route, which must succeed.
@@ -91,7 +91,12 @@ impl Cloud {
             panic!("{} is no admin route", request.path);
         };
         let body = body.to_string();
-        let served = pin!(admin::serve(self, call, body.as_bytes()));
+        let served = pin!(admin::serve(
+            self,
+            ROOT_SECRET.into(),
+            call,
+            body.as_bytes()
+        ));
         let Poll::Ready(served) = served.poll(&mut task::Context::from_waker(Waker::noop())) else {
             panic!("an admin's request never waits here");
         };
@@ -188,7 +193,7 @@ impl Cloud {
         let context = Context {
             sql: storage,
             now: self.now.get(),
-            secret: ROOT_SECRET,
+            secrets: ROOT_SECRET.into(),
             random: &format!("{:08x}", self.messages.get()).repeat(4),
         };
         let arrived = serde_json::from_str(&serde_json::to_string(message)?)?;
