@@ -865,6 +865,12 @@ declare namespace Api {
     created_at: string;
     expires_at: string | null;
     revoked_at: string | null;
+    grant?: GrantRow;
+  };
+  type GrantRow = {
+    client: string;
+    maker: string;
+    devices: boolean;
   };
   type IssuedKey = {
     id: string;
@@ -874,6 +880,7 @@ declare namespace Api {
     created_at: string;
     expires_at: string | null;
     revoked_at: string | null;
+    grant?: GrantRow;
     key: string;
   };
   type ProjectList = {
@@ -899,5 +906,54 @@ declare namespace Api {
   type SocketTicket = {
     ticket: string;
     expires_at: string;
+  };
+  type Invite = {
+    code: string;
+    role: Role;
+    expires_at: string;
+  };
+  type KeyReleased = {
+    leases: number;
+    next: string | null;
+  };
+  type GrantPreview = {
+    client: string;
+    client_host: string | null;
+    destination: string;
+    is_local: boolean;
+    refusal: string;
+  };
+  type GrantRedirect = {
+    redirect: string;
+  };
+  type SignedIn = {
+    token: string;
+    expires_at: string;
+  };
+  type TenantPage = {
+    records: TenantRecords;
+    projects: Array<string>;
+    next: string | null;
+  };
+  type TenantRecords = {
+    settings: TenantDetails | null;
+    signature: string | null;
+    usage: Array<Array<number>>;
+    keys: Array<KeyRecord>;
+  };
+  type KeyRecord = {
+    id: string;
+    name: string;
+    role: Role;
+    projects: Array<string>;
+    created_at: number;
+    expires_at: number | null;
+    revoked_at: number | null;
+    hash: string;
+  };
+  type TenantRestored = {
+    keys: Array<KeyRow>;
+    left_out: Array<string>;
+    lacks_secret: boolean;
   };
 }

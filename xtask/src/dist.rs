@@ -102,7 +102,11 @@ fn copy_docs(folder: &Path) -> Result<()> {
     for part in ["docs", "docs/guides", "deploy"] {
         fs::create_dir_all(folder.join(part))?;
         let entries = fs::read_dir(workspace::root().join(part))?.flatten();
-        files.extend(entries.filter(|it| it.path().is_file()).map(|it| Path::new(part).join(it.file_name())));
+        files.extend(
+            entries
+                .filter(|it| it.path().is_file())
+                .map(|it| Path::new(part).join(it.file_name())),
+        );
     }
     for file in files {
         fs::copy(workspace::root().join(&file), folder.join(file))?;

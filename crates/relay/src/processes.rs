@@ -45,13 +45,12 @@ pub fn kill_with_offspring(process: &Child) {
 
 /// Whether a group has a live process beside its leader.
 #[cfg(unix)]
-pub fn has_followers(group: rustix::process::Pid) -> bool {
+pub fn has_followers(group: nix::unistd::Pid) -> bool {
     let table = table();
     let live = table
         .processes()
         .values()
         .filter(|it| it.status() != sysinfo::ProcessStatus::Zombie);
-    let mut ids =
-        live.filter_map(|it| rustix::process::Pid::from_raw(it.pid().as_u32().cast_signed()));
-    ids.any(|id| id != group && rustix::process::getpgid(Some(id)) == Ok(group))
+    let mut ids = live.map(|it| nix::unistd::Pid::from_raw(it.pid().as_u32().cast_signed()));
+    ids.any(|id| id != group && nix::unistd::getpgid(Some(id)) == Ok(group))
 }

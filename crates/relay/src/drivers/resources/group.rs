@@ -14,7 +14,8 @@ mod unix {
     use std::process::Stdio;
     use std::time::Duration;
 
-    use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+    use nix::sys::signal::{Signal, killpg};
+    use nix::unistd::Pid;
     use tokio::time::{sleep, timeout};
 
     use super::{Child, Command, io};
@@ -40,7 +41,7 @@ mod unix {
                 .stdin(Stdio::piped())
                 .stdout(Stdio::piped())
                 .spawn()?;
-            let id = leader.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+            let id = leader.id().map(|id| Pid::from_raw(id.cast_signed()));
             let (Some(id), Some(mut said)) = (id, leader.stdout.take()) else {
                 return Err(io::Error::other("the shell has ended at once"));
             };
@@ -53,14 +54,12 @@ mod unix {
         }
 
         pub fn spawn(&self, command: &mut Command) -> io::Result<Child> {
-            command
-                .process_group(self.id.as_raw_nonzero().get())
-                .spawn()
+            command.process_group(self.id.as_raw()).spawn()
         }
 
         /// Returns once its processes have ended, or their time for that has.
         pub async fn ask_to_end(&self) {
-            let _ = kill_process_group(self.id, Signal::TERM);
+            let _ = killpg(self.id, Signal::SIGTERM);
             let _ = timeout(GRACE, async {
                 while has_followers(self.id) {
                     sleep(Duration::from_millis(50)).await;
@@ -74,7 +73,7 @@ mod unix {
             let id = self.id;
             drop(self);
             let _ = timeout(DYING_WAIT, async {
-                while test_kill_process_group(id).is_ok() {
+                while killpg(id, None).is_ok() {
                     sleep(Duration::from_millis(5)).await;
                 }
             })
@@ -84,7 +83,7 @@ mod unix {
 
     impl Drop for Group {
         fn drop(&mut self) {
-            let _ = kill_process_group(self.id, Signal::KILL);
+            let _ = killpg(self.id, Signal::SIGKILL);
         }
     }
 }
