@@ -110,6 +110,16 @@ impl<'a> From<&'a str> for Secrets<'a> {
 }
 
 impl<'a> Secrets<'a> {
+    /// The current secret, and then the previous ones.
+    pub fn all(self) -> impl Iterator<Item = &'a str> {
+        std::iter::once(self.current).chain(self.earlier())
+    }
+
+    /// For what must end when the root secret is rotated.
+    pub fn only_current(self) -> Self {
+        self.current.into()
+    }
+
     fn earlier(self) -> impl Iterator<Item = &'a str> {
         let secrets = self.previous.split([',', ' ', '\r', '\n']);
         secrets.filter(|secret| secret.len() >= SECRET_BYTES_MIN)
@@ -131,8 +141,7 @@ impl<'a> Secrets<'a> {
     }
 
     pub fn unseal(self, sealed: &str) -> Option<&str> {
-        let mut secrets = std::iter::once(self.current).chain(self.earlier());
-        secrets.find_map(|secret| unseal(secret, sealed))
+        self.all().find_map(|secret| unseal(secret, sealed))
     }
 }
 

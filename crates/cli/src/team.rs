@@ -2,13 +2,13 @@
 
 use clap::Args;
 use leasehold_api::admin::{
-    AdminRoute, CreateInvite, Invite, JOIN_PAGE, JOIN_PATH, Join, Joined, KeyRow, NewInvite,
-    ShowTenant, TenantAndKey,
+    AdminRoute, CreateInvite, CreateKey, Invite, IssuedKey, JOIN_PAGE, JOIN_PATH, Join, Joined,
+    KeyRow, ListProjects, NewInvite, NewKey, ProjectList, ShowTenant, TenantAndKey,
 };
 use leasehold_api::arguments::to_object;
 use leasehold_api::key::Role;
 use leasehold_api::text::printable;
-use leasehold_api::{Empty, Invalid, Outcome, Status};
+use leasehold_api::{Empty, Invalid, Outcome, Status, names};
 use leasehold_client::checkout;
 use leasehold_client::link::Http;
 use leasehold_client::logins::Logins;
@@ -106,6 +106,12 @@ pub async fn invite(
          leasehold join '{link}'",
         role.name()
     );
+    for project in unknown_projects(&address, new.projects.unwrap_or_default()).await {
+        prose += &format!(
+            "\n\nThe server has no project {} yet. Check it against `leasehold info`.",
+            printable(&project)
+        );
+    }
     if is_loopback {
         prose += "\n\nThat address works only on this machine. For others, host the server, and give its URL with --url.";
     }
@@ -118,6 +124,18 @@ pub async fn invite(
         || prose,
     );
     Ok(0)
+}
+
+async fn unknown_projects(address: &Address, mut typed: Vec<String>) -> Vec<String> {
+    let listed = Routes::at(address)
+        .request::<ListProjects>("", &Empty {})
+        .await;
+    let Ok(ProjectList { projects, .. }) = listed.reply() else {
+        return Vec::new();
+    };
+    let is_known = |name: String| projects.iter().any(|project| project.name == name);
+    typed.retain(|typed| !names::project_or_remote(typed).is_ok_and(is_known));
+    typed
 }
 
 /// All that can be refused is checked before the code is used up.
@@ -156,7 +174,13 @@ pub async fn join(
     };
     let answer = Http::request(&address, "POST", JOIN_PATH, None, &to_object(&join).into()).await;
     let Joined { issued, tenant } = answer.reply()?;
-    Logins::update(&settings.home, |logins| logins.store(url, issued.key, None))?;
+    Logins::update(&settings.home, |logins| {
+        logins.store(url, issued.key.clone(), None)
+    })?;
+    let caveat = match issued.details.role {
+        Role::Admin => keep_admin_from_agents(settings, &address, &issued).await?,
+        _ => String::new(),
+    };
 
     let key = &issued.details;
     let member = Member {
@@ -165,7 +189,7 @@ pub async fn join(
         key,
     };
     let welcome = format!(
-        "Joined {} at {url} as {}, with the role {}.",
+        "Joined {} at {url} as {}, with the role {}.{caveat}",
         printable(&tenant),
         printable(&key.name),
         key.role.name()
@@ -179,11 +203,43 @@ pub async fn join(
         return Ok(0);
     }
     output.say(&format!("{welcome}\n"));
+    if init::server::recorded(settings)?.is_none() {
+        output.say("This repository named no server, and now names that one. If it is not the team's, run `leasehold init --remove` here, and delete `server` from .leasehold.toml.\n");
+    }
     let summary = init::set_up(
         settings,
         init::Options::for_server(url.clone(), options.editors),
     )?;
     Ok(summary.show_with(&member, output))
+}
+
+/// Makes a second key, for the person's agents. Returns what there is to say of that.
+async fn keep_admin_from_agents(
+    settings: &Settings,
+    server: &Address,
+    admin: &IssuedKey,
+) -> Result<String, Outcome> {
+    let address = Address {
+        key: admin.key.clone(),
+        ..server.clone()
+    };
+    let new = NewKey {
+        name: format!("{:.57}-agents", admin.details.name),
+        role: Role::Agent,
+        projects: None,
+        expires_in_days: None,
+    };
+    let made = Routes::at(&address).request::<CreateKey>("", &new).await;
+    let Ok(IssuedKey { key, details }) = made.reply() else {
+        return Ok(" No second key could be made, so your agents are admins too.".to_owned());
+    };
+    Logins::update(&settings.home, |logins| {
+        logins.store(&server.url, key, Some(address.key))
+    })?;
+    Ok(format!(
+        " Your agents use the key {}, which is no admin.",
+        printable(&details.name)
+    ))
 }
 
 /// The server's URL, and the code. The link is not repeated in an error.
@@ -201,7 +257,7 @@ fn read_link(typed: &str) -> Result<(&str, &str), Invalid> {
 }
 
 /// One key is stored for each server, so a second would move the person's other repositories too.
-async fn refuse_if_member(settings: &Settings, address: &Address) -> Result<(), Outcome> {
+pub async fn refuse_if_member(settings: &Settings, address: &Address) -> Result<(), Outcome> {
     let Some(key) = Logins::load(&settings.home)?.key(&address.url, false) else {
         return Ok(());
     };
@@ -209,7 +265,7 @@ async fn refuse_if_member(settings: &Settings, address: &Address) -> Result<(), 
         key,
         ..address.clone()
     };
-    let Ok(TenantAndKey { tenant, key }) = Routes::at(&stored)
+    let Ok(TenantAndKey { tenant, key, .. }) = Routes::at(&stored)
         .request::<ShowTenant>("", &Empty {})
         .await
         .reply()
@@ -217,7 +273,7 @@ async fn refuse_if_member(settings: &Settings, address: &Address) -> Result<(), 
         return Ok(());
     };
     let message = format!(
-        "You have a key for {} already: {} of {}. The invitation was not used. `leasehold init --server URL` sets \
+        "You have a key for {} already: {} of {}. Nothing was changed or used up. `leasehold init --server URL` sets \
          a checkout up with that key, and --replace takes the new one for all your repositories there.",
         address.url,
         printable(&key.name),

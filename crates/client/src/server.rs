@@ -99,6 +99,13 @@ impl Server {
         // A login has asked for plain http already, if it needed to.
         checked(&url, settings.allow_http || stored.is_some())?;
         let missing = || {
+            if settings.key.is_some() {
+                return unavailable(format!(
+                    "LEASEHOLD_KEY is not sent to a server that only .leasehold.toml names. If {} \
+                     is your team's, set LEASEHOLD_URL to it, or run `leasehold login`",
+                    quoted(&url)
+                ));
+            }
             unavailable(format!(
                 "there is no key for {}. Ask a teammate to run `leasehold invite`, and run \
                  `leasehold join LINK` here. With a key, run `leasehold login` with that URL, or \

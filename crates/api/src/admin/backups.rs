@@ -13,8 +13,8 @@ use crate::params::Kind;
 pub struct TenantRecords {
     /// Only the first page has it.
     pub settings: Option<TenantDetails>,
-    /// Shows whether a server has the root secret that signed the keys, and gives no secret away.
-    pub signature: Option<String>,
+    /// One for the root secret and each previous one. They show whether a server has the secrets that signed the keys, and give none away.
+    pub signatures: Vec<String>,
     /// Days since 1970, each with the calls that were served and refused.
     pub usage: Vec<[u64; 3]>,
     pub keys: Vec<KeyRecord>,

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use leasehold_api::admin::{
-    CreateKey, CreateTenant, IssuedKey, KeyRow, NewKey, NewTenant, TenantChanges,
+    CreateKey, CreateTenant, IssuedKey, KeyRow, NewKey, NewTenant, RevokeKey, TenantChanges,
 };
 use leasehold_api::key::Role;
 use leasehold_api::text::printable;
@@ -16,7 +16,7 @@ use serde::Serialize;
 use super::Routes;
 use super::login::read_key;
 use crate::output::Output;
-use crate::team::personal_name;
+use crate::team::{personal_name, refuse_if_member};
 
 const FIRST_TENANT: &str = "team";
 
@@ -27,6 +27,9 @@ pub struct Options {
     /// Your keys' name [default: your user and machine]
     #[arg(long)]
     name: Option<String>,
+    /// Replace a working key that you have for that server
+    #[arg(long)]
+    replace: bool,
     /// Allow plain http to another machine, which shows the secret to the network
     #[arg(long)]
     allow_http: bool,
@@ -51,6 +54,9 @@ pub async fn run(
         String::new(),
         options.allow_http || settings.allow_http,
     )?;
+    if !options.replace {
+        refuse_if_member(settings, &address).await?;
+    }
     address.key = read_key(settings, "Root secret: ")?;
     // This fails now if the keys could not be stored.
     Logins::update(&settings.home, |_| {})?;
@@ -61,7 +67,7 @@ pub async fn run(
         settings: TenantChanges::default(),
     };
     let created = Routes::at(&address).request::<CreateTenant>("", &new).await;
-    // A tenant that exists gets a further admin, which also mends a run that was cut short.
+    // A tenant that exists gets a further admin.
     if !matches!(created.status(), Status::Ok | Status::Conflict) {
         return Err(created);
     }
@@ -83,7 +89,16 @@ pub async fn run(
     };
     let name = options.name.unwrap_or_else(personal_name);
     let admin = create(format!("{name}-admin"), Role::Admin).await?;
-    let agent = create(name, Role::Agent).await?;
+    let agent = match create(name, Role::Agent).await {
+        Ok(agent) => agent,
+        Err(failure) => {
+            // Nobody would hold the first key, and its name would stop the next try.
+            routes
+                .request::<RevokeKey>(&admin.details.id, &Empty {})
+                .await;
+            return Err(failure);
+        }
+    };
     let url = &address.url;
     Logins::update(&settings.home, |logins| {
         logins.store(url, agent.key, Some(admin.key))
@@ -113,8 +128,8 @@ pub async fn rotate_secret(settings: &Settings, output: Output) -> Result<i32, O
     };
     blocking(move || local.rotate_secret()).await?;
     output.success(&Empty {}, || {
-        "The root secret is new, and the old one opens nothing. Stored keys go on working, and dashboards must sign \
-         in again. Keep local/root.secret and local/previous.secrets with your backups."
+        "The root secret is new, and the old one opens nothing. Stored keys go on working. Dashboards must sign \
+         in again, open invitations have ended, and whoever logged in with the old secret needs a key. Keep local/root.secret and local/previous.secrets with your backups."
             .to_owned()
     });
     Ok(0)

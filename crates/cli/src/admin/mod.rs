@@ -6,9 +6,9 @@ mod login;
 mod prose;
 
 use leasehold_api::admin::{
-    AdminRoute, CreateKey, CreateTenant, DeleteFleet, DeleteProject, DeleteTenant, KeyReleased,
-    KeyRow, ListKeys, ListProjects, ListTenants, NewTenant, ReleaseKey, Resume, RevokeKey,
-    RotateKey, ShowTenant, TenantDeleted, UpdateTenant, Usage,
+    AdminRoute, CreateKey, CreateTenant, DeleteFleet, DeleteProject, DeleteTenant, KeyList,
+    KeyReleased, KeyRow, ListKeys, ListProjects, ListTenants, NewTenant, ReleaseKey, Resume,
+    RevokeKey, RotateKey, ShowTenant, TenantDeleted, UpdateTenant, Usage,
 };
 use leasehold_api::arguments::to_object;
 use leasehold_api::text::counted;
@@ -173,6 +173,10 @@ async fn key(routes: &Routes<'_>, command: KeyCommand) -> Result<Answer, Outcome
         KeyCommand::List => routes.ask::<ListKeys>("", &Empty {}).await,
         KeyCommand::Rotate { id } => routes.ask::<RotateKey>(&id, &Empty {}).await,
         KeyCommand::Revoke { id, release } => {
+            let id = match release {
+                true => revoked_id(routes, &id).await.unwrap_or(id),
+                false => id,
+            };
             let revoked = routes.ask::<RevokeKey>(&id, &Empty {}).await?;
             if release {
                 release_key(routes, revoked).await
@@ -181,6 +185,20 @@ async fn key(routes: &Routes<'_>, command: KeyCommand) -> Result<Answer, Outcome
             }
         }
     }
+}
+
+/// The server knows only a live key by its name, but `--release` may come after the revocation.
+async fn revoked_id(routes: &Routes<'_>, name: &str) -> Option<String> {
+    let KeyList { keys, .. } = routes
+        .request::<ListKeys>("", &Empty {})
+        .await
+        .reply()
+        .ok()?;
+    let named = keys
+        .into_iter()
+        .filter(|key| key.name.eq_ignore_ascii_case(name.trim()));
+    let latest = named.max_by_key(|key| (key.revoked_at.is_none(), key.revoked_at.clone()));
+    latest.map(|key| key.id)
 }
 
 async fn release_key(routes: &Routes<'_>, revoked: Answer) -> Result<Answer, Outcome> {

@@ -266,7 +266,7 @@ impl Restored {
             );
         }
         if self.lacks_secret {
-            prose += "\n\nWarning: another root secret signed these keys, so they do not work yet. Add it to \
+            prose += "\n\nWarning: this server lacks a root secret, current or previous, that the old one had, so the keys that it signed do not work yet. Add it to \
                       LEASEHOLD_PREVIOUS_SECRETS, or on your own host to local/previous.secrets, and restart the server.";
         }
         prose

@@ -2,7 +2,8 @@
 //!
 //! The file is laid out as an export is, with a [`Section`] before each tenant, page and project.
 
-use std::io::Write;
+use std::fs::File;
+use std::io::{Read, Write};
 use std::path::Path;
 
 use leasehold_api::admin::{
@@ -12,7 +13,7 @@ use leasehold_api::admin::{
 use leasehold_api::key::{self, DEFAULT_TENANT};
 use leasehold_api::text::counted;
 use leasehold_api::wire::FLEET;
-use leasehold_api::{Empty, Outcome, Status};
+use leasehold_api::{Empty, Invalid, Outcome, Status};
 use leasehold_client::server::Address;
 use serde::{Deserialize, Serialize};
 
@@ -81,6 +82,7 @@ pub(super) async fn project_access(routes: &Routes<'_>) -> Result<Address, Outco
 }
 
 pub async fn back_up(routes: &Routes<'_>, file: &Path, output: Output) -> Result<i32, Outcome> {
+    refuse_other_file(file)?;
     let mut tenants = vec![routes.tenant.map(str::to_owned)];
     if is_operator(routes) && routes.tenant.is_none() {
         let list: TenantList = routes.request::<ListTenants>("", &Empty {}).await.reply()?;
@@ -107,7 +109,7 @@ pub async fn back_up(routes: &Routes<'_>, file: &Path, output: Output) -> Result
     draft.publish()?;
     output.success(&written, || {
         format!(
-            "Backed up {}, {} and {} to {}. It lacks the root secret, without which its keys do not work: keep that too.",
+            "Backed up {}, {} and {} to {}. It lacks the root secret and any previous ones, without which its keys do not work: keep those too.",
             counted(written.tenants, "tenant"),
             counted(written.keys, "key"),
             counted(written.projects, "project"),
@@ -115,6 +117,19 @@ pub async fn back_up(routes: &Routes<'_>, file: &Path, output: Output) -> Result
         )
     });
     Ok(0)
+}
+
+/// An earlier backup is replaced, as a nightly job needs.
+fn refuse_other_file(file: &Path) -> Result<(), Invalid> {
+    let mut start = Vec::new();
+    let _ = File::open(file).and_then(|file| file.take(64).read_to_end(&mut start));
+    if start.is_empty() || start.starts_with(b"{\"leasehold_backup\"") {
+        return Ok(());
+    }
+    Err(Invalid::new(
+        "FILE",
+        "exists, and is no backup; give another name",
+    ))
 }
 
 async fn write_tenant(

@@ -65,7 +65,7 @@ impl Fault {
             _ if code == 401 => Self::Final(Outcome::failure(
                 Status::Denied,
                 "The server refused the key: it is wrong, revoked or expired. Check \
-                 LEASEHOLD_KEY, or run `leasehold login` again.",
+                 LEASEHOLD_KEY, run `leasehold login` again, or ask for a new invitation.",
             )),
             Some(outcome)
                 if matches!(outcome.status(), Status::Denied | Status::Invalid) && code != 426 =>

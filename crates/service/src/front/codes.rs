@@ -30,14 +30,18 @@ pub async fn sign_in(
     body: &[u8],
 ) -> Result<Response, Unreachable> {
     let SignIn { code } = read(body);
-    Ok(Response::of(&match tenant_of(secrets, &code) {
-        Some(tenant) => {
-            objects
-                .ask_tenant(tenant, &Message::Redeem { code: code.clone() })
-                .await?
-        }
-        None => unauthorized("That is no code of this server. Run `leasehold dashboard` again."),
-    }))
+    Ok(Response::of(
+        &match tenant_of(secrets.only_current(), &code) {
+            Some(tenant) => {
+                objects
+                    .ask_tenant(tenant, &Message::Redeem { code: code.clone() })
+                    .await?
+            }
+            None => {
+                unauthorized("That is no code of this server. Run `leasehold dashboard` again.")
+            }
+        },
+    ))
 }
 
 /// Trades an invitation's code for a key.
@@ -47,14 +51,16 @@ pub async fn join(
     body: &[u8],
 ) -> Result<Response, Unreachable> {
     let join: Join = read(body);
-    Ok(Response::of(&match tenant_of(secrets, &join.code) {
-        Some(tenant) => {
-            objects
-                .ask_tenant(tenant, &Message::Join(join.clone()))
-                .await?
-        }
-        None => unauthorized(
-            "That is no invitation of this server. Copy the whole link, with the part after `#`.",
-        ),
-    }))
+    Ok(Response::of(
+        &match tenant_of(secrets.only_current(), &join.code) {
+            Some(tenant) => {
+                objects
+                    .ask_tenant(tenant, &Message::Join(join.clone()))
+                    .await?
+            }
+            None => unauthorized(
+                "That is no invitation of this server. Copy the whole link, with the part after `#`, or ask for another.",
+            ),
+        },
+    ))
 }

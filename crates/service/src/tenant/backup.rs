@@ -16,6 +16,7 @@ use crate::store::NO_BOUND;
 const KEYS_A_PAGE: usize = 200;
 const PROJECTS_A_PAGE: usize = 2_000;
 const DAYS_MAX: usize = 1_000;
+const SECRETS_MAX: usize = 100;
 /// A cursor is one of these, and the first key or project of its page.
 const KEYS: &str = "key:";
 const PROJECTS: &str = "project:";
@@ -56,7 +57,9 @@ impl Transaction<'_> {
         }
         Ok(TenantRecords {
             settings: Some(self.details()),
-            signature: Some(key::seal(self.secrets.current, "backup")),
+            signatures: (self.secrets.all().take(SECRETS_MAX))
+                .map(|secret| key::seal(secret, "backup"))
+                .collect(),
             usage,
             keys: Vec::new(),
         })
@@ -94,12 +97,15 @@ impl Transaction<'_> {
         records: TenantRecords,
         is_operator: bool,
     ) -> Answer<TenantRestored> {
-        if records.keys.len() > KEYS_A_PAGE || records.usage.len() > DAYS_MAX {
+        if records.keys.len() > KEYS_A_PAGE
+            || records.usage.len() > DAYS_MAX
+            || records.signatures.len() > SECRETS_MAX
+        {
             return Err(not_a_backup());
         }
         let is_ours = |signature: &String| self.secrets.unseal(signature).is_some();
         let mut restored = TenantRestored {
-            lacks_secret: !records.signature.iter().all(is_ours),
+            lacks_secret: !records.signatures.iter().all(is_ours),
             ..TenantRestored::default()
         };
         if let Some(tenant) = records.settings {

@@ -2,6 +2,7 @@
 
 use leasehold_api::admin::GrantRow;
 use leasehold_api::key::{self, GrantTerms, Identity, Role};
+use leasehold_api::scopes::Scope;
 use leasehold_api::{Effect, Invalid, Status, names};
 use leasehold_core::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -45,6 +46,11 @@ impl Transaction<'_> {
     pub(super) fn consent(&self, mut consent: Consent) -> Answer<GrantCode> {
         consent.project = names::project_or_remote(&consent.project)?;
         consent.terms.agent = names::agent("agent", &consent.terms.agent)?.to_owned();
+        if Scope::of_project(&consent.project) != Scope::Project {
+            return Err(
+                Invalid::new("project", "must be a repository's, and no wider scope").into(),
+            );
+        }
         let allowed = &consent.maker.projects;
         if !allowed.is_empty() && !allowed.contains(&consent.project) {
             let problem = format!("must be one that your key is for: {}", allowed.join(", "));
@@ -80,7 +86,7 @@ impl Transaction<'_> {
             return dead("The verifier, client or redirect is not that of the code's request.");
         }
         let maker = consent.maker;
-        if !self.is_live(&KeyDigest::of(&maker))? {
+        if !self.is_live(&KeyDigest::of(&maker))? || self.is_old(&request.text) {
             return dead("The key of the person who agreed has ended.");
         }
         self.sql.execute(
@@ -118,6 +124,11 @@ impl Transaction<'_> {
         })
     }
 
+    /// Whether a previous root secret has sealed it.
+    fn is_old(&self, sealed: &str) -> bool {
+        self.secrets.only_current().unseal(sealed).is_none()
+    }
+
     fn find_refreshed(&self, request: &TokenRequest) -> Answer<StoredKey> {
         let id = request.text.split('.').nth(1).unwrap_or_default();
         let stored = self
@@ -131,7 +142,16 @@ impl Transaction<'_> {
         {
             return dead("The refresh token is another client's, or for another server.");
         }
-        if !grant.refresh_hashes.contains(&key::hash(&request.text)) {
+        let is_known = grant.refresh_hashes.contains(&key::hash(&request.text));
+        // A previous secret may have leaked, so what it alone vouches for ends nothing.
+        if self.is_old(&request.text) && !is_known {
+            return dead("The refresh token has been replaced.");
+        }
+        if self.is_old(&request.text) && self.live_key(&grant.maker)?.is_none() {
+            self.revoke(id)?;
+            return dead("The root secret that made this grant has been replaced.");
+        }
+        if !is_known {
             // Two parties have this grant's tokens, and one of them is a thief.
             self.revoke(id)?;
             return dead("The refresh token has been replaced, so its grant has been ended.");

@@ -40,7 +40,6 @@ fn a_slot_is_shown_waited_for_and_released_under_its_locks_name() {
         "{refusal}"
     );
     let wait = server.wait(slot("c"));
-    server.project.unload();
     let listing = prose(
         "claims_list",
         &server.call("claims_list", json!({"all": true})),
