@@ -5,10 +5,8 @@ mod roots;
 mod stdio;
 mod typed_tools;
 
-use clap::Parser;
-
 fn main() -> anyhow::Result<()> {
-    let arguments = leasehold_cli::Arguments::parse();
+    let arguments = leasehold_cli::Arguments::read();
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;

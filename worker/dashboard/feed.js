@@ -7,6 +7,7 @@ import { Socket } from "./socket.js";
 const SETTLE_MS = 100;
 /** The dashboard's calls count against the tenant's rate, so a busy project is read no faster than this. */
 const GAP_MS = 1_000;
+const HIDDEN_GAP_MS = 15_000;
 const RETRY_MS = 10_000;
 
 /**
@@ -19,6 +20,8 @@ const RETRY_MS = 10_000;
  * @property {(entry: Entry) => void} [event]
  * @property {() => void} [reset]
  * @property {(entry?: Entry) => boolean} [matters] Whether a change calls for a load. One with no entry is no lease's.
+ * @property {number} [gapMs] The least time between two loads.
+ * @property {boolean} [showsLeases] A lease that is claimed again calls for a load.
  * @property {boolean} [showsBranches] A checkout's report calls for a load.
  */
 
@@ -27,7 +30,9 @@ const RETRY_MS = 10_000;
  * @param {Shell} shell @param {Source<Data>} source
  */
 export function follow({ signal, redraw }, source) {
-  let [isStale, isLoading, loadedAt, timer] = [false, false, -Infinity, 0];
+  let [isStale, isLoading, loadedAt, loadMs, timer] = [false, false, -Infinity, 0, 0];
+  /** Ends the pause before a load. */
+  let hurry = () => {};
   const listener = {
     reset() {
       source.reset?.();
@@ -38,28 +43,40 @@ export function follow({ signal, redraw }, source) {
       if (entry) source.event?.(entry);
       if (source.matters?.(entry) ?? true) refresh();
     },
+    leasesChanged() {
+      if (source.showsLeases) refresh();
+    },
     branchesChanged() {
       if (source.showsBranches) refresh();
     },
     /** @param {string} why */
-    down(why) {
-      feed.problem = why;
+    down(why, isRefused = false) {
+      Object.assign(feed, { problem: why, isRefused });
       redraw();
     },
   };
   const socket = new Socket(source.base, source.probe, listener, signal);
-  const feed = { socket, problem: "", data: /** @type {Data | undefined} */ (undefined), refresh };
+  const feed = { socket, problem: "", isRefused: false, data: /** @type {Data | undefined} */ (undefined), refresh };
 
-  async function refresh() {
+  /** @param {boolean} [isAsked] A person is waiting for it. */
+  async function refresh(isAsked = false) {
     isStale = true;
-    if (isLoading) return;
+    if (isAsked) loadMs = 0;
+    if (isLoading) return void (isAsked && hurry());
     isLoading = true;
-    while (isStale && !document.hidden) {
-      await new Promise((done) => setTimeout(done, Math.max(SETTLE_MS, loadedAt + GAP_MS - performance.now())));
+    while (isStale) {
+      // A hidden tab still keeps the count in its title. A long search is repeated seldom.
+      const gap = Math.max(document.hidden ? HIDDEN_GAP_MS : (source.gapMs ?? GAP_MS), 10 * loadMs);
+      await new Promise((done) => {
+        hurry = () => void setTimeout(done, SETTLE_MS);
+        setTimeout(done, Math.max(SETTLE_MS, isAsked ? 0 : loadedAt + Math.min(gap, HIDDEN_GAP_MS) - performance.now()));
+      });
       if (!socket.isOpen) break;
-      isStale = false;
+      [isStale, isAsked, hurry] = [false, false, () => void (isAsked = true)];
+      const started = performance.now();
       await load();
       loadedAt = performance.now();
+      loadMs = loadedAt - started;
     }
     isLoading = false;
   }
@@ -72,7 +89,7 @@ export function follow({ signal, redraw }, source) {
       // Activity moves an expiry without an event.
       wait = Math.min(...source.deadlines(feed.data).filter((at) => at > now() - GAP_MS)) - now();
     } catch (error) {
-      feed.problem = messageOf(error);
+      feed.problem ||= messageOf(error);
     }
     clearTimeout(timer);
     if (signal.aborted) return;
@@ -80,7 +97,7 @@ export function follow({ signal, redraw }, source) {
     redraw();
   }
 
-  document.addEventListener("visibilitychange", () => isStale && refresh(), { signal });
+  document.addEventListener("visibilitychange", () => isStale && refresh(true), { signal });
   signal.addEventListener("abort", () => clearTimeout(timer));
   return feed;
 }
@@ -101,10 +118,10 @@ export async function pages(socket, tool, args, cursor, most) {
 }
 
 /**
- * For what the server does not push: it loads now, on coming back to the tab, and again after a failure.
+ * For what the server does not push: it loads now, on coming back to the tab, and then from time to time.
  * @param {Pick<Shell, "signal" | "redraw">} shell @param {() => Promise<any>} load
  */
-export function fetched({ signal, redraw }, load) {
+export function fetched({ signal, redraw }, load, everyMs = 60_000) {
   let timer = 0;
   const feed = { problem: "", data: /** @type {any} */ (undefined), refresh };
   async function refresh() {
@@ -116,7 +133,7 @@ export function fetched({ signal, redraw }, load) {
       feed.problem = messageOf(error);
     }
     clearTimeout(timer);
-    if (feed.problem) timer = setTimeout(refresh, RETRY_MS);
+    timer = setTimeout(refresh, document.hidden ? 60_000 : Math.min(everyMs, feed.problem ? RETRY_MS : Infinity));
     redraw();
   }
   document.addEventListener("visibilitychange", () => document.hidden || refresh(), { signal });

@@ -44,6 +44,16 @@ export function count(amount, noun) {
   return `${amount.toLocaleString()} ${noun}${amount === 1 ? "" : "s"}`;
 }
 
+/** In full, in the browser's time zone. @param {string} time */
+export function moment(time) {
+  return `${new Date(time).toLocaleString()} (${ago(time)})`;
+}
+
+/** The start of an id, which the command line takes too. @param {string} id */
+export function shortId(id) {
+  return id.slice(0, 8);
+}
+
 /** Paths, locks and the members to choose from, in one list. @param {Resources} row */
 export function names({ paths, locks = [], any_of }) {
   return [...paths, ...locks.map((lock) => `lock ${lock}`), ...(any_of ? [`any of ${any_of.join(" | ")}`] : [])];

@@ -3,6 +3,7 @@
 import { OFFLINE, messageOf, request, session, signIn, signOut, token } from "./api.js";
 import { h, update } from "./dom.js";
 import { fetched } from "./feed.js";
+import { setClock } from "./format.js";
 import { boardPage } from "./views/board.js";
 import { branchesPage } from "./views/branches.js";
 import { consentPage } from "./views/consent.js";
@@ -47,7 +48,8 @@ function views() {
 function redraw() {
   if (!page) return;
   const problem = page.problem();
-  document.title = `${page.title} · Leasehold`;
+  const needs = page.needs?.();
+  document.title = `${needs ? `(${needs}) ` : ""}${page.title} · Leasehold`;
   main.classList.toggle("stale", Boolean(problem));
   update(header, bar());
   update(notice, problem && h("p", {}, h("strong", {}, "Not up to date. "), problem, " Trying again by itself."));
@@ -64,7 +66,7 @@ function bar() {
       h(
         "div",
         { class: "account" },
-        h("span", { class: "clip", title: `Key: ${account.key.name}` }, account.tenant.name),
+        h("span", {}, account.tenant.name, h("span", { class: "muted" }, ` · ${account.key.name}`)),
         h("span", { class: "badge" }, account.key.role),
         h("button", { class: "quiet", onclick: endSession }, "Sign out"),
       ),
@@ -112,6 +114,7 @@ function accountPage(signal) {
     const found = await request("GET", "/v1/tenant");
     if (signal.aborted) return;
     account = found;
+    setClock(Date.parse(found.now));
     route();
   });
   const draw = () => (feed.problem ? empty("No answer yet", "Is the server running?", "leasehold info") : loading(""));

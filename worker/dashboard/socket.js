@@ -1,8 +1,9 @@
 // A watching WebSocket that reconnects by itself.
 
-import { OFFLINE, messageOf, request } from "./api.js";
+import { OFFLINE, PATIENCE_MS, Refusal, Unanswered, messageOf, request } from "./api.js";
 
-const PING_MS = 20_000;
+/** The runtime answers a ping without waking the project. */
+const PING_MS = 2_000;
 const PAUSE_MIN_MS = 500;
 const PAUSE_MAX_MS = 15_000;
 
@@ -10,15 +11,10 @@ const PAUSE_MAX_MS = 15_000;
  * @typedef {object} Listener
  * @property {() => void} reset Events may have been missed.
  * @property {(entry?: Entry) => void} changed
+ * @property {() => void} leasesChanged
  * @property {() => void} branchesChanged
- * @property {(why: string) => void} down
+ * @property {(why: string, isRefused?: boolean) => void} down After a refusal, it does not try again.
  */
-
-/** With one, a frame that is sent again cannot report a failure for a write that worked. */
-export function requestKey() {
-  // Plain http has no `randomUUID`.
-  return crypto.getRandomValues(new Uint32Array(4)).join("-");
-}
 
 export class Socket {
   /** @type {WebSocket | undefined} */
@@ -30,7 +26,8 @@ export class Socket {
   #attempt = 0;
   #pause = PAUSE_MIN_MS;
   #timer = 0;
-  #heard = true;
+  /** Pings since the server was last heard. */
+  #silence = 0;
   #base;
   #probe;
   #listener;
@@ -63,17 +60,18 @@ export class Socket {
   }
 
   /**
-   * The result, if it is `ok`. Otherwise it throws the server's message.
+   * The result, if it is `ok`. Otherwise it throws a `Refusal`, or `Unanswered`.
    * @template {keyof Api.Replies} Tool
    * @param {Tool} tool @param {object} args @returns {Promise<Api.Replies[Tool]>}
    */
   call(tool, args = {}) {
     return new Promise((resolve, reject) => {
-      if (!this.isOpen) return reject(new Error(OFFLINE));
+      if (!this.isOpen) return reject(new Error(`${OFFLINE} Nothing was sent.`));
       const id = ++this.#lastId;
       const frame = JSON.stringify({ call: { id, tool, args } });
       this.#calls.set(id, { frame, resolve, reject });
       this.#socket?.send(frame);
+      setTimeout(() => this.#calls.has(id) && this.#giveUp(), PATIENCE_MS);
     });
   }
 
@@ -81,13 +79,15 @@ export class Socket {
     this.#close();
     const attempt = this.#attempt;
     // The header that a browser signs a socket in with can reach a log, so it never holds the token.
-    /** @type {{ticket: string} | undefined} */
-    const issued = await request("POST", "/v1/tickets", {}).catch(() => undefined);
+    /** @type {{ticket: string} | void} */
+    const issued = await request("POST", "/v1/tickets", {}).catch((error) => {
+      if (attempt === this.#attempt) this.#listener.down(messageOf(error));
+    });
     if (attempt !== this.#attempt) return;
     if (!issued) return this.#lose();
     const url = `${location.origin.replace(/^http/, "ws")}${this.#base}/socket`;
     const socket = (this.#socket = new WebSocket(url, ["leasehold.watch", `ticket.${issued.ticket}`]));
-    this.#heard = true;
+    this.#silence = 0;
     socket.onopen = () => this.#listener.reset();
     socket.onmessage = ({ data }) => this.#take(data);
     socket.onclose = () => this.#lose();
@@ -95,13 +95,13 @@ export class Socket {
 
   /** @param {string} text */
   #take(text) {
-    this.#heard = true;
+    this.#silence = 0;
     if (text === "pong") return;
     const frame = JSON.parse(text);
     if (frame.result) {
       const { id, result } = frame.result;
       if (result.status === "ok") this.#calls.get(id)?.resolve(result);
-      else this.#calls.get(id)?.reject(new Error(result.message));
+      else this.#calls.get(id)?.reject(new Refusal(result));
       this.#calls.delete(id);
       this.#pause = PAUSE_MIN_MS;
     } else if (frame.retry) {
@@ -109,6 +109,8 @@ export class Socket {
       this.#listener.reset();
     } else if (frame.event || frame.devices_changed || frame.board_changed) {
       this.#listener.changed(frame.event);
+    } else if (frame.leases_changed) {
+      this.#listener.leasesChanged();
     } else if (frame.branches_changed) {
       this.#listener.branchesChanged();
     }
@@ -116,9 +118,14 @@ export class Socket {
 
   #ping() {
     if (!this.#socket) return;
-    if (!this.#heard) return void this.#lose();
-    this.#heard = false;
-    if (this.isOpen) this.#socket.send("ping");
+    this.#silence += 1;
+    if (this.#silence * PING_MS >= PATIENCE_MS) this.#giveUp();
+    else if (this.isOpen) this.#socket.send("ping");
+  }
+
+  #giveUp() {
+    this.#listener.down(OFFLINE);
+    this.#lose();
   }
 
   async #lose() {
@@ -127,10 +134,13 @@ export class Socket {
     this.#pause = Math.min(this.#pause * 2, PAUSE_MAX_MS);
     // A browser hides why a socket was refused. A plain request tells, and notices a session's end.
     const why = await request("POST", `${this.#base}/tools/${this.#probe}`, {}).then(
-      () => "The live connection is down.",
-      messageOf,
+      () => new Error("The live connection is down."),
+      (error) => error,
     );
-    if (!this.isOpen && !this.#signal.aborted) this.#listener.down(why);
+    if (this.isOpen || this.#signal.aborted) return;
+    const isRefused = why instanceof Refusal && ["denied", "invalid"].includes(why.status);
+    if (isRefused) this.#close();
+    this.#listener.down(why.message, isRefused);
   }
 
   #close() {
@@ -141,7 +151,7 @@ export class Socket {
       this.#socket.close();
       this.#socket = undefined;
     }
-    for (const call of this.#calls.values()) call.reject(new Error(OFFLINE));
+    for (const call of this.#calls.values()) call.reject(new Unanswered());
     this.#calls.clear();
   }
 }

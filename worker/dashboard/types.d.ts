@@ -14,6 +14,12 @@ type Device = Api.DeviceRow;
 type Key = Api.KeyRow;
 type Account = Api.TenantAndKey;
 
+interface Project {
+  name: string;
+  created_at: string;
+  active_at: string;
+}
+
 // The dashboard's own. Times are milliseconds on the server's clock.
 
 interface Span {
@@ -31,6 +37,8 @@ interface Contention {
   waitedMs: number;
 }
 
+type Tab = "leases" | "branches" | "board";
+
 type Child = Node | string | number | false | null | undefined | Child[];
 
 /** What a page may ask of the shell. Its work ends when `signal` aborts. */
@@ -45,4 +53,6 @@ interface Page {
   draw(): Child;
   /** Why what is drawn may be out of date. */
   problem(): string;
+  /** How many things here wait for a person, for the browser tab's title. */
+  needs?(): number;
 }

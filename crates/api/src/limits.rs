@@ -14,6 +14,9 @@ pub const WAIT_SECS: u64 = 120;
 pub const PAGE_DEFAULT: u64 = 20;
 pub const PAGE_ROWS: u64 = 200;
 
+/// Characters in the `query` of a listing.
+pub const QUERY_CHARS: usize = 500;
+
 /// Bytes in one list of a result. A list always keeps its first row.
 pub const LIST_BYTES: usize = 32 * 1024;
 /// Rows in a list that the caller did not ask for, such as `lost`.

@@ -5,6 +5,7 @@ use std::io;
 use leasehold_core::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::names::SHORT_ID_CHARS;
 use crate::text::quoted;
 use crate::{Invalid, limits, time};
 
@@ -110,5 +111,33 @@ impl Cursor {
             let problem = "is neither a `next_before` nor a time such as 2026-01-31T12:00:00Z";
             Invalid::new("before", format!("{} {problem}", quoted(typed)))
         })
+    }
+}
+
+/// Text to look for, in any case.
+#[derive(Clone, Debug)]
+pub struct Query(String);
+
+impl Query {
+    /// A blank one is none.
+    pub fn check(typed: Option<String>) -> Result<Option<Self>, Invalid> {
+        let text = typed.as_deref().unwrap_or_default().trim();
+        if text.chars().count() > limits::QUERY_CHARS {
+            let problem = format!(
+                "is over {} characters; give a part of it",
+                limits::QUERY_CHARS
+            );
+            return Err(Invalid::new("query", problem));
+        }
+        Ok((!text.is_empty()).then(|| Self(text.to_lowercase())))
+    }
+
+    pub fn is_in(&self, text: &str) -> bool {
+        text.to_lowercase().contains(&self.0)
+    }
+
+    /// Whether it is an id's start, and long enough to be meant as one.
+    pub fn starts(&self, id: impl FnOnce() -> String) -> bool {
+        self.0.len() >= SHORT_ID_CHARS && id().starts_with(&self.0)
     }
 }

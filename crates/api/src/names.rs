@@ -88,12 +88,37 @@ pub fn project_or_remote(typed: &str) -> Result<String, Invalid> {
 /// A lease's id in the shape of a UUID, as Tirith's are. The first group is a checksum, so that a
 /// mistyped id names no other lease and the ids of one millisecond look different.
 pub fn claim_id(id: LeaseId) -> String {
-    let check = id.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
+    let check = short_claim_id(id);
     format!(
         "{check:08x}-{:04x}-8000-8000-{:012x}",
         id >> 48,
         id & 0xffff_ffff_ffff
     )
+}
+
+/// The first group of [`claim_id`].
+pub fn short_claim_id(id: LeaseId) -> u32 {
+    (id.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32
+}
+
+/// How many digits a short id has.
+pub const SHORT_ID_CHARS: usize = 8;
+
+/// A lease as a caller names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ClaimRef {
+    /// `None` is a well-formed id that was never given out.
+    Whole(Option<LeaseId>),
+    Short(u32),
+}
+
+impl ClaimRef {
+    pub fn parse(typed: &str) -> Result<Self, Invalid> {
+        match u32::from_str_radix(typed.trim(), 16) {
+            Ok(short) if typed.trim().len() == SHORT_ID_CHARS => Ok(Self::Short(short)),
+            _ => parse_claim_id(typed).map(Self::Whole),
+        }
+    }
 }
 
 /// Reads [`claim_id`], in any case and with or without hyphens. `Ok(None)` is a well-formed id
@@ -107,7 +132,7 @@ pub fn parse_claim_id(typed: &str) -> Result<Option<LeaseId>, Invalid> {
             Invalid::new(
                 "claim_id",
                 format!(
-                    "{} is no claim id; give the whole id from `claim` or `claims_list`",
+                    "{} is no claim id; give the id from `claim` or `claims_list`, or its first 8 digits",
                     quoted(typed)
                 ),
             )

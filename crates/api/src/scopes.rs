@@ -127,9 +127,15 @@ impl Reach {
         if request.scope.is_some() || !request.tool.is_scoped || is_safety_check {
             return Self::Project;
         }
-        if let Some(ListInput { path, all, page }) = request.input() {
+        if let Some(ListInput {
+            path,
+            all,
+            query,
+            page,
+        }) = request.input()
+        {
             return match all {
-                _ if path.is_some() || page.before.is_some() => Self::Project,
+                _ if path.is_some() || query.is_some() || page.before.is_some() => Self::Project,
                 true => Self::All,
                 false => Self::Own,
             };

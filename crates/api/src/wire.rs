@@ -147,6 +147,8 @@ pub enum ServerFrame {
     Relay(ToRelay),
     /// From a fleet: the typed tools may have changed.
     DevicesChanged {},
+    /// For a watching socket: a lease was claimed again, which makes no history entry.
+    LeasesChanged {},
     /// For a watching socket: the board has changed.
     BoardChanged {},
     /// For a watching socket: `conflicts_list` may have changed.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, FromArgMatches, Parser, Subcommand};
 use leasehold_api::catalogue::{CommonArgs, ToolSets};
 use leasehold_api::lists::PageArgs;
 use leasehold_api::scopes::Scope;
@@ -10,7 +10,8 @@ use leasehold_protect::editors::Editor;
 
 const EXIT_CODES: &str = "\
 Exit codes: 0 ok, 1 conflict, 2 invalid, 3 not found, 4 denied, 5 unavailable, 130 cancelled.
-Paths are relative to the working directory, except in the JSON of `call`.";
+Paths are relative to the working directory, except in the JSON of `call`.
+`leasehold COMMAND --help` has a command's flags, and examples.";
 
 /// Atomic, expiring leases on files, symbols and locks, for AI agents that work side by side.
 #[derive(Parser)]
@@ -26,12 +27,19 @@ pub struct Arguments {
     pub agent: Option<String>,
 }
 
+impl Arguments {
+    /// Reads the process's arguments, or exits with help or an error.
+    pub fn read() -> Self {
+        Self::from_arg_matches(&crate::help::command().get_matches())
+            .unwrap_or_else(|error| error.exit())
+    }
+}
+
 #[derive(Subcommand)]
 pub enum Command {
-    /// Set this checkout up: the MCP server and hooks of its editors, the commit guard, and the
-    /// project's name
+    /// Set up this checkout's editors and its commit guard
     Init(crate::init::Options),
-    /// Check the setup, from each editor to the server, and say how to mend it
+    /// Check the setup, and say how to mend it
     Doctor {
         /// Test the server itself, in a scratch project: alarms, hibernation, an abandoned wait and a slow reply
         #[arg(long)]
@@ -49,7 +57,7 @@ pub enum Command {
         )]
         tools: ToolSets,
     },
-    /// Lease files, directories, symbols, patterns, locks or members of a pool; all or nothing
+    /// Lease files, folders, locks or members of a pool; all or nothing
     Claim(crate::leases::ClaimOptions),
     /// Give up leases; with no names, all of yours
     Release {
@@ -63,7 +71,7 @@ pub enum Command {
     },
     /// Restart the clock of all your leases
     Renew,
-    /// Print a number that nobody else gets, for a migration or a decision record
+    /// Print a number that nobody else gets, as for a migration
     Next(crate::numbers::Options),
     /// Show who holds and who waits for what
     Claims {
@@ -81,7 +89,7 @@ pub enum Command {
         #[command(flatten)]
         filter: Filter,
     },
-    /// Show the project's counts and agents
+    /// Show who works on what, what conflicts, and what to do next
     Status,
     /// Print each event as it happens
     Watch,
@@ -90,7 +98,7 @@ pub enum Command {
     Run(crate::run::Options),
     /// Verify that a lease is live
     Check {
-        /// From `claim` or `claims`
+        /// From `claim` or `claims`; its first 8 digits are enough
         claim_id: String,
         /// Also require this fence
         #[arg(long)]
@@ -98,18 +106,21 @@ pub enum Command {
     },
     /// Hand one of your leases to another agent
     Transfer {
-        /// From `claim` or `claims`
+        /// From `claim` or `claims`; its first 8 digits are enough
         claim_id: String,
         /// The agent that takes it
         to: String,
     },
     /// End anyone's lease, with the admin key
     Break {
-        /// From `claims`
+        /// From `claims`; its first 8 digits are enough
         claim_id: String,
         /// Shown to the holder
         #[arg(long, short = 'm')]
         reason: String,
+        /// Only under this fence, and so not after a transfer
+        #[arg(long)]
+        fence: Option<u64>,
     },
     /// Claim what an editor is about to change; `init` registers it
     Hook {
@@ -145,11 +156,11 @@ pub enum Command {
         #[arg(long)]
         dismiss: bool,
     },
-    /// List where branches will conflict, and an order to merge them in; exits with 1 on a conflict
+    /// List where branches will conflict; exits with 1 if they will
     Conflicts(crate::conflicts::Options),
     /// List the saved versions of uncommitted files, newest first
     Snapshots(crate::snapshots::Options),
-    /// Bring back saved versions of files; what they replace is saved first
+    /// Bring back saved versions of files
     Restore(crate::restore::Options),
     #[command(flatten)]
     Board(crate::board::Command),
@@ -175,7 +186,7 @@ pub enum Command {
         #[arg(value_name = "JSON", default_value = "{}")]
         arguments: String,
     },
-    /// Show the server and project in use, starting the local server if need be
+    /// Show the server and project in use
     Info,
     /// Run the local server in the foreground
     Serve {
@@ -196,7 +207,7 @@ pub enum Command {
     },
     /// Make a link with which one teammate joins this server
     Invite(crate::team::InviteOptions),
-    /// Trade an invitation's link for a key of your own, and set this checkout up
+    /// Join a team with an invitation's link, and set this checkout up
     Join(crate::team::JoinOptions),
     /// Store a key for a server, read from LEASEHOLD_KEY, stdin or a prompt
     Login(crate::admin::LoginOptions),
@@ -209,8 +220,7 @@ pub enum Command {
     Admin(crate::admin::Admin),
     /// Back up a project, or with --move freeze it and take its leases too
     Export(crate::backup::ExportOptions),
-    /// Load an export into a project that has no data, or with `tirith DIR` merge in a .tirith
-    /// folder
+    /// Load an export, or with `tirith DIR` merge in a .tirith folder
     Import(crate::backup::ImportOptions),
     /// Write the Worker into a folder that `wrangler deploy` takes
     Bundle {
@@ -219,7 +229,7 @@ pub enum Command {
     },
     /// Print a shell's completions
     Completions { shell: clap_complete::Shell },
-    /// Watch two agents collide, wait, release and expire, on a scratch server
+    /// Watch Leasehold keep two agents apart, in a scratch repository
     Demo,
 }
 

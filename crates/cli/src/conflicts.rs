@@ -10,7 +10,7 @@ use leasehold_protect::conflicts::live::{self, Listing};
 use leasehold_protect::tracker;
 
 use crate::output::{Output, exit_code};
-use crate::{call, signals};
+use crate::{call, signals, terminal};
 
 #[derive(Args)]
 pub struct Options {
@@ -32,6 +32,7 @@ pub async fn run(settings: Settings, options: Options, output: Output) -> Result
     let control = call::control(signals::interrupted());
     let client = Client::brief(settings.for_one_call(), name, tracker());
     let checkout = client.checkouts.select(None)?;
+    terminal::begin_progress("Comparing branches");
     let Some(outcome) = live::list(&client, &checkout, &control, client.name(), &args).await else {
         let message = "This is no git checkout. Run it in one, or see the dashboard.";
         return Err(Outcome::failure(Status::Invalid, message));

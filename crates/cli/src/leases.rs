@@ -7,8 +7,8 @@ use clap::Args;
 use leasehold_api::catalogue::CommonArgs;
 use leasehold_api::leases::{
     Claim, ClaimArgs, ClaimBreak, ClaimBreakArgs, ClaimCheck, ClaimCheckArgs, ClaimTransfer,
-    ClaimTransferArgs, ClaimsList, ClaimsListArgs, ClaimsLog, ClaimsLogArgs, LeaseMode,
-    ProjectStatus, Release, ReleaseArgs, Renew, StatusArgs,
+    ClaimTransferArgs, ClaimsList, ClaimsListArgs, ClaimsLog, ClaimsLogArgs, LeaseMode, Release,
+    ReleaseArgs, Renew,
 };
 use leasehold_api::scopes::Scope;
 use leasehold_api::{Empty, Outcome, Tool};
@@ -20,8 +20,8 @@ use leasehold_protect::tracker;
 use crate::arguments::{Filter, Within, integer};
 use crate::call::{ToolCall, own_name};
 use crate::output::Output;
-use crate::signals;
 use crate::wait::{ACROSS_SCOPES_SECS, Wait};
+use crate::{duration, signals};
 
 #[derive(Args)]
 pub struct ClaimOptions {
@@ -30,8 +30,8 @@ pub struct ClaimOptions {
     paths: Vec<String>,
     #[command(flatten)]
     terms: Terms,
-    /// Queue until granted, or for at most SECS with --wait=SECS
-    #[arg(long, value_name = "SECS", num_args = 0..=1, require_equals = true)]
+    /// Queue until granted, or for at most TIME with --wait=TIME
+    #[arg(long, value_name = "TIME", value_parser = duration::seconds, num_args = 0..=1, require_equals = true)]
     wait: Option<Option<u64>>,
 }
 
@@ -43,8 +43,8 @@ pub struct Terms {
     /// Shown to those whom you block
     #[arg(long, short = 'm')]
     pub reason: Option<String>,
-    /// Lease length in seconds [default: 600; for `run`, 60]
-    #[arg(long, value_name = "SECS", value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    /// How long the lease lasts, such as 90s or 2h [default: 10m; for `run`, 1m]
+    #[arg(long, value_name = "TIME", value_parser = duration::lease_length)]
     pub ttl: Option<u64>,
     /// Admit other shared holders
     #[arg(long)]
@@ -118,9 +118,18 @@ pub async fn claim(
 
 /// `--wait 30` is parsed as a path, but it means 30 seconds unless there is such a file.
 fn take_seconds(paths: &mut Vec<String>, directory: &Path) -> Option<u64> {
-    let is_seconds = |path: &String| path.parse::<u64>().is_ok() && !directory.join(path).exists();
+    // `3d` could be a new folder, so a unit counts only right after the flag.
+    let after_flag = std::env::args_os()
+        .skip_while(|word| word != "--wait")
+        .nth(1);
+    let is_seconds = |path: &String| {
+        let is_after_flag = after_flag.as_deref().is_some_and(|word| *word == **path);
+        let is_time =
+            path.parse::<u64>().is_ok() || is_after_flag && duration::seconds(path).is_ok();
+        is_time && !directory.join(path).exists()
+    };
     let index = paths.iter().position(is_seconds)?;
-    paths.remove(index).parse().ok()
+    duration::seconds(&paths.remove(index)).ok()
 }
 
 pub fn release(paths: Vec<String>, locks: Vec<String>, within: Within) -> ToolCall {
@@ -144,6 +153,7 @@ pub fn list(only_mine: bool, filter: Filter) -> ToolCall {
     ToolCall::of::<ClaimsList>(&ClaimsListArgs {
         path: filter.path,
         all: Some(!only_mine),
+        query: None,
         page: filter.page.into(),
     })
     .and(&CommonArgs::from(filter.within))
@@ -158,12 +168,6 @@ pub fn log(owner: Option<String>, filter: Filter) -> ToolCall {
     .and(&CommonArgs::from(filter.within))
 }
 
-pub fn status() -> ToolCall {
-    ToolCall::of::<ProjectStatus>(&StatusArgs {
-        verbose: Some(true),
-    })
-}
-
 pub fn check(claim_id: String, fence: Option<u64>) -> ToolCall {
     let fence = fence.map(integer);
     ToolCall::of::<ClaimCheck>(&ClaimCheckArgs { claim_id, fence })
@@ -174,6 +178,11 @@ pub fn transfer(claim_id: String, to: String) -> ToolCall {
 }
 
 /// `leasehold break`.
-pub fn end(claim_id: String, reason: String) -> ToolCall {
-    ToolCall::of::<ClaimBreak>(&ClaimBreakArgs { claim_id, reason })
+pub fn end(claim_id: String, reason: String, fence: Option<u64>) -> ToolCall {
+    let fence = fence.map(integer);
+    ToolCall::of::<ClaimBreak>(&ClaimBreakArgs {
+        claim_id,
+        reason,
+        fence,
+    })
 }

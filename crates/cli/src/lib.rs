@@ -10,7 +10,9 @@ mod conflicts;
 mod demo;
 mod device;
 mod doctor;
+mod duration;
 mod guard;
+mod help;
 mod hook;
 mod init;
 mod leases;
@@ -25,9 +27,11 @@ mod serve;
 pub mod signals;
 mod snapshots;
 mod stale;
+mod status;
 mod storage;
 mod table;
 mod team;
+mod terminal;
 mod wait;
 mod watch;
 
@@ -45,9 +49,9 @@ pub async fn run(arguments: Arguments, serve_mcp: impl AsyncFnOnce(Settings, Too
     let output = Output {
         json: arguments.json || matches!(arguments.command, Command::Call { .. }),
     };
-    dispatch(arguments, output, serve_mcp)
-        .await
-        .unwrap_or_else(|failure| output.failure(&failure))
+    let ran = dispatch(arguments, output, serve_mcp).await;
+    terminal::end_progress();
+    ran.unwrap_or_else(|failure| output.failure(&failure))
 }
 
 fn settings_for(arguments: &Arguments) -> Result<Settings, Outcome> {
@@ -82,10 +86,14 @@ async fn dispatch(
         Command::Renew => call(leases::renew()).await,
         Command::Claims { mine, filter } => call(leases::list(mine, filter)).await,
         Command::Log { owner, filter } => call(leases::log(owner, filter)).await,
-        Command::Status => call(leases::status()).await,
+        Command::Status => status::run(settings, output).await,
         Command::Check { claim_id, fence } => call(leases::check(claim_id, fence)).await,
         Command::Transfer { claim_id, to } => call(leases::transfer(claim_id, to)).await,
-        Command::Break { claim_id, reason } => call(leases::end(claim_id, reason)).await,
+        Command::Break {
+            claim_id,
+            reason,
+            fence,
+        } => call(leases::end(claim_id, reason, fence)).await,
         Command::Watch => watch::run(settings, output).await,
         Command::Run(options) => run::run(settings, options, output).await,
 

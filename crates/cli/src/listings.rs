@@ -3,17 +3,14 @@
 use leasehold_api::board::{TaskList, TaskPage};
 use leasehold_api::devices::{BmahsDevices, DevicePage};
 use leasehold_api::leases::{
-    ClaimsList, ClaimsLog, LeaseDetails, LeaseMode, LeasePage, LogPage, ProjectStatus, StatusReply,
-    Waiters, Who,
+    ClaimsList, ClaimsLog, LeaseDetails, LeaseMode, LeasePage, LogPage, Waiters, Who,
 };
+use leasehold_api::names::SHORT_ID_CHARS;
 use leasehold_api::text::{self, printable};
 use leasehold_api::time::span;
 use leasehold_api::{Outcome, Tool};
 
-use crate::table;
-
-/// How much of a task's id is shown. Commands take the start of an id.
-const TASK_ID_CHARS: usize = 8;
+use crate::{table, terminal};
 
 struct Listing {
     tables: Vec<String>,
@@ -26,13 +23,11 @@ pub fn render(tool: &str, outcome: &Outcome) -> Result<Option<String>, Outcome> 
     let listing = match tool {
         ClaimsList::NAME => leases(outcome.reply()?),
         ClaimsLog::NAME => history(outcome.reply()?),
-        ProjectStatus::NAME => status(outcome.reply()?),
         TaskList::NAME => tasks(outcome.reply()?),
         BmahsDevices::NAME => devices(outcome.reply()?),
         _ => return Ok(None),
     };
-    // The waiters have a table of their own, so the notes must not repeat them.
-    let mut notes = text::details(&outcome.clone().replace(&Waiters::default()));
+    let mut notes = notes(outcome);
     if let Some(cursor) = listing.next_before {
         notes.push(format!(
             "More follow: add --before '{}'",
@@ -46,13 +41,22 @@ pub fn render(tool: &str, outcome: &Outcome) -> Result<Option<String>, Outcome> 
     Ok(Some(sections.join("\n\n")))
 }
 
+/// What else a result has to say. The waiters have a table of their own.
+pub fn notes(outcome: &Outcome) -> Vec<String> {
+    let lines = text::details(&outcome.clone().replace(&Waiters::default()));
+    lines.iter().map(|line| terminal::prose(line)).collect()
+}
+
 fn leases(page: LeasePage) -> Listing {
     let rows = page.claims.iter().map(|row| {
         [
             printable(&row.lease.owner),
             held(&row.lease),
             span(row.lease.expiry.expires_in_secs),
-            printable(&row.id),
+            match terminal::is_watched() {
+                true => short_id(&row.id),
+                false => printable(&row.id),
+            },
             reason_and_who(&row.lease.reason, &row.lease.source.who),
         ]
     });
@@ -76,38 +80,10 @@ fn history(page: LogPage) -> Listing {
     }
 }
 
-fn status(status: StatusReply) -> Listing {
-    let mut tables = vec![table::align(vec![
-        ["project".to_owned(), printable(&status.project)],
-        ["version".to_owned(), printable(&status.version)],
-        ["leases".to_owned(), status.claims.to_string()],
-        ["paths".to_owned(), status.paths.to_string()],
-        ["agents".to_owned(), status.agents_active.to_string()],
-        ["waiting".to_owned(), status.waiting.to_string()],
-    ])];
-    tables.extend(status.board.summary());
-    if let Some(active) = &status.active {
-        let rows = active.agents.iter().map(|row| {
-            [
-                printable(&row.agent),
-                row.paths_count.to_string(),
-                table::optional(row.expires_at.as_deref()),
-            ]
-        });
-        let header = ["AGENT", "PATHS", "LAST LEASE ENDS"];
-        tables.extend(table::with_header(header, rows));
-    }
-    tables.extend(waiters(&status.queue));
-    Listing {
-        tables,
-        next_before: None,
-    }
-}
-
 fn tasks(page: TaskPage) -> Listing {
     let rows = page.tasks.iter().map(|task| {
         [
-            printable(&task.id).chars().take(TASK_ID_CHARS).collect(),
+            short_id(&task.id),
             task.status.name().to_owned(),
             task.priority.to_string(),
             table::optional(task.owner.as_deref()) + &table::optional(task.by.as_deref()),
@@ -137,7 +113,12 @@ fn devices(page: DevicePage) -> Listing {
     }
 }
 
-fn waiters(queue: &Waiters) -> Option<String> {
+/// Commands take the start of an id.
+pub fn short_id(id: &str) -> String {
+    printable(id).chars().take(SHORT_ID_CHARS).collect()
+}
+
+pub fn waiters(queue: &Waiters) -> Option<String> {
     let rows = queue.waiters.iter().map(|waiter| {
         let position = waiter.position.map(|position| position.to_string());
         let kept = if waiter.kept { " (kept)" } else { "" };
@@ -158,7 +139,7 @@ fn reason_and_who(reason: &str, who: &Who) -> String {
     cell.trim_start().to_owned()
 }
 
-fn held(lease: &LeaseDetails) -> String {
+pub fn held(lease: &LeaseDetails) -> String {
     if lease.exclusive_in_checkout {
         return format!("{} (in its checkout)", lease.resources);
     }

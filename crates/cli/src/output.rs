@@ -5,7 +5,7 @@ use std::io::Write;
 use leasehold_api::{Outcome, Status, catalogue, text};
 use serde::Serialize;
 
-use crate::listings;
+use crate::{listings, terminal};
 
 #[derive(Clone, Copy)]
 pub struct Output {
@@ -25,7 +25,7 @@ impl Output {
             self.say(&listing);
         } else {
             let prose = text::render(catalogue::find(tool).ok(), outcome);
-            self.say(&for_shell(&prose));
+            self.say(&for_shell(outcome.status(), &prose));
         }
         Ok(0)
     }
@@ -35,7 +35,9 @@ impl Output {
         if self.json {
             self.show(failure, String::new);
         } else {
-            eprintln!("{}", for_shell(&text::render(None, failure)));
+            terminal::end_progress();
+            let prose = for_shell(failure.status(), &text::render(None, failure));
+            let _ = writeln!(anstream::stderr(), "{prose}");
         }
         exit_code(failure.status())
     }
@@ -48,7 +50,7 @@ impl Output {
     /// Prints prose that JSON output leaves out.
     pub fn say(self, prose: &str) {
         if !self.json {
-            let _ = writeln!(std::io::stdout(), "{prose}");
+            print(prose);
         }
     }
 
@@ -59,19 +61,36 @@ impl Output {
         } else {
             prose()
         };
-        writeln!(std::io::stdout(), "{line}").is_ok()
+        print(&line)
     }
 }
 
-/// A refusal's advice names a tool's argument; in a shell that is a flag.
-fn for_shell(prose: &str) -> String {
-    prose
+fn print(text: &str) -> bool {
+    terminal::end_progress();
+    writeln!(anstream::stdout(), "{text}").is_ok()
+}
+
+/// A result's prose is written for a model. Where it names a tool's argument, a shell has a flag.
+fn for_shell(status: Status, prose: &str) -> String {
+    let prose = terminal::prose(prose)
         .replacen(
             "call `claim` with `wait_secs` to queue",
             "queue with --wait",
             1,
         )
-        .replacen("give `wait_secs` to queue", "queue with --wait", 1)
+        .replacen("give `wait_secs` to queue", "queue with --wait", 1);
+    let style = match status {
+        Status::Ok => terminal::GOOD,
+        Status::Conflict | Status::NotFound | Status::None => terminal::WARNING,
+        _ => terminal::BAD,
+    };
+    match prose
+        .split_once(": ")
+        .filter(|(word, _)| !word.contains(' '))
+    {
+        Some((word, rest)) => format!("{}: {rest}", terminal::paint(style, word)),
+        None => prose,
+    }
 }
 
 pub fn exit_code(status: Status) -> i32 {

@@ -47,7 +47,7 @@ pub struct Options {
     #[arg(long, value_name = "GLOB")]
     deny: Vec<String>,
     /// The cap on a lease [default: BMAHS_MAX_LEASE, else 3600]
-    #[arg(long, value_name = "SECS")]
+    #[arg(long, value_name = "TIME", value_parser = crate::duration::seconds)]
     max_lease: Option<u64>,
     /// Take holders' calls and streams directly, on IP:PORT
     #[arg(long, value_name = "ADDR")]

@@ -79,9 +79,8 @@ async fn respect_leases(mut settings: Settings, plan: &Plan) -> Result<Option<St
             Err(Outcome::failure(Status::Conflict, HELD).and(&outcome.part::<Blocked>()))
         }
         _ => {
-            let cause = outcome.message();
-            let cause = cause.trim_end_matches(" Nothing was changed.");
-            Ok(Some(format!("Leases could not be checked. {cause}")))
+            let cause = outcome.bare_message();
+            Ok(Some(format!("Leases could not be checked. {cause}.")))
         }
     }
 }

@@ -48,6 +48,12 @@ pub async fn run(
     Ok(0)
 }
 
+/// How many changes this copy lacks.
+pub async fn count(client: &Client) -> Result<usize, Outcome> {
+    let outcome = copies::list_stale(client, None, &resolve(client, &[])?).await?;
+    outcome.reply().map(|Listed { count }| count)
+}
+
 /// The paths from the checkout's root. No paths stand for the whole project.
 fn resolve(client: &Client, paths: &[String]) -> Result<Vec<Resource>, Outcome> {
     let checkout = client.checkouts.select(None)?;

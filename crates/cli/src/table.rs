@@ -2,6 +2,8 @@
 
 use unicode_width::UnicodeWidthStr;
 
+use crate::terminal;
+
 /// A longer cell runs over, so that one long row does not push all the others aside.
 const COLUMN_MAX: usize = 48;
 
@@ -15,7 +17,12 @@ pub fn with_header<const N: usize>(
     if lines.len() == 1 {
         return None;
     }
-    Some(align(lines))
+    let table = align(lines);
+    let (header, rows) = table.split_once('\n')?;
+    Some(format!(
+        "{}\n{rows}",
+        terminal::paint(terminal::HEADING, header)
+    ))
 }
 
 /// The rows under a header, or a sentence that says that there are no `things`.
@@ -33,6 +40,7 @@ pub fn optional(text: Option<&str>) -> String {
 }
 
 pub fn align<const N: usize>(rows: Vec<[String; N]>) -> String {
+    let rows = Vec::from_iter(rows.into_iter().map(|row| row.map(terminal::cell)));
     let width = |column: usize| {
         rows.iter()
             .map(|row| row[column].width())

@@ -89,10 +89,15 @@ impl Engine {
         self.holdings.weight() + queue + 2 * queued.bytes + SESSION_WEIGHT * self.sessions.count()
     }
 
+    /// The ids of the leases older than `before`, newest first.
+    pub fn lease_ids(&self, before: LeaseId) -> impl Iterator<Item = LeaseId> {
+        self.holdings.ids_before(before).rev()
+    }
+
     /// Every lease older than `before`.
     pub fn all_leases(&self, before: LeaseId, limit: usize) -> Page<'_> {
         let total = self.holdings.count_before(before);
-        self.page(self.holdings.ids_before(before).rev().take(limit), total)
+        self.page(self.lease_ids(before).take(limit), total)
     }
 
     /// The leases older than `before` that are `party`'s or overlap `resource`, whatever that takes.

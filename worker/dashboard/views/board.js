@@ -1,11 +1,12 @@
 // A project's board: what needs a person, tasks, messages and notes.
 
-import { ask, field } from "../dialog.js";
+import { ask, inspect } from "../dialog.js";
 import { h } from "../dom.js";
-import { follow } from "../feed.js";
-import { ago, count, setClock } from "../format.js";
-import { requestKey } from "../socket.js";
-import { agent, badge, card, empty, heading, liveness, loading, note, search, stats, tabs } from "./parts.js";
+import { Finder } from "../finder.js";
+import { ago, moment, shortId } from "../format.js";
+import { projectFrame } from "./frame.js";
+import { agent, badge, block, card, choices, empty, note, opener, search, stats } from "./parts.js";
+import { question } from "./question.js";
 
 const ROWS = 50;
 /** @type {Record<string, [label: string, tone: string]>} */
@@ -16,71 +17,53 @@ const STATUSES = {
   done: ["Done", ""],
   cancelled: ["Cancelled", ""],
 };
-/** @type {Record<string, string>} */
-const TRIGGERS = { message_to_human: "asks", task_blocked: "is blocked", claims_refused: "is stuck" };
 
 /** @param {Shell} shell @param {string} name @returns {Page} */
 export function boardPage(shell, name) {
   let [status, query] = ["", ""];
+  const reload = () => frame.reload();
+  /** @type {Finder<Question>} */
+  const questions = new Finder(ROWS, reload);
+  /** @type {Finder<Task>} */
+  const tasks = new Finder(ROWS, reload);
+  /** @type {Finder<Message>} */
+  const messages = new Finder(ROWS, reload);
 
   /** @param {import("../socket.js").Socket} socket */
   async function load(socket) {
-    const [totals, questions, tasks, messages, notes] = await Promise.all([
-      socket.call("status"),
-      socket.call("escalation_list", { limit: ROWS }),
-      socket.call("task_list", { limit: ROWS, status }),
-      socket.call("message_list", { limit: ROWS, all: true }),
-      socket.call("memory_search", { limit: ROWS, query }),
+    const [notes] = await Promise.all([
+      socket.call("memory_search", { limit: ROWS, query: query.trim() }),
+      questions.load((args) => socket.call("escalation_list", args), (page) => page.items),
+      tasks.load((args) => socket.call("task_list", { ...args, status }), (page) => page.tasks),
+      messages.load((args) => socket.call("message_list", { ...args, all: true }), (page) => page.messages),
     ]);
-    setClock(Date.parse(totals.now));
-    return { totals, questions, tasks, messages, notes };
+    return notes;
   }
 
-  const base = `/v1/projects/${encodeURIComponent(name)}`;
-  const feed = follow(shell, { base, probe: "status", load, deadlines: () => [], matters });
-
-  /** @param {Question} question */
-  function answer(question) {
-    ask({
-      title: `Answer ${question.agent}`,
-      body: [
-        h("p", { class: "prose" }, question.text),
-        field("Reply", h("textarea", { name: "reply", rows: 4 }), "Leave it empty to close this without a word."),
-      ],
-      action: "Send and close",
-      submit: ({ reply }) =>
-        feed.socket.call("escalation_answer", { id: question.id, reply, request_id: requestKey() }),
-    });
-  }
+  const frame = projectFrame(shell, name, "board", { load, deadlines: () => [], matters }, body);
 
   /** @param {string} permalink */
   async function read(permalink) {
-    const shown = await feed.socket.call("memory_read", { name: permalink }).then(
+    const shown = await frame.socket.call("memory_read", { name: permalink }).then(
       (result) => result.note,
       (error) => ({ title: "This note cannot be shown", body: error.message }),
     );
     ask({ title: shown.title, body: h("p", { class: "prose whole", tabindex: 0 }, shown.body), action: "Close" });
   }
 
-  /** @param {string} chosen @param {string} label */
-  function choice(chosen, label) {
-    const onclick = () => {
+  /** @param {Api.FoundNotes} notes @param {Totals} totals @returns {Child} */
+  function body(notes, totals) {
+    /** @type {[string, string][]} */
+    const statuses = Object.entries(STATUSES).map(([key, [label]]) => [key, label]);
+    const chooser = choices("Status", [["", "All"], ...statuses], status, (chosen) => {
       status = chosen;
-      feed.refresh();
-      shell.redraw();
-    };
-    return h("button", { "aria-pressed": String(chosen === status), onclick }, label);
-  }
-
-  function body() {
-    if (!feed.data) return loading(feed.problem);
-    const { totals, questions, tasks, messages, notes } = feed.data;
-    const choices = [["", "All"], ...Object.entries(STATUSES).map(([key, [label]]) => [key, label])].slice(0, -1);
+      tasks.restart();
+    });
     const finder = search("Search notes", query, (text) => {
       query = text;
-      feed.refresh();
+      reload();
     });
-    const mayAnswer = shell.account.key.role === "admin";
+    const answering = shell.account.key.role === "admin" ? frame.socket : undefined;
     return [
       stats([
         ["Need you", totals.needs_you],
@@ -97,23 +80,25 @@ export function boardPage(shell, name) {
           card(
             "Needs you",
             totals.lead && h("span", { class: "muted" }, "Led by ", h("strong", {}, totals.lead)),
-            rows(questions, "items", (item) => question(item, mayAnswer ? answer : undefined)) ??
-              empty("Nothing needs you", "Questions to human, and blocked agents with no lead, wait here."),
+            rows(questions.rows, (item) => question(item, answering)) ??
+              empty("Nothing needs you", "Agents' questions for a person wait here, as do blocked agents with no lead."),
+            questions.pager(),
           ),
           card(
             "Tasks",
-            h(
-              "div",
-              { class: "choices", role: "group", "aria-label": "Status" },
-              choices.map(([key, label]) => choice(key, label)),
-            ),
-            rows(tasks, "tasks", task) ?? empty("No tasks", "Agents take them in order.", 'leasehold task add "TITLE"'),
+            [tasks.box("Search tasks"), chooser],
+            rows(tasks.rows, task) ??
+              (tasks.query
+                ? empty("No task matches", "None has that text in its title, description, paths, owner or id.")
+                : empty("No tasks", "Agents take them in order.", 'leasehold task add "TITLE"')),
+            tasks.pager(),
           ),
           card(
             "Notes",
             finder,
-            rows(notes, "notes", (digest) => excerpt(digest, read)) ??
-              empty(query ? "No note matches" : "No notes", "Agents leave them with memory_write."),
+            rows(notes.notes, (digest) => excerpt(digest, read)) ??
+              empty(query ? "No note matches" : "No notes", "Agents leave them for the agents that come after."),
+            notes.truncated && note(`Showing the first ${notes.count}. Search to find the others.`),
           ),
         ),
         h(
@@ -122,15 +107,15 @@ export function boardPage(shell, name) {
           card(
             "Messages",
             null,
-            rows(messages, "messages", message) ?? empty("No messages", "What agents tell each other is listed here."),
+            rows(messages.rows, message) ?? empty("No messages", "What agents tell each other is listed here."),
+            messages.pager(),
           ),
         ),
       ),
     ];
   }
 
-  const draw = () => [heading(name, liveness(feed), tabs(name, "board")), body()];
-  return { title: `Board of ${name}`, problem: () => feed.problem, draw };
+  return frame.page;
 }
 
 /** Of leases, only the lead's changes what this page shows. @param {Entry} [entry] */
@@ -139,15 +124,13 @@ function matters(entry) {
 }
 
 /**
- * A listing's rows, or nothing if it has none.
- * @param {any} listing @param {string} list @param {(row: any) => Child} draw
+ * A list, or nothing if it would be empty.
+ * @template {{id?: string, permalink?: string}} Row
+ * @param {Row[]} listed @param {(row: Row) => Child} draw
  */
-function rows(listing, list, draw) {
-  if (!listing.count) return undefined;
-  const item = (/** @type {any} */ row) => h("li", { "data-key": row.id ?? row.permalink }, draw(row));
-  const items = listing[list].map(item);
-  const of = listing.total ? ` of ${count(listing.total, "row")}` : "";
-  return [h("ol", { class: "rows" }, items), listing.truncated && note(`Showing the first ${listing.count}${of}.`)];
+function rows(listed, draw) {
+  const items = listed.map((row) => h("li", { "data-key": row.id ?? row.permalink }, draw(row)));
+  return items.length ? h("ol", { class: "rows" }, items) : undefined;
 }
 
 /** @param {string} time @param {Child[]} parts */
@@ -155,23 +138,33 @@ function line(time, ...parts) {
   return h("div", { class: "line" }, parts, h("span", { class: "end" }, ago(time)));
 }
 
-/** @param {Question} item @param {((item: Question) => void) | undefined} answer */
-function question(item, answer) {
-  const verb = h("span", { class: "muted" }, TRIGGERS[item.trigger] ?? item.trigger);
-  const button = { "aria-label": `Answer ${item.agent}`, "data-focus": item.id, onclick: () => answer?.(item) };
-  return [
-    line(item.at, agent(item.agent), verb, item.tag && badge(item.tag, "warn")),
-    h("div", { class: "question" }, h("p", { class: "prose" }, item.text), answer && h("button", button, "Answer")),
-  ];
+/** @param {Task} row */
+function showTask(row) {
+  const code = (/** @type {string} */ text) => h("code", { class: "block" }, text);
+  inspect(row.title, [
+    ["Status", STATUSES[row.status]?.[0] ?? row.status],
+    ["Description", row.description],
+    ["Blocked by", row.reason],
+    ["Owner", row.owner],
+    ["Finished by", row.by],
+    ["Branch", row.branch],
+    ["Commit", row.commit],
+    ["Priority", row.priority],
+    ["Paths", row.paths.map(code)],
+    ["Comes after", row.depends_on.map(shortId).map(code)],
+    ["Notes", row.notes.map(({ by, at, text }) => [block(`${by}, ${ago(at)}`, "muted"), block(text)])],
+    ["Created", `${moment(row.created_at)} by ${row.created_by}`],
+    ["Id", code(row.id)],
+  ]);
 }
 
 /** @param {Task} row */
 function task(row) {
   const [label, tone] = STATUSES[row.status] ?? [row.status, ""];
   const who = row.owner ?? row.by;
-  const facts = [row.id.slice(0, 8), row.priority && `priority ${row.priority}`, ...row.paths.slice(0, 3)];
+  const facts = [shortId(row.id), row.priority && `priority ${row.priority}`, ...row.paths.slice(0, 3)];
   return [
-    line(row.updated_at, badge(label, tone), h("strong", {}, row.title), who && agent(who)),
+    line(row.updated_at, badge(label, tone), opener(row.id, row.title, () => showTask(row)), who && agent(who)),
     h("code", { class: "muted" }, facts.filter(Boolean).join(" · ") + (row.paths.length > 3 ? " …" : "")),
     row.reason && h("p", { class: "prose" }, row.reason),
   ];
@@ -181,14 +174,13 @@ function task(row) {
 function message(row) {
   const to = row.to === "*" ? "everyone" : row.to;
   return [
-    line(row.at, agent(row.from), h("span", { class: "muted" }, "to"), h("span", { class: "clip" }, to)),
+    line(row.at, agent(row.from), h("span", { class: "muted" }, "to"), h("span", {}, to)),
     h("p", { class: "prose" }, row.text),
   ];
 }
 
 /** @param {Digest} row @param {(permalink: string) => void} read */
 function excerpt(row, read) {
-  const onclick = () => read(row.permalink);
-  const title = h("button", { class: "link", "data-focus": row.permalink, onclick }, row.title);
+  const title = opener(row.permalink, row.title, () => read(row.permalink));
   return [line(row.updated_at, badge(row.kind), title), h("p", { class: "muted" }, row.excerpt)];
 }

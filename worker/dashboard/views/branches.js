@@ -1,9 +1,9 @@
 // A project's live branches, which pairs of them conflict and where, and the files that conflict most.
 
 import { h } from "../dom.js";
-import { follow } from "../feed.js";
-import { ago, count, setClock } from "../format.js";
-import { agent, badge, card, clipped, empty, heading, liveness, loading, meter, note, stats, tabs, who } from "./parts.js";
+import { ago, count } from "../format.js";
+import { projectFrame } from "./frame.js";
+import { agent, badge, block, card, empty, meter, note, stats, who } from "./parts.js";
 
 /** The kind of a file whose merge cannot be foretold. */
 const UNKNOWN = "unknown";
@@ -19,24 +19,12 @@ const UNKNOWN = "unknown";
 export function branchesPage(shell, name) {
   /** @param {import("../socket.js").Socket} socket */
   async function load(socket) {
-    const [totals, list] = await Promise.all([socket.call("status"), socket.call("conflicts_list")]);
-    setClock(Date.parse(totals.now));
+    const list = await socket.call("conflicts_list");
     return { list, conflicts: pairs(list.conflicts), overlaps: pairs(list.overlaps) };
   }
 
-  const base = `/v1/projects/${encodeURIComponent(name)}`;
-  const feed = follow(shell, {
-    base,
-    probe: "status",
-    load,
-    deadlines: () => [],
-    matters: () => false,
-    showsBranches: true,
-  });
-
-  function body() {
-    if (!feed.data) return loading(feed.problem);
-    const { list, conflicts, overlaps } = feed.data;
+  /** @param {Awaited<ReturnType<typeof load>>} data */
+  function body({ list, conflicts, overlaps }) {
     const { branches = [], hot_files: hotFiles = [], conflicts_more: conflictsMore = 0, overlaps_more: overlapsMore = 0 } = list;
     if (!branches.length) {
       const text = "A checkout appears once its edit hooks report a change, or when you run this in it.";
@@ -75,11 +63,12 @@ export function branchesPage(shell, name) {
     ];
   }
 
-  return { title: name, problem: () => feed.problem, draw: () => [heading(name, liveness(feed), tabs(name, "branches")), body()] };
+  const source = { load, deadlines: () => [], matters: () => false, showsBranches: true };
+  return projectFrame(shell, name, "branches", source, body).page;
 }
 
 /** Groups files by their two sides, the pair with the most first. @param {Api.BranchConflict[]} files */
-function pairs(files) {
+export function pairs(files) {
   /** @type {Map<string, Pair>} */
   const found = new Map();
   for (const file of files) {
@@ -97,7 +86,7 @@ function pairs(files) {
 /** @param {Pair[]} shown */
 function pairList(shown) {
   const side = (/** @type {Api.BranchSide} */ { branch, agent: name }) => [
-    h("strong", { class: "clip", title: branch }, branch),
+    h("strong", {}, branch),
     name ? agent(name) : badge("base"),
   ];
   const row = (/** @type {Pair} */ { key, sides, files }) =>
@@ -139,7 +128,7 @@ function liveBranches(branches, conflicts) {
       h(
         "div",
         { class: "line" },
-        h("strong", { class: "clip", title: branch.branch }, branch.branch),
+        h("strong", {}, branch.branch),
         files > 0 && badge(count(files, "conflict"), "bad"),
         h("span", { class: "end", title: "Its last report" }, ago(branch.reported_at)),
       ),
@@ -149,7 +138,7 @@ function liveBranches(branches, conflicts) {
         agent(branch.agent),
         h("span", { class: "end" }, branch.truncated && "over ", count(branch.files, "file"), " changed"),
       ),
-      clipped(who({ ...branch, branch: "" }), "muted who"),
+      block(who({ ...branch, branch: "" }), "muted who"),
     );
   };
   return card("Live branches", null, h("ol", { class: "rows" }, branches.map(row)));

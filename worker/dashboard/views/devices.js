@@ -1,35 +1,41 @@
 // The fleet's devices and relays, live.
 
-import { ask, field } from "../dialog.js";
+import { ask, inspect, reasonField } from "../dialog.js";
 import { h } from "../dom.js";
 import { follow, pages } from "../feed.js";
-import { count, setClock } from "../format.js";
-import { requestKey } from "../socket.js";
+import { count, duration, now } from "../format.js";
 import {
   agent,
   badge,
+  block,
   card,
-  clipped,
   countdown,
   empty,
   heading,
   liveness,
   loading,
   note,
+  opener,
+  search,
   stats,
   table,
+  who,
 } from "./parts.js";
 
-const PAGES = 5;
+const ROWS = 200;
+const PAGES = 50;
+
+/** @param {Shell} shell @param {number} [gapMs] */
+export function followFleet(shell, gapMs) {
+  const deadlines = (/** @type {{devices: Device[]}} */ { devices }) => devices.map(deadline);
+  return follow(shell, { base: "/v1/fleet", probe: "bmahs_devices", load, deadlines, gapMs });
+}
 
 /** @param {import("../socket.js").Socket} socket */
 async function load(socket) {
   const listed = /** @type {Api.DevicePage[]} */ (await pages(socket, "bmahs_devices", {}, "after", PAGES));
   const devices = listed.flatMap((page) => page.devices);
   const { total, relays = [], relays_more = 0 } = listed[0];
-  // The listing has no time of its own, but a running lease gives it away.
-  const { expires_at, expires_in_secs } = devices.find((device) => device.expires_in_secs) ?? {};
-  if (expires_at && expires_in_secs) setClock(Date.parse(expires_at) - expires_in_secs * 1000);
   return { devices, total, relays, moreRelays: relays_more };
 }
 
@@ -55,16 +61,20 @@ function queue({ queue = [], queue_more = 0 }) {
 
 /** @param {import("../socket.js").Socket} socket @param {Device} device */
 function breakLease(socket, { id, holder, fence }) {
-  const request_id = requestKey();
   ask({
     title: "Break this lease?",
     body: [
       h("p", {}, h("strong", {}, holder), " loses ", h("code", {}, id), ", and its connections are cut."),
-      field("Reason", h("input", { name: "reason", required: true, autocomplete: "off" }), "Shown to the holder."),
+      h("p", { class: "muted" }, `Fence ${fence}.`),
+      reasonField(),
     ],
     action: "Break lease",
     danger: true,
-    submit: ({ reason }) => socket.call("device_break", { device: id, fence, reason, request_id }),
+    submit: ({ reason }, request_id) => socket.call("device_break", { device: id, fence, reason, request_id }),
+    refusals: {
+      conflict: "Nothing was broken: this device has changed hands since you opened this. Look at it again.",
+      not_found: "Nothing was broken: this lease has ended already.",
+    },
   });
 }
 
@@ -75,7 +85,7 @@ function clear(socket, { id }) {
     body: h("p", {}, "The next holder gets ", h("code", {}, id), " as it is now, with no further reset."),
     action: "End quarantine",
     danger: true,
-    submit: () => socket.call("device_clear", { device: id, request_id: requestKey() }),
+    submit: (_, request_id) => socket.call("device_clear", { device: id, request_id }),
   });
 }
 
@@ -86,16 +96,35 @@ function actions(socket, device) {
   return [device.fence && button("Break", breakLease), device.condition === "quarantined" && button("Clear", clear)];
 }
 
+/** @param {Device} device */
+function showDevice(device) {
+  const waiters = (device.queue ?? []).map((waiter) => {
+    const waited = `for ${duration(now() - Date.parse(waiter.since))}`;
+    return h("li", {}, agent(waiter.agent), ` ${waited}`, block(who(waiter), "muted"), block(waiter.reason));
+  });
+  inspect(device.name || device.id, [
+    ["Id", h("code", {}, device.id)],
+    ["Type", device.type],
+    ["Summary", device.summary],
+    ["Model", device.model],
+    ["State", state(device)],
+    ["Holder", device.holder],
+    ["Fence", device.fence && h("code", {}, device.fence)],
+    ["Queue", waiters.length ? [h("ol", { class: "queue" }, waiters), device.queue_more ? `and ${device.queue_more} more` : ""] : "Nobody waits"],
+    ["Relay", device.relay],
+  ]);
+}
+
 /** @param {Device} device @param {Child} buttons */
 function row(device, buttons) {
   const cells = [
-    [h("strong", {}, device.name || device.id), h("code", { class: "muted block" }, device.id)],
-    [device.type, clipped(device.summary || device.model, "muted")],
+    [opener(device.id, device.name || device.id, () => showDevice(device)), h("code", { class: "muted block" }, device.id)],
+    [device.type, block(device.summary || device.model, "muted")],
     [state(device), device.id_conflict && badge("duplicate id", "bad")],
     device.holder ? agent(device.holder) : "–",
     deadline(device) ? countdown(deadline(device)) : "–",
     queue(device),
-    clipped(device.relay, "muted relay"),
+    block(device.relay, "muted relay"),
     buttons,
   ];
   return { key: device.id, cells };
@@ -103,18 +132,16 @@ function row(device, buttons) {
 
 /** @param {Shell} shell @returns {Page} */
 export function devicesPage(shell) {
-  const feed = follow(shell, {
-    base: "/v1/fleet",
-    probe: "bmahs_devices",
-    load,
-    deadlines: ({ devices }) => devices.map(deadline),
-  });
+  const feed = followFleet(shell);
+  let filter = "";
 
   function body() {
     if (!feed.data) return loading(feed.problem);
     const { devices, total, relays, moreRelays } = feed.data;
     const isAdmin = shell.account.key.role === "admin";
-    const rows = devices.map((device) => row(device, isAdmin && actions(feed.socket, device)));
+    const wanted = filter.trim().toLowerCase();
+    const found = devices.filter(({ id, name, type, holder }) => [id, name, type, holder].join("\n").toLowerCase().includes(wanted));
+    const rows = found.slice(0, ROWS).map((device) => row(device, isAdmin && actions(feed.socket, device)));
     const relayRows = relays.map(({ id, connected }) => ({
       key: id,
       cells: [
@@ -132,7 +159,10 @@ export function devicesPage(shell) {
       ]),
       card(
         "Devices and resources",
-        null,
+        search("Filter devices", filter, (text) => {
+          filter = text;
+          shell.redraw();
+        }),
         devices.length
           ? table(["Device", "Type", "State", "Holder", "Time left", "Queue", "Relay", ""], rows)
           : empty(
@@ -140,8 +170,10 @@ export function devicesPage(shell) {
               "Relays report the devices that they find. With no hardware:",
               "leasehold device simulate --announce",
             ),
+        wanted && !found.length && note("No device has that in its id, name, type or holder."),
+        found.length > ROWS && note(`Showing ${ROWS} of ${count(found.length, "device")}. Filter to find the others.`),
         total > devices.length &&
-          note(`Showing and counting the first ${devices.length} of ${count(total, "device")}.`),
+          note(`Loaded: the first ${devices.length} of ${count(total, "device")}.`),
       ),
       card(
         "Relays",

@@ -5,7 +5,7 @@ import { ask, field } from "../dialog.js";
 import { h } from "../dom.js";
 import { fetched } from "../feed.js";
 import { count, date, now } from "../format.js";
-import { badge, clipped, copyable, empty, heading, loading, note, search, table } from "./parts.js";
+import { badge, block, copyable, empty, heading, loading, note, search, table } from "./parts.js";
 
 const ROWS = 200;
 const NAME_RULE = "Latin letters, digits, - _ and . only, such as build-box.";
@@ -44,6 +44,7 @@ async function createKey() {
       field("Expires in days", h("input", { name: "days", type: "number", min: 1 }), "Leave empty for never."),
     ],
     action: "Create key",
+    ifUnknown: "If the list shows a new key of this name, revoke it: nobody has seen its secret.",
     async submit({ name, role, projects, days }) {
       const expires_in_days = days ? Number(days) : undefined;
       ({ key } = await request("POST", "/v1/keys", { name, role, projects: lines(projects), expires_in_days }));
@@ -59,6 +60,7 @@ async function invite() {
     title: "Invite a teammate",
     body: [field("Name", h("input", { name: "name", autocomplete: "off" }), `Optional. ${NAME_RULE}`), terms()],
     action: "Make the link",
+    ifUnknown: "Make another; a link that nobody uses ends within an hour.",
     async submit({ name, role, projects }) {
       ({ code } = await request("POST", "/v1/invites", { name, role, projects: lines(projects) }));
     },
@@ -86,7 +88,7 @@ export function keysPage(shell) {
     await ask({
       title: "Revoke this key?",
       body: [
-        h("p", {}, h("strong", {}, key.name), " stops working within 30 seconds. This cannot be undone."),
+        h("p", {}, h("strong", {}, key.name), " (", h("code", {}, key.id), ") stops working within 30 seconds. This cannot be undone."),
         key.id === shell.account.key.id && h("p", {}, "You signed in with it, so you will be signed out."),
         key.id !== shell.account.key.id &&
           h("label", { class: "check" }, h("input", { type: "checkbox", name: "release" }), "End its leases and devices too"),
@@ -104,7 +106,7 @@ export function keysPage(shell) {
     const cells = [
       [h("strong", {}, key.name), key.id === shell.account.key.id && badge("yours"), key.grant && badge(`OAuth: ${key.grant.client}`)],
       key.role,
-      clipped(key.projects.join(", ") || "all"),
+      block(key.projects.join(", ") || "all"),
       date(key.created_at),
       key.expires_at ? date(key.expires_at) : "never",
       badge(stateOf(key), isActive ? "good" : ""),
@@ -118,7 +120,7 @@ export function keysPage(shell) {
   function list(keys) {
     if (!keys.length)
       return empty("No keys yet", "Give each machine or team its own, so that one can be revoked alone.");
-    const found = keys.filter(({ name }) => name.toLowerCase().includes(filter.toLowerCase()));
+    const found = keys.filter(({ name }) => name.toLowerCase().includes(filter.trim().toLowerCase()));
     if (!found.length) return empty("No match", "No key has that in its name.");
     found.sort((a, b) => Number(stateOf(b) === "active") - Number(stateOf(a) === "active"));
     return [

@@ -1,12 +1,13 @@
 // The queue, the most contended paths, and the latest events.
 
+import { inspect } from "../dialog.js";
 import { h } from "../dom.js";
-import { ago, clock, count, duration, now, summary } from "../format.js";
-import { agent, badge, card, clipped, empty, meter, note, who } from "./parts.js";
+import { ago, clock, count, duration, moment, names, now, summary } from "../format.js";
+import { agent, badge, block, card, choices, empty, meter, note, opener, who } from "./parts.js";
 
 const WAITERS = 50;
 const PATHS = 5;
-const EVENTS = 12;
+const EVENTS = 30;
 /** @type {Record<string, string>} */
 const VERBS = {
   granted: "claimed",
@@ -34,9 +35,9 @@ export function queue(waiters, total) {
           waiter.kept && badge("place kept"),
           h("span", { class: "end", title: "Time waited" }, clock(now() - Date.parse(waiter.since))),
         ),
-        clipped(who(waiter), "muted who"),
+        block(who(waiter), "muted who"),
         h("code", {}, summary(waiter)),
-        waiter.reason && clipped(waiter.reason, "muted"),
+        waiter.reason && block(waiter.reason, "muted"),
       ),
     );
   return card(
@@ -65,28 +66,56 @@ export function contended(paths, entries) {
   );
 }
 
-/** @param {Entry[]} entries Oldest first. */
-export function activity(entries) {
-  const row = (/** @type {Entry} */ entry) =>
+/** @param {Entry} entry */
+function showEvent(entry) {
+  inspect(`Event ${entry.seq}: ${entry.event}`, [
+    ["Agent", [entry.agent, block(who(entry), "muted")]],
+    ["On", names(entry).map((name) => h("code", { class: "block" }, name))],
+    ["Its reason", entry.reason],
+    [entry.event === "broken" ? "Broken by" : "By", entry.by],
+    ["Why", entry.why],
+    ["Waited", entry.waited_ms && duration(entry.waited_ms)],
+    ["When", moment(entry.at)],
+    ["Lease", entry.claim_id && h("code", {}, entry.claim_id)],
+    ["Fence", entry.fence && h("code", {}, entry.fence)],
+  ]);
+}
+
+/** @param {Entry} entry */
+function event(entry) {
+  return h(
+    "li",
+    { "data-key": entry.seq },
     h(
-      "li",
-      { "data-key": entry.seq },
-      h(
-        "div",
-        { class: "line" },
-        agent(entry.agent),
-        h("span", { class: "muted" }, VERBS[entry.event] ?? entry.event),
-        h("span", { class: "end" }, ago(entry.at)),
-      ),
-      h("code", {}, summary(entry)),
-      entry.why && clipped(`Broken by ${entry.by}: ${entry.why}`, "muted"),
-    );
-  const rows = entries.slice(-EVENTS).reverse().map(row);
-  return card(
-    "Latest events",
-    null,
-    rows.length
-      ? h("ol", { class: "rows events", tabindex: 0, "aria-label": "Events" }, rows)
-      : empty("No history yet", "Grants, waits and releases are listed here."),
+      "div",
+      { class: "line" },
+      agent(entry.agent),
+      h("span", { class: "muted" }, VERBS[entry.event] ?? entry.event),
+      h("span", { class: "end" }, ago(entry.at)),
+    ),
+    opener(`event ${entry.seq}`, h("code", {}, summary(entry) || "the project"), () => showEvent(entry)),
+    entry.why && block(`Broken by ${entry.by}: ${entry.why}`, "muted"),
   );
+}
+
+/** @param {() => void} redraw */
+export function activity(redraw) {
+  let only = "";
+  /** @param {string} kind */
+  function choose(kind) {
+    only = kind;
+    redraw();
+  }
+
+  /** @param {Entry[]} entries Oldest first. */
+  return (entries) => {
+    const rows = entries.filter((entry) => !only || entry.event === only).slice(-EVENTS).reverse().map(event);
+    return card(
+      "Latest events",
+      choices("Events", [["", "All"], ["broken", "Breaks"]], only, choose),
+      rows.length
+        ? h("ol", { class: "rows events", "aria-label": "Events" }, rows)
+        : empty(only ? "No recent breaks" : "No history yet", "Grants, waits, releases and breaks are listed here."),
+    );
+  };
 }

@@ -74,9 +74,14 @@ export function note(text) {
   return h("p", { class: "note" }, text);
 }
 
-/** One line, with the whole text on hover. @param {string} text */
-export function clipped(text, kind = "") {
-  return h("span", { class: `clip ${kind}`, title: text }, text);
+/** @param {string} text */
+export function block(text, kind = "") {
+  return h("span", { class: `block ${kind}` }, text);
+}
+
+/** A name that opens what it names. @param {string} key Keeps the focus through updates. @param {Child} label @param {() => unknown} onclick */
+export function opener(key, label, onclick) {
+  return h("button", { class: "link", "data-focus": `open ${key}`, onclick }, label);
 }
 
 /** A style that gives an agent the same colour all over the page. @param {string} name */
@@ -89,10 +94,10 @@ export function colour(name) {
 
 /** @param {string} name */
 export function agent(name) {
-  return h("span", { class: "agent clip", style: colour(name), title: name }, name);
+  return h("span", { class: "agent", style: colour(name) }, name);
 }
 
-/** Who is behind an agent's name, as far as that is known. @param {Lease | Waiter | Api.BranchRow} row */
+/** Who is behind an agent's name, as far as that is known. @param {Resources | Api.WaiterRow | Api.BranchRow} row */
 export function who({ key_name, editor, machine, branch }) {
   return [key_name, editor, machine, branch].filter(Boolean).join(" · ");
 }
@@ -139,13 +144,20 @@ export function table(columns, rows) {
 /** @param {string} label @param {string} value @param {(text: string) => void} changed */
 export function search(label, value, changed) {
   const oninput = (/** @type {{target: HTMLInputElement}} */ { target }) => changed(target.value);
-  return h("input", { type: "search", placeholder: label, "aria-label": label, "data-focus": label, value, oninput });
+  return h("input", { type: "search", maxlength: 200, placeholder: label, "aria-label": label, "data-focus": label, value, oninput });
 }
 
-/** Links between a project's pages. @param {string} project @param {"leases" | "branches" | "board"} current */
-export function tabs(project, current) {
-  const links = Object.entries({ leases: "Leases", branches: "Branches", board: "Board" }).map(([tab, label]) =>
-    h("a", { href: `#${new URLSearchParams({ project, tab })}`, "aria-current": tab === current && "page" }, label),
-  );
-  return h("div", { class: "choices tabs", role: "group", "aria-label": "Project" }, links);
+/** The address of a project's page. @param {string} project @param {Tab} tab */
+export function address(project, tab = "leases") {
+  return `#${new URLSearchParams({ project, tab })}`;
+}
+
+/**
+ * Buttons of which one is chosen.
+ * @template Key
+ * @param {string} label @param {[Key, string][]} options @param {Key} chosen @param {(key: Key) => void} choose
+ */
+export function choices(label, options, chosen, choose) {
+  const buttons = options.map(([key, text]) => h("button", { "aria-pressed": String(key === chosen), onclick: () => choose(key) }, text));
+  return h("div", { class: "choices", role: "group", "aria-label": label }, buttons);
 }

@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { count, duration, now } from "../format.js";
-import { agent, card, colour, empty, note } from "./parts.js";
+import { agent, card, choices, colour, empty, note } from "./parts.js";
 
 const MINUTE = 60_000;
 const RANGES = /** @type {const} */ ([
@@ -55,18 +55,16 @@ export function timeline(redraw) {
     const shown = [...lanes].sort(([, a], [, b]) => latest(b) - latest(a)).slice(0, LANES);
     shown.sort(([a], [b]) => a.localeCompare(b));
 
-    const choices = RANGES.map(([label, ms]) => {
-      const onclick = () => {
-        chosen = ms;
-        redraw();
-      };
-      return h("button", { "aria-pressed": String(ms === range), onclick }, label);
-    });
+    /** @param {number} ms */
+    const choose = (ms) => {
+      chosen = ms;
+      redraw();
+    };
     const ticks = [`${duration(range)} ago`, `${duration(range / 2)} ago`, "now"];
     const legend = Object.entries(KINDS).map(([kind, label]) => h("span", {}, h("i", { class: `bar ${kind}` }), label));
     return card(
       "Timeline",
-      h("div", { class: "choices", role: "group", "aria-label": "Range" }, choices),
+      choices("Range", RANGES.map(([label, ms]) => [ms, label]), range, choose),
       shown.length
         ? [
             h(

@@ -2,9 +2,11 @@
 
 import { h } from "../dom.js";
 import { count, names } from "../format.js";
-import { agent, badge, card, clipped, countdown, empty, note, search, who } from "./parts.js";
+import { showLease } from "./lease.js";
+import { agent, badge, block, card, countdown, empty, note, opener, who } from "./parts.js";
 
-const ROWS = 400;
+/** Names that are drawn of one lease. Opening it shows them all. */
+const NAMES = 20;
 const DEPTH = 8;
 
 /** @typedef {{label: string, children: Map<string, Branch>, holds: {name: string, lease: Lease}[]}} Branch */
@@ -23,11 +25,14 @@ function segments(path) {
 /** @param {Lease[]} leases @param {string} filter */
 function grow(leases, filter) {
   const [paths, locks] = [branch(""), branch("Named locks")];
-  let matched = 0;
+  let undrawn = 0;
   for (const lease of leases) {
-    const isWanted = `${lease.owner}\n${lease.reason}\n${who(lease)}`.toLowerCase().includes(filter);
-    names(lease).forEach((name, index) => {
-      if (!(isWanted || name.toLowerCase().includes(filter)) || ++matched > ROWS) return;
+    const all = [...names(lease).entries()];
+    // The server may have found the lease by its holder or reason.
+    const matching = all.filter(([, name]) => name.toLowerCase().includes(filter));
+    const wanted = matching.length ? matching : all;
+    undrawn += Math.max(0, wanted.length - NAMES) + (lease.paths_more ?? 0) + (lease.locks_more ?? 0);
+    for (const [index, name] of wanted.slice(0, NAMES)) {
       const lock = lease.locks?.[index - lease.paths.length];
       let at = lock ? locks : paths;
       for (const label of lock ? [lock] : segments(name)) {
@@ -36,9 +41,9 @@ function grow(leases, filter) {
         at = child;
       }
       at.holds.push({ name, lease });
-    });
+    }
   }
-  return { paths, locks, matched };
+  return { paths, locks, undrawn };
 }
 
 /** Joins a directory that only leads to one thing with that thing. @param {Branch} node @returns {Branch} */
@@ -48,13 +53,12 @@ function joined(node) {
   return joined({ ...only, label: `${node.label}/${only.label}` });
 }
 
-/** @param {() => void} redraw @param {(lease: Lease) => void} [breakLease] */
-export function tree(redraw, breakLease) {
+/** @param {() => void} redraw @param {import("../finder.js").Finder<Lease>} held @param {(lease: Lease) => void} [breakLease] */
+export function tree(redraw, held, breakLease) {
   /** @type {Set<string>} */
   const folded = new Set();
   /** @type {Map<string, number>} */
   const wanted = new Map();
-  let filter = "";
 
   /** @param {string} label @param {Branch["holds"][0]} hold */
   function row(label, { name, lease }) {
@@ -71,12 +75,12 @@ export function tree(redraw, breakLease) {
       h(
         "div",
         { class: "what" },
-        h("code", { title: name }, label),
+        opener(`${lease.id} ${name}`, h("code", {}, label), () => showLease(lease)),
         lease.mode && badge("shared"),
         waiting ? badge(`${waiting} waiting`, "warn") : null,
-        clipped(lease.reason, "muted reason"),
+        block(lease.reason, "muted reason"),
       ),
-      h("div", { class: "holder" }, agent(lease.owner), clipped(who(lease), "muted who")),
+      h("div", { class: "holder" }, agent(lease.owner), block(who(lease), "muted who")),
       countdown(Date.parse(lease.expires_at), lease.ttl_secs * 1000),
       breakLease && h("button", button, "Break"),
     );
@@ -84,7 +88,7 @@ export function tree(redraw, breakLease) {
 
   /** @param {Branch} node @param {string} key @param {string} label */
   function group(node, key, label) {
-    const isOpen = !folded.has(key) || filter !== "";
+    const isOpen = !folded.has(key) || held.query !== "";
     const onclick = () => {
       if (!folded.delete(key)) folded.add(key);
       redraw();
@@ -114,32 +118,23 @@ export function tree(redraw, breakLease) {
     );
   }
 
-  /** @param {Lease[]} leases @param {Waiter[]} waiters @param {number} total Of leases, if some were not loaded. */
-  return (leases, waiters, total) => {
+  /** @param {Waiter[]} waiters */
+  return (waiters) => {
     wanted.clear();
     for (const name of waiters.flatMap(names))
       wanted.set(name.toLowerCase(), (wanted.get(name.toLowerCase()) ?? 0) + 1);
-    const { paths, locks, matched } = grow(leases, filter.toLowerCase());
-    const unlisted = leases.reduce((sum, lease) => sum + (lease.paths_more ?? 0) + (lease.locks_more ?? 0), 0);
-    const nothing = leases.length
-      ? empty("No match", "No path, agent or reason here has that text.")
-      : empty(
-          "Nothing is held",
-          "Leases appear as agents take them. Try one:",
-          'leasehold claim README.md -m "trying it"',
-        );
+    const { paths, locks, undrawn } = grow(held.rows, held.query.toLowerCase());
+    const nothing = held.query
+      ? empty("No match", "No lease has that text in a path, holder, reason, branch or id.")
+      : empty("Nothing is held", "Leases appear as agents take them. Try one:", 'leasehold claim README.md -m "trying it"');
     return card(
       "Held now",
-      search("Filter leases", filter, (text) => {
-        filter = text;
-        redraw();
-      }),
-      matched
+      held.box("Filter leases"),
+      held.rows.length
         ? h("ul", { class: "tree" }, items(paths, ""), locks.children.size > 0 && group(locks, "locks", locks.label))
         : nothing,
-      matched > ROWS && note(`Showing ${ROWS} of ${count(matched, "path")}. Filter to find the others.`),
-      total > 0 && note(`Only the newest ${leases.length} of ${count(total, "lease")} are loaded.`),
-      unlisted > 0 && note(`Not loaded: ${count(unlisted, "more path")} of very large leases.`),
+      undrawn > 0 && note(`Not drawn: ${count(undrawn, "more path")} of large leases. Filter, or open the lease.`),
+      held.pager(),
     );
   };
 }

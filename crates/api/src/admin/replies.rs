@@ -35,6 +35,9 @@ pub struct TenantDeleted {
 pub struct TenantAndKey {
     pub tenant: TenantDetails,
     pub key: OwnKey,
+    /// The server's clock.
+    #[serde(default)]
+    pub now: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -8,7 +8,7 @@ use super::prose::page_lines;
 use super::{BusyPath, Dependency, LeadOnly, Paging, Task, TaskStatus, Time, inputs, limits};
 use crate::Invalid;
 use crate::leases::{Blocked, Granted};
-use crate::lists::{Page, PageArgs};
+use crate::lists::{Page, PageArgs, Query};
 use crate::outcome::is_default;
 use crate::params::Kind;
 use crate::paths::Root;
@@ -310,12 +310,17 @@ pub struct TaskListArgs {
     pub status: Option<TaskStatus>,
     /// Only those that this agent has or finished.
     pub owner: Option<String>,
+    /// Only those with this text: in the title, description, paths, owner or id. A long search ends its page early, so follow `next_before`; `total` counts the page.
+    #[schemars(extend("unlisted" = true))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub query: Option<String>,
     #[serde(flatten)]
     pub page: PageArgs,
 }
 
 #[derive(Debug)]
 pub struct TaskFilter {
+    pub query: Option<Query>,
     pub status: Option<TaskStatus>,
     pub owner: Option<String>,
     pub page: Page,
@@ -344,6 +349,7 @@ impl Tool for TaskList {
 
     fn check(args: TaskListArgs, _: Root<'_>) -> Result<TaskFilter, Invalid> {
         Ok(TaskFilter {
+            query: Query::check(args.query)?,
             status: args.status,
             owner: inputs::optional_name("owner", args.owner)?,
             page: args.page.check()?,

@@ -1,18 +1,15 @@
 //! The tools that act on one lease by its id: `claim_check`, `claim_transfer` and `claim_break`.
-//!
-//! In their inputs, a lease of `None` is a well-formed id that was never given out.
 
-use leasehold_core::LeaseId;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Blocked, LeaseDetails, Resources, inputs};
 use crate::Invalid;
-use crate::names::parse_claim_id;
+use crate::names::ClaimRef;
 use crate::params::Kind;
 use crate::paths::Root;
 use crate::text::printable;
-use crate::tool::{Effect, Empty, Set, Tool};
+use crate::tool::{Effect, Set, Tool};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct OneLease {
@@ -27,7 +24,7 @@ pub struct ClaimCheck;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct ClaimCheckArgs {
-    /// The id from `claim` or `claims_list`.
+    /// The id from `claim` or `claims_list`, or its first 8 digits.
     #[schemars(extend("kind" = Kind::Name))]
     pub claim_id: String,
     /// The fence that you were granted. A transfer changes it.
@@ -36,7 +33,7 @@ pub struct ClaimCheckArgs {
 
 #[derive(Debug)]
 pub struct CheckInput {
-    pub lease: Option<LeaseId>,
+    pub lease: ClaimRef,
     pub fence: Option<u64>,
 }
 
@@ -59,7 +56,7 @@ impl Tool for ClaimCheck {
 
     fn check(args: ClaimCheckArgs, _: Root<'_>) -> Result<CheckInput, Invalid> {
         Ok(CheckInput {
-            lease: parse_claim_id(&args.claim_id)?,
+            lease: ClaimRef::parse(&args.claim_id)?,
             fence: args.fence.map(inputs::at_least_zero),
         })
     }
@@ -73,7 +70,7 @@ pub struct ClaimTransfer;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct ClaimTransferArgs {
-    /// The id from `claim` or `claims_list`.
+    /// The id from `claim` or `claims_list`, or its first 8 digits.
     #[schemars(extend("kind" = Kind::Name))]
     pub claim_id: String,
     /// The agent that takes it, as `name` or `name@key-name`.
@@ -83,7 +80,7 @@ pub struct ClaimTransferArgs {
 
 #[derive(Debug)]
 pub struct TransferInput {
-    pub lease: Option<LeaseId>,
+    pub lease: ClaimRef,
     pub to: String,
 }
 
@@ -116,7 +113,7 @@ impl Tool for ClaimTransfer {
             return Err(Invalid::new("to", problem));
         }
         Ok(TransferInput {
-            lease: parse_claim_id(&args.claim_id)?,
+            lease: ClaimRef::parse(&args.claim_id)?,
             to: to.to_owned(),
         })
     }
@@ -130,17 +127,21 @@ pub struct ClaimBreak;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct ClaimBreakArgs {
-    /// The id from `claim` or `claims_list`.
+    /// The id from `claim` or `claims_list`, or its first 8 digits.
     #[schemars(extend("kind" = Kind::Name))]
     pub claim_id: String,
     /// Why; shown to the holder.
     #[schemars(extend("kind" = Kind::Name))]
     pub reason: String,
+    /// Break it only under this fence, and so not after a transfer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fence: Option<i64>,
 }
 
 #[derive(Debug)]
 pub struct BreakInput {
-    pub lease: Option<LeaseId>,
+    pub fence: Option<u64>,
+    pub lease: ClaimRef,
     pub reason: String,
 }
 
@@ -159,7 +160,7 @@ impl Tool for ClaimBreak {
     const EFFECT: Effect = Effect::Admin;
     const DESCRIPTION: &str = "End another agent's lease, when it is dead or stuck. Needs an \
         admin key; for your own leases use `release`. It is recorded, and the holder is told. \
-        Returns the `owner` and `paths`, or `not_found`.";
+        Returns the `owner` and `paths`; `not_found`; or `conflict` if its fence is not the one given.";
     const MAIN_FIELDS: &[&str] = &["owner", "paths"];
     const DESTRUCTIVE: bool = true;
     const IS_SCOPED: bool = true;
@@ -167,12 +168,13 @@ impl Tool for ClaimBreak {
     type Args = ClaimBreakArgs;
     type Input = BreakInput;
     type Reply = Broken;
-    type Refusal = Empty;
+    type Refusal = OneLease;
 
     fn check(args: ClaimBreakArgs, _: Root<'_>) -> Result<BreakInput, Invalid> {
         let reason = reason_for_break(args.reason)?;
         Ok(BreakInput {
-            lease: parse_claim_id(&args.claim_id)?,
+            fence: args.fence.map(inputs::at_least_zero),
+            lease: ClaimRef::parse(&args.claim_id)?,
             reason,
         })
     }

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{LeaseMode, LeaseRow, Resources, WaiterRow, Who};
-use crate::lists::{Page, PageArgs};
+use crate::lists::{Page, PageArgs, Query};
 use crate::outcome::is_default;
 use crate::params::Kind;
 use crate::paths::Root;
@@ -22,6 +22,10 @@ pub struct ClaimsListArgs {
     pub path: Option<String>,
     /// Everyone's leases, narrowed by `path`.
     pub all: Option<bool>,
+    /// Search everyone's leases for this text: in a path, lock, holder, reason, branch or id. A long search ends its page early, so follow `next_before`; `total` counts the page.
+    #[schemars(extend("unlisted" = true))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub query: Option<String>,
     #[serde(flatten)]
     pub page: PageArgs,
 }
@@ -30,6 +34,7 @@ pub struct ClaimsListArgs {
 pub struct ListInput {
     pub path: Option<Resource>,
     pub all: bool,
+    pub query: Option<Query>,
     pub page: Page,
 }
 
@@ -87,6 +92,7 @@ impl Tool for ClaimsList {
         Ok(ListInput {
             path: root.read_optional("path", args.path.as_deref())?,
             all: args.all.unwrap_or(false),
+            query: Query::check(args.query)?,
             page: args.page.check()?,
         })
     }

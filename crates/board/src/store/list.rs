@@ -11,6 +11,10 @@ use serde::Serialize;
 use super::{Kind, Numbers, Record, serial};
 use crate::Board;
 
+/// The most that one scan reads.
+const SCAN_RECORDS: usize = 1_000;
+const SCAN_BYTES: usize = 1 << 20;
+
 /// A record must pass every part.
 #[derive(Default)]
 pub(crate) struct Filter {
@@ -152,6 +156,42 @@ impl Board<'_> {
             .query("SELECT at FROM records WHERE number = ?", &[number.into()])?;
         let at = rows.first().map_or(Ok(0), |row| row.number(0))?;
         Ok(Cursor::after_row(at, serial(number)))
+    }
+
+    /// Like [`Self::list`], for a test that no index serves. The page ends when enough has been read.
+    pub(crate) fn scan<T: Record, Row: Serialize>(
+        &self,
+        filter: Filter,
+        page: Page,
+        to_row: impl Fn(T) -> Row,
+        is_wanted: impl Fn(&Row) -> bool,
+    ) -> Result<(Paging, Vec<Row>)> {
+        let limit = SCAN_RECORDS;
+        let listing = self.select(T::KIND, filter, Page { limit, ..page })?;
+        let (mut rows, mut read) = (Vec::new(), 0);
+        let (mut read_bytes, mut listed_bytes) = (0, 0);
+        for number in &listing.numbers {
+            let row = to_row(self.get(*number)?.record);
+            let bytes = json_bytes(&row) + 1;
+            if is_wanted(&row) {
+                listed_bytes += bytes;
+                if listed_bytes > LIST_BYTES && !rows.is_empty() {
+                    break;
+                }
+                rows.push(row);
+            }
+            read += 1;
+            read_bytes += bytes;
+            if rows.len() == page.limit || read_bytes > SCAN_BYTES {
+                break;
+            }
+        }
+        let paging = Paging {
+            count: rows.len(),
+            total: rows.len(),
+            ..self.paging(&listing, read)?
+        };
+        Ok((paging, rows))
     }
 
     /// One page of the records that pass a filter.

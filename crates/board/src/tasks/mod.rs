@@ -9,6 +9,7 @@ mod pull;
 
 use leasehold_api::board::limits::{ORPHAN_SECS_DEFAULT, PAST_ENTRIES, RECORD_BYTES};
 use leasehold_api::board::{Task, TaskDigest, TaskFilter, TaskNote, TaskPage, TaskStatus, Time};
+use leasehold_api::lists::Query;
 use leasehold_api::names::name_of;
 use leasehold_sql::{Param, Result};
 pub use pull::NextTask;
@@ -192,7 +193,20 @@ impl Board<'_> {
         if let Some(owner) = &wanted.owner {
             filter.labels.push(label("owner", owner));
         }
-        let (paging, tasks) = self.list(filter, wanted.page, |stored: StoredTask| stored.task)?;
+        let to_row = |stored: StoredTask| stored.task;
+        let (paging, tasks) = match &wanted.query {
+            None => self.list(filter, wanted.page, to_row)?,
+            Some(query) => self.scan(filter, wanted.page, to_row, |task| has_text(task, query))?,
+        };
         Ok(TaskPage { paging, tasks })
     }
+}
+
+fn has_text(task: &Task, query: &Query) -> bool {
+    let people = task.owner.iter().chain(&task.by);
+    let mut texts = [&task.title, &task.description]
+        .into_iter()
+        .chain(&task.paths)
+        .chain(people);
+    texts.any(|text| query.is_in(text)) || query.starts(|| task.id.clone())
 }

@@ -13,12 +13,13 @@ use leasehold_client::settings::Settings;
 use serde::Serialize;
 
 use super::{Routes, admin_address};
+use crate::init;
 use crate::output::Output;
 
 #[derive(Args)]
 pub struct LoginOptions {
-    /// Such as https://leasehold.example.com
-    url: String,
+    /// Such as https://leasehold.example.com [default: LEASEHOLD_URL, else the one in .leasehold.toml]
+    url: Option<String>,
     /// Allow plain http to another machine, which shows the key to the network
     #[arg(long)]
     allow_http: bool,
@@ -37,18 +38,25 @@ pub async fn login(
     options: LoginOptions,
     output: Output,
 ) -> Result<i32, Outcome> {
+    // A server that one repository names is no default for the others.
+    let is_default = !options.no_default && options.url.is_some();
+    let named = match options.url.or_else(|| settings.url.clone()) {
+        Some(url) => Some(url),
+        None => init::server::recorded(settings)?,
+    };
+    let problem = "is needed, since no .leasehold.toml here names a server";
+    let named = named.ok_or_else(|| Invalid::new("URL", problem))?;
     let mut address = Address::typed(
-        &options.url,
+        &named,
         String::new(),
         options.allow_http || settings.allow_http,
     )?;
-    address.key = read_key(settings, "Key: ")?;
+    address.key = read_key(settings, &format!("Key for {}: ", address.url))?;
     let url = address.url.clone();
     let shown = Routes::at(&address)
         .request::<ShowTenant>("", &Empty {})
         .await;
     let reply: TenantAndKey = shown.reply()?;
-    let is_default = !options.no_default;
     Logins::update(&settings.home, |logins| {
         logins.store(&url, address.key, None);
         if is_default {

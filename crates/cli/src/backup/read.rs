@@ -12,6 +12,7 @@ use serde::Serialize;
 use super::check::{Checked, bad_file, check};
 use super::{Header, Target};
 use crate::output::Output;
+use crate::terminal;
 
 /// A row's value takes at least two bytes, so a page also stays within a frame's values.
 const PAGE_BYTES: usize = limits::REQUEST_BYTES / 4;
@@ -60,11 +61,13 @@ pub(super) async fn send_rows(
     rows: impl Iterator<Item = io::Result<String>>,
 ) -> Result<(), Outcome> {
     let lost = || bad_file(file, "cannot be read back from its temporary copy");
+    terminal::begin_progress("Loading");
     let mut page = Vec::new();
     let mut page_bytes = 0;
     for row in rows {
         let row = row.map_err(|_| lost())?;
         if page_bytes + row.len() > PAGE_BYTES && !page.is_empty() {
+            terminal::count_rows(page.len());
             target.send(Backup::Rows(std::mem::take(&mut page))).await?;
             page_bytes = 0;
         }

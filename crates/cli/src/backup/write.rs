@@ -13,6 +13,7 @@ use tempfile::NamedTempFile;
 
 use super::{Checksum, End, Header, LAYOUT, Target};
 use crate::output::Output;
+use crate::terminal;
 
 /// A row's key lies within this many of its first cells.
 const KEY_CELLS: usize = 4;
@@ -118,10 +119,12 @@ pub(super) async fn write_rows<H: Serialize>(
             .await?
             .reply::<ExportPage>()
     };
+    terminal::begin_progress("Saving");
     let mut page = page_after(None, Some(String::new())).await?;
     lines.write(&header(page.format))?;
     let mut rows = 0;
     while let Some(last) = page.rows.last() {
+        terminal::count_rows(page.rows.len());
         for row in &page.rows {
             lines.write(row)?;
             rows += 1;

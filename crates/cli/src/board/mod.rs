@@ -106,7 +106,7 @@ pub enum TaskCommand {
     /// Take the next task
     Pull {
         /// Wait this long for one, at most 120
-        #[arg(long, value_name = "SECS")]
+        #[arg(long, value_name = "TIME", value_parser = crate::duration::seconds)]
         wait: Option<u64>,
         /// Also lease its paths
         #[arg(long)]

@@ -35,7 +35,7 @@ pub enum Command {
         #[arg(value_name = "JSON", default_value = "{}")]
         args: String,
         /// Queue this long if it is busy
-        #[arg(long, value_name = "SECS")]
+        #[arg(long, value_name = "TIME", value_parser = crate::duration::seconds)]
         wait: Option<u64>,
     },
     /// Ask a device for its actions
@@ -52,10 +52,10 @@ pub enum Command {
         #[arg(long = "type", value_name = "TYPE")]
         kind: Option<String>,
         /// Lease length [default: 120]
-        #[arg(long, value_name = "SECS")]
+        #[arg(long, value_name = "TIME", value_parser = crate::duration::seconds)]
         ttl: Option<u64>,
         /// Queue this long if one is busy
-        #[arg(long, value_name = "SECS")]
+        #[arg(long, value_name = "TIME", value_parser = crate::duration::seconds)]
         wait: Option<u64>,
     },
     /// Free a device; with no name, all of yours

@@ -131,7 +131,7 @@ async fn key(address: &Address, project: &str) -> Check {
     let shown = Routes::at(address)
         .request::<ShowTenant>("", &Empty {})
         .await;
-    let TenantAndKey { tenant, key } = match shown.reply() {
+    let TenantAndKey { tenant, key, .. } = match shown.reply() {
         Ok(reply) => reply,
         Err(failure) => return Check::broken(NAME, failure.bare_message(), fix),
     };

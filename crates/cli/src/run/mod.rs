@@ -62,7 +62,7 @@ pub struct Options {
     #[command(flatten)]
     terms: Terms,
     /// Give up after waiting this long [default: never; 1800 in a wider scope, or for locks with devices]
-    #[arg(long, value_name = "SECS")]
+    #[arg(long, value_name = "TIME", value_parser = crate::duration::seconds)]
     wait: Option<u64>,
     /// The command and its arguments
     #[arg(last = true, required = true, value_name = "COMMAND")]

@@ -256,61 +256,62 @@ async fn pump(
     let mut notices = VecDeque::new();
     loop {
         tokio::select! {
-            outgoing = queue.recv() => {
-                let (text, purpose) = outgoing?;
-                match purpose {
-                    Outgoing::Call { id, answers, is_new } => {
-                        new_calls.retain(|id| calls.contains_key(id));
-                        new_calls.extend(is_new.then_some(id));
-                        suspects.sent(id);
-                        calls.insert(id, answers);
+                    outgoing = queue.recv() => {
+                        let (text, purpose) = outgoing?;
+                        match purpose {
+                            Outgoing::Call { id, answers, is_new } => {
+                                new_calls.retain(|id| calls.contains_key(id));
+                                new_calls.extend(is_new.then_some(id));
+                                suspects.sent(id);
+                                calls.insert(id, answers);
+                            }
+                            Outgoing::Notice(taken) => notices.push_back(taken),
+                        }
+                        stream.send(text).await?;
                     }
-                    Outgoing::Notice(taken) => notices.push_back(taken),
+                    frame = stream.next(!calls.is_empty()) => {
+                        let frame = frame?;
+                        // A call that an older server may not know needs no search.
+                        if matches!(frame, ServerFrame::Error { .. })
+                            && let Some((id, answers)) = new_calls.iter().find_map(|id| calls.remove_entry(id))
+                        {
+                            suspects.clear(id);
+                            let _ = answers.send(frame);
+                            continue;
+                        }
+                        for (id, error) in suspects.hear(&frame) {
+                            if let Some(answers) = calls.remove(&id) {
+                                let _ = answers.send(error);
+                            }
+                        }
+                        let recipients: Vec<_> = match &frame {
+                            ServerFrame::Result { id, .. } => calls.remove(id).into_iter().collect(),
+                            ServerFrame::Queued { id, .. } => calls.get(id).cloned().into_iter().collect(),
+                            ServerFrame::Retry { .. } => {
+                                notices.clear();
+                                calls.drain().map(|(_, answers)| answers).collect()
+                            }
+                            ServerFrame::Done {} => {
+                                notices.pop_front().map(|taken| taken.send(()));
+                                continue;
+                            }
+                            ServerFrame::DevicesChanged {} => {
+                                changes.send_replace(());
+                                continue;
+                            }
+                            ServerFrame::Error { .. }
+                            | ServerFrame::Event(_)
+                            | ServerFrame::LeasesChanged {}
+        | ServerFrame::BoardChanged {}
+                            | ServerFrame::BranchesChanged {}
+                            | ServerFrame::Relay(_) => continue,
+                        };
+                        let copies = std::iter::repeat_n(frame, recipients.len());
+                        for (answers, frame) in recipients.iter().zip(copies) {
+                            let _ = answers.send(frame);
+                        }
+                    }
                 }
-                stream.send(text).await?;
-            }
-            frame = stream.next(!calls.is_empty()) => {
-                let frame = frame?;
-                // A call that an older server may not know needs no search.
-                if matches!(frame, ServerFrame::Error { .. })
-                    && let Some((id, answers)) = new_calls.iter().find_map(|id| calls.remove_entry(id))
-                {
-                    suspects.clear(id);
-                    let _ = answers.send(frame);
-                    continue;
-                }
-                for (id, error) in suspects.hear(&frame) {
-                    if let Some(answers) = calls.remove(&id) {
-                        let _ = answers.send(error);
-                    }
-                }
-                let recipients: Vec<_> = match &frame {
-                    ServerFrame::Result { id, .. } => calls.remove(id).into_iter().collect(),
-                    ServerFrame::Queued { id, .. } => calls.get(id).cloned().into_iter().collect(),
-                    ServerFrame::Retry { .. } => {
-                        notices.clear();
-                        calls.drain().map(|(_, answers)| answers).collect()
-                    }
-                    ServerFrame::Done {} => {
-                        notices.pop_front().map(|taken| taken.send(()));
-                        continue;
-                    }
-                    ServerFrame::DevicesChanged {} => {
-                        changes.send_replace(());
-                        continue;
-                    }
-                    ServerFrame::Error { .. }
-                    | ServerFrame::Event(_)
-                    | ServerFrame::BoardChanged {}
-                    | ServerFrame::BranchesChanged {}
-                    | ServerFrame::Relay(_) => continue,
-                };
-                let copies = std::iter::repeat_n(frame, recipients.len());
-                for (answers, frame) in recipients.iter().zip(copies) {
-                    let _ = answers.send(frame);
-                }
-            }
-        }
     }
 }
 

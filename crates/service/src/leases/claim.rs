@@ -4,6 +4,7 @@ use leasehold_api::leases::{
     ClaimInput, Expiry, Granted, NewResources, RenewedResources, chosen_name, invalid_claim,
 };
 use leasehold_api::protection::Origin;
+use leasehold_api::wire::ServerFrame;
 use leasehold_api::{Outcome, Status, names, time};
 use leasehold_core::{
     Command, Grant, Party, Refusal, Rejection, Reply, Resource, ResourceKind, Wait,
@@ -103,6 +104,9 @@ pub(crate) fn conclude(
         if let Some(place) = oldest {
             turn.report_blocked(place);
         }
+    }
+    if matches!(&reply, Reply::Granted(grant) if grant.new.is_empty()) {
+        turn.send_to_watchers(ServerFrame::LeasesChanged {});
     }
     let answer = claim_answer(turn, route, party, origin, reply);
     if answer.grant.is_none() {

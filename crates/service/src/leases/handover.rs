@@ -4,9 +4,10 @@ use leasehold_api::leases::{
     BreakInput, Broken, CheckInput, OneLease, OtherOwner, Resources, TransferInput,
 };
 use leasehold_api::limits::ASIDE_ROWS;
+use leasehold_api::names::ClaimRef;
 use leasehold_api::text::quoted;
 use leasehold_api::{Invalid, Outcome, Status, names};
-use leasehold_core::{Command, Held, Reply, Text};
+use leasehold_core::{Command, Held, LeaseId, Reply, Text};
 
 use super::{rejected, rows};
 use crate::kernel::{Caller, Failure, Turn};
@@ -17,12 +18,37 @@ pub(super) fn check(
     _: &Caller,
     input: CheckInput,
 ) -> Result<OneLease, Failure> {
-    let held = input.lease.and_then(|id| turn.engine().lease(id));
-    let reply = one_lease(turn, held.ok_or_else(no_lease)?);
-    match input.fence {
+    let lease = find(turn, input.lease)?;
+    under_fence(turn, lease, input.fence, "Do not go on.")
+}
+
+/// The id that a caller means. A short one is looked for among the live leases.
+fn find(turn: &Turn<'_>, named: ClaimRef) -> Result<LeaseId, Failure> {
+    let short = match named {
+        ClaimRef::Whole(id) => return id.ok_or_else(no_lease),
+        ClaimRef::Short(short) => short,
+    };
+    let all = turn.engine().lease_ids(LeaseId::MAX);
+    let mut found = all.filter(|id| names::short_claim_id(*id) == short);
+    match (found.next(), found.next()) {
+        (Some(only), None) => Ok(only),
+        (None, _) => Err(no_lease()),
+        _ => Err(Invalid::new("claim_id", "starts the ids of two leases; give all of it").into()),
+    }
+}
+
+/// The lease, unless it has another fence than the one given.
+fn under_fence(
+    turn: &Turn<'_>,
+    lease: LeaseId,
+    fence: Option<u64>,
+    consequence: &str,
+) -> Result<OneLease, Failure> {
+    let reply = one_lease(turn, turn.engine().lease(lease).ok_or_else(no_lease)?);
+    match fence {
         Some(fence) if fence != reply.lease.fence => {
             let message = format!(
-                "The lease is held by {} under fence {}, not {fence}. Do not go on.",
+                "The lease is held by {} under fence {}, not {fence}. {consequence}",
                 reply.lease.owner, reply.lease.fence
             );
             Err(Outcome::failure(Status::Conflict, message)
@@ -38,7 +64,7 @@ pub(super) fn transfer(
     caller: &Caller,
     input: TransferInput,
 ) -> Result<OneLease, Failure> {
-    let lease = input.lease.ok_or_else(no_lease)?;
+    let lease = find(turn, input.lease)?;
     let mut known = Agents::matching(turn.sql, &input.to)?;
     if known.is_empty() {
         known.extend(
@@ -111,9 +137,11 @@ pub(super) fn break_lease(
     caller: &Caller,
     input: BreakInput,
 ) -> Result<Broken, Failure> {
+    let lease = find(turn, input.lease)?;
+    under_fence(turn, lease, input.fence, "Nothing was broken.")?;
     let command = Command::Break {
         by: caller.party.agent.clone(),
-        lease: input.lease.ok_or_else(no_lease)?,
+        lease,
         reason: input.reason.into(),
     };
     let Reply::Broken(lease) = turn.step(command)? else {

@@ -13,7 +13,7 @@ use leasehold_api::lists::{Cursor, Page, cut};
 use leasehold_api::{VERSION, names, time};
 use leasehold_core::{Engine, Held, LeaseId, Mode, Party, Resource, Text, Waiter, Work};
 
-use super::{check_work, rows};
+use super::{check_work, rows, search};
 use crate::kernel::{Caller, Failure, Turn};
 use crate::store::history::{self, Entry};
 
@@ -28,6 +28,9 @@ pub(super) fn list(
     caller: &Caller,
     input: ListInput,
 ) -> Result<LeasePage, Failure> {
+    if let Some(query) = &input.query {
+        return Ok(search::page(turn, query, input.path.as_ref(), input.page));
+    }
     let own = if input.all { None } else { caller.named() };
     let is_only_own = own.is_some() && input.path.is_none() && input.page.before.is_none();
     let mut page = page_of_leases(turn, own, input.path.as_ref(), input.page);
@@ -49,12 +52,7 @@ pub(crate) fn page_of_leases(
     page: Page,
 ) -> LeasePage {
     let engine = turn.engine();
-    let before = match page.before {
-        None => LeaseId::MAX,
-        Some(Cursor::Row(id)) => id,
-        // A lease's id is its first fence, which follows the clock.
-        Some(Cursor::Time(at)) => at.saturating_mul(1_000),
-    };
+    let before = first_id_after(page);
     let is_everything = own.is_none() && path.is_none();
     let found = if is_everything {
         engine.all_leases(before, page.limit)
@@ -98,6 +96,16 @@ pub(crate) fn page_of_leases(
         claims: claims.rows,
         held_by_others: 0,
         queue: queue(turn, &waiters, page.limit),
+    }
+}
+
+/// The page has only leases with lower ids than this.
+pub(super) fn first_id_after(page: Page) -> LeaseId {
+    match page.before {
+        None => LeaseId::MAX,
+        Some(Cursor::Row(id)) => id,
+        // A lease's id is its first fence, which follows the clock.
+        Some(Cursor::Time(at)) => at.saturating_mul(1_000),
     }
 }
 

@@ -10,6 +10,7 @@ mod news;
 mod preferences;
 mod release;
 pub(crate) mod rows;
+mod search;
 
 pub(crate) use claim::{claim_answer, conclude, rejected};
 pub(crate) use lapses::Lapse;
