@@ -2,7 +2,7 @@ import js from "@eslint/js";
 import globals from "globals";
 
 export default [
-  { ignores: ["**/target/", "build/", ".wrangler/"] },
+  { ignores: ["**/target/", "build/", "clients/*/dist/", ".wrangler/"] },
   js.configs.recommended,
   {
     linterOptions: { reportUnusedDisableDirectives: "error" },

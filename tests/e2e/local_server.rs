@@ -185,6 +185,9 @@ fn the_demo_installs_workerd_and_runs_its_story() {
         demo.stderr
     );
     for part in [
+        "Leasehold stopped this command",
+        "Restored cart.py",
+        "CONFLICT in cart.py",
         "conflict:",
         "Waiting for you: bo",
         "LOST: your lease on src expired",

@@ -229,3 +229,69 @@ fn revoking_a_key_can_end_its_leases_and_devices_in_every_project() {
         .call("bmahs_occupy", json!({"device": "lamp", "wait_secs": 30}))
         .ok();
 }
+
+#[test]
+fn a_second_bootstrap_replaces_no_key_and_a_failed_one_leaves_none() {
+    let (server, lead) = team();
+    let bootstrap = |machine: &Sandbox, more: &[&str]| {
+        let mut command = machine.command(&[&["admin", "bootstrap", &server.url()], more].concat());
+        Finished::of(command.env("LEASEHOLD_KEY", server.local().root_secret().unwrap()))
+    };
+    assert!(
+        bootstrap(&lead, &["--tenant", "other"])
+            .exits(1)
+            .stderr
+            .contains("--replace")
+    );
+    lead.admin(&["key", "create", "--name", "ana"]).ok();
+    let ana = Sandbox::new();
+    assert_ne!(bootstrap(&ana, &["--name", "ana"]).code, 0);
+    lead.admin(&["key", "revoke", "ana"]).ok();
+    lead.admin(&["key", "revoke", "ana", "--release"]).ok();
+    bootstrap(&ana, &["--name", "ana"]).exits(0);
+}
+
+#[test]
+fn the_agents_of_an_invited_admin_are_no_admins() {
+    let (_server, lead) = team();
+    let ana = teammate_of(&lead);
+    ana.cli(&["join", &invite(&lead, &["--role", "admin"])])
+        .exits(0);
+    let id = ana.call("claim", json!({"paths": ["a.rs"]}))["claim_id"].clone();
+    ana.call("claim_break", json!({"claim_id": id, "reason": "r"}))
+        .has_status("denied");
+    ana.cli(&["break", id.as_str().unwrap(), "-m", "r"])
+        .exits(0);
+}
+
+#[test]
+fn a_rotation_ends_invitations_and_a_restore_misses_the_previous_secret() {
+    let (server, lead) = team();
+    let link = invite(&lead, &[]);
+    server.admin(&["rotate-secret"]).ok();
+    server.url();
+    teammate_of(&lead).cli(&["join", &link]).exits(4);
+
+    let file = server.base.join("backup");
+    fs::write(&file, "notes").unwrap();
+    server.cli(&["admin", "backup", "../backup"]).exits(2);
+    fs::write(&file, "").unwrap();
+    for _ in 0..2 {
+        server.cli(&["admin", "backup", "../backup"]).exits(0);
+    }
+    let new = Sandbox::new();
+    fs::create_dir_all(new.home.join("local")).unwrap();
+    fs::copy(
+        server.home.join("local/root.secret"),
+        new.home.join("local/root.secret"),
+    )
+    .unwrap();
+    let restored = new
+        .cli(&["admin", "restore", file.to_str().unwrap()])
+        .exits(0);
+    assert!(
+        restored.stdout.contains("lacks a root secret"),
+        "{}",
+        restored.stdout
+    );
+}

@@ -69,7 +69,7 @@ export function messageOf(error) {
  */
 async function send(method, path, body, bearer) {
   const headers = { "content-type": "application/json", ...(bearer && { authorization: `Bearer ${bearer}` }) };
-  const isWrite = method !== "GET" && /^\/v1\/(keys|invites|oauth)/.test(path);
+  const isWrite = method !== "GET" && /^\/v1\/(keys|invites|grants)/.test(path);
   const signal = AbortSignal.timeout(isWrite ? WRITE_WAIT_MS : PATIENCE_MS);
   const options = { method, headers, body: body && JSON.stringify(body), signal };
   const response = await fetch(path, options).catch(() => null);

@@ -45,7 +45,8 @@ export class Finder {
     const [wish, query] = [this.#wish, this.#typed.trim()];
     /** @type {Row[]} */
     const rows = [];
-    let [next, remaining] = [this.#starts.at(-1), 0];
+    let next = this.#starts.at(-1);
+    let remaining;
     do {
       const reply = await ask({ limit: this.#size - rows.length, before: next, query: query || undefined });
       if (wish !== this.#wish) return;

@@ -54,7 +54,7 @@ export function shortId(id) {
   return id.slice(0, 8);
 }
 
-/** Paths, locks and the members to choose from, in one list. @param {Resources} row */
+/** Paths, locks and the members to choose from, in one list. @param {Resources & {any_of?: string[]}} row */
 export function names({ paths, locks = [], any_of }) {
   return [...paths, ...locks.map((lock) => `lock ${lock}`), ...(any_of ? [`any of ${any_of.join(" | ")}`] : [])];
 }

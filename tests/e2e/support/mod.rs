@@ -101,6 +101,10 @@ pub fn has_programs(probe: &str) -> bool {
     has_them
 }
 
+pub fn has_terminal() -> bool {
+    has_programs("script -qec true /dev/null")
+}
+
 pub fn free_port() -> u16 {
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     listener.local_addr().unwrap().port()

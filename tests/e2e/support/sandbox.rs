@@ -131,6 +131,24 @@ impl Sandbox {
         command
     }
 
+    /// A `PATH` on which `leasehold` is this sandbox's.
+    pub fn path(&self) -> String {
+        let folder = self.binary.parent().unwrap().display();
+        format!("{folder}:{}", std::env::var("PATH").unwrap())
+    }
+
+    /// A shell's line, with a terminal for its output. See [`super::has_terminal`].
+    pub fn at_terminal(&self, line: &str) -> Command {
+        let mut script = self.program("script");
+        script
+            .args(["-qec", line, "/dev/null"])
+            .env("PATH", self.path());
+        script.envs([("SHELL", "/bin/sh"), ("TERM", "xterm")]);
+        // Under `CI`, colour would be on for any terminal.
+        script.env_remove("CI").env_remove("NO_COLOR");
+        script
+    }
+
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = self.program(&self.binary);
         command.args(arguments);

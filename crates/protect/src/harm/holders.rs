@@ -65,6 +65,7 @@ async fn all_leases(client: &Client) -> Vec<LeaseDetails> {
     let runs = settings::leases_of_run();
     let mut leases = Vec::new();
     let mut args = ClaimsListArgs {
+        query: None,
         path: None,
         all: Some(true),
         page: PageArgs {

@@ -99,7 +99,7 @@ impl Transaction<'_> {
 
     pub(super) fn show(&self, caller: &Identity) -> TenantAndKey {
         TenantAndKey {
-            now: time::format(self.now),
+            now: leasehold_api::time::format(self.now),
             tenant: self.details(),
             key: OwnKey {
                 id: caller.id.clone(),
