@@ -12,5 +12,5 @@ export default [
   // Code elsewhere may run outside Node, so it gets only the globals that every host has.
   { files: ["*.js", "xtask/npm/*.js", "**/tests/**", "**/examples/**"], languageOptions: { globals: globals.nodeBuiltin } },
   { files: ["worker/**", "tests/bench/*.js"], languageOptions: { globals: { ...globals.serviceworker, WebSocketPair: "readonly" } } },
-  { files: ["worker/dashboard/**", "tests/clients/dashboard.js"], languageOptions: { globals: globals.browser } },
+  { files: ["worker/dashboard/**", "tests/clients/dashboard/**"], languageOptions: { globals: globals.browser } },
 ];

@@ -2,14 +2,21 @@
 
 use crate::support::*;
 
-#[test]
-fn it_works_in_chromium() {
+fn play(file: &str) {
     let Some(chromium) = chromium() else { return };
     node_modules();
     let sandbox = Sandbox::new();
     let mut node = sandbox.program("node");
-    node.arg(repository_root().join("tests/clients/dashboard.js"))
-        .arg(env!("CARGO_BIN_EXE_leasehold"))
-        .arg(chromium);
-    Finished::of(&mut node).exits(0);
+    node.arg(repository_root().join("tests/clients/dashboard").join(file));
+    Finished::of(node.arg(&sandbox.binary).arg(chromium)).exits(0);
+}
+
+#[test]
+fn each_page_works() {
+    play("pages.js");
+}
+
+#[test]
+fn it_copes_with_crowds_races_and_a_slow_server() {
+    play("strain.js");
 }

@@ -25,7 +25,7 @@ export class Refusal extends Error {
   /** @param {{status: string, message?: string}} result */
   constructor({ status, message = "The server has refused this." }) {
     // A message that opens with an argument's name is about the field of that name.
-    const plain = message.replace(/^`(\w+)`/, (_, name) => `The ${name.replaceAll("_", " ")}`).replaceAll("`", "");
+    const plain = message.replace(/^`(\w+)`:/, (_, name) => `The ${name.replaceAll("_", " ")}`).replaceAll("`", "");
     super(WORDING[status] ?? plain);
     this.status = status;
   }

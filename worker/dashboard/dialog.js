@@ -29,7 +29,7 @@ export function ask({ title, body, action, danger, submit, refusals = {}, ifUnkn
   const form = h("form", { onsubmit }, h("h2", { id: "dialog-title" }, title), body, failure, actions);
   /** @type {HTMLDialogElement} */
   const dialog = h("dialog", { "aria-labelledby": "dialog-title" }, form);
-  dialog.oncancel = (event) => cancel.disabled && event.preventDefault();
+  dialog.addEventListener("cancel", (event) => cancel.disabled && event.preventDefault());
 
   /** @param {Event} event */
   function onsubmit(event) {

@@ -12,8 +12,9 @@ use serde_json::json;
 use crate::notices;
 use crate::workspace::{self, output};
 
-const TEXTS: [&str; 5] = [
+const TEXTS: [&str; 6] = [
     "README.md",
+    "CONTRIBUTING.md",
     "SECURITY.md",
     "ARCHITECTURE.md",
     "LICENSE-MIT",

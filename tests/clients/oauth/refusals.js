@@ -118,6 +118,11 @@ test("a token is for one URL and one project, as an agent, with devices only if 
   assert.equal((await call((await connect(ROOT, { devices: true })).access_token, "bmahs_devices")).status, "ok");
 });
 
+test("no wider scope can be granted as a project", async () => {
+  const request = authorization(client_id, REDIRECT).query;
+  assert.equal((await send("POST", "/v1/grants", ROOT, { request, project: ".leasehold/tenant", agent: "a" })).http, 400);
+});
+
 test("a grant is never above its maker, is listed, and ends with its maker's key", async () => {
   const viewer = await createKey("viewer", { projects: ["git@github.com:Acme/Shop.git"] });
   const request = authorization(client_id, REDIRECT).query;

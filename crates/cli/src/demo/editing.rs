@@ -32,6 +32,11 @@ struct Conversation<'a> {
     checkout: PathBuf,
 }
 
+struct Told {
+    status: Status,
+    text: String,
+}
+
 fn cart(total: &str) -> String {
     format!("def total(items):\n    return {total}\n")
 }
@@ -79,9 +84,11 @@ pub async fn play(scratch: &Path, url: &str, key: &str, output: Output) -> Resul
     ada.hook("Stop", "", &Value::Null).await?;
     bo.run("git reset --hard").await?;
     expect(!has_discount(), "the reset to run")?;
-    bo.run(&format!("leasehold restore {CART}")).await?;
-    expect(has_discount(), "the work to be restored")?;
     bo.hook("Stop", "", &Value::Null).await?;
+    ada.announce("starts her next turn");
+    ada.hook("UserPromptSubmit", "", &Value::Null).await?;
+    ada.run(&format!("leasehold restore {CART}")).await?;
+    expect(has_discount(), "the work to be restored")?;
 
     scene(
         output,
@@ -171,16 +178,16 @@ impl Conversation<'_> {
         let file = self.checkout.join(CART);
         let input = json!({ "file_path": file });
         let before = self.hook("PreToolUse", "Edit", &input).await?;
-        expect(before.is_ok(), "an edit to be allowed")?;
+        expect(before.status == Status::Ok, "an edit to be allowed")?;
         fs::write(&file, cart(total)).map_err(unavailable)?;
-        Ok(self.hook("PostToolUse", "Edit", &input).await?.message())
+        Ok(self.hook("PostToolUse", "Edit", &input).await?.text)
     }
 
     /// Runs a command, unless its hook refuses it.
     async fn run(&self, line: &str) -> Result<(), Outcome> {
         self.announce(line);
         let input = json!({ "command": line });
-        if self.hook("PreToolUse", "Bash", &input).await?.is_ok() {
+        if self.hook("PreToolUse", "Bash", &input).await?.status == Status::Ok {
             let printed = self.stage.run(&self.checkout, line).await?;
             self.tell("shell", Status::Ok, &printed);
             self.hook("PostToolUse", "Bash", &input).await?;
@@ -189,7 +196,7 @@ impl Conversation<'_> {
     }
 
     /// The payload and the answer are the editor's formats.
-    async fn hook(&self, event: &str, tool: &str, input: &Value) -> Result<Outcome, Outcome> {
+    async fn hook(&self, event: &str, tool: &str, input: &Value) -> Result<Told, Outcome> {
         let payload = json!({
             "session_id": self.name, "cwd": self.checkout, "hook_event_name": event,
             "tool_name": tool, "tool_input": input,
@@ -217,7 +224,7 @@ impl Conversation<'_> {
         self.stage.output.say(&format!("{:>5} > {deed}", self.name));
     }
 
-    fn tell(&self, tool: &str, status: Status, text: &str) -> Outcome {
+    fn tell(&self, tool: &str, status: Status, text: &str) -> Told {
         let result = Outcome::failure(status, text);
         if !text.is_empty() {
             Step {
@@ -227,6 +234,9 @@ impl Conversation<'_> {
             }
             .show(self.stage.output, text);
         }
-        result
+        Told {
+            status,
+            text: text.to_owned(),
+        }
     }
 }

@@ -223,8 +223,7 @@ fn plain_name(typed: &str) -> Answer<String> {
     let name = typed.trim().to_ascii_lowercase();
     if !Identity::is_plain(&name) || !name.starts_with(|first: char| first.is_ascii_alphanumeric())
     {
-        let problem =
-            "takes 1 to 64 letters, digits, `-`, `_` and `.`, starting with a letter or digit";
+        let problem = "takes 1 to 64 Latin letters, digits, `-`, `_` and `.`, with no spaces, starting with a letter or digit";
         return Err(Invalid::new("name", problem).into());
     }
     Ok(name)

@@ -138,3 +138,89 @@ fn status_counts_everything_and_lists_some() {
     );
     assert_eq!(status["agents"].as_array().unwrap().len(), 50);
 }
+
+/// Follows a search to its end, and returns one field of each row and the number of pages.
+fn search(
+    server: &mut Server,
+    tool: &str,
+    list: &str,
+    field: &str,
+    query: &str,
+) -> (Vec<Value>, usize) {
+    let (mut found, mut pages, mut before) = (Vec::new(), 0, Value::Null);
+    while pages == 0 || !before.is_null() {
+        let page = server.call(tool, json!({"query": query, "before": before, "limit": 2}));
+        found.extend(
+            page[list]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|row| row[field].clone()),
+        );
+        (before, pages) = (page["next_before"].clone(), pages + 1);
+    }
+    (found, pages)
+}
+
+#[test]
+fn a_search_finds_any_lease_by_any_of_its_texts_in_bounded_pages() {
+    let mut server = Server::new();
+    let first = server.call(
+        "claim",
+        json!({"agent": "Zoë", "paths": ["Old/Ünique.rs"], "reason": "the oldest"}),
+    );
+    for at in 0..20_000 {
+        server.hold(
+            &format!("agent-{}", at % 50),
+            format!("generated/{at}.rs"),
+            600,
+        );
+    }
+    let short = &first["claim_id"].as_str().unwrap()[..8];
+    for query in [" old/üNIQUE ", "ZOË", "oldest", short] {
+        let (owners, pages) = search(&mut server, "claims_list", "claims", "owner", query);
+        assert_eq!(owners, ["Zoë"], "{query}");
+        assert!(pages > 1, "one call read every lease");
+    }
+    let (paths, _) = search(
+        &mut server,
+        "claims_list",
+        "claims",
+        "paths",
+        "generated/1999",
+    );
+    assert_eq!(paths.len(), 11);
+    assert_has(
+        &server.call("claim_check", json!({"claim_id": short})),
+        json!({"owner": "Zoë"}),
+    );
+    assert_has(
+        &server.call("claims_list", json!({"query": "q".repeat(501)})),
+        json!({"field": "query"}),
+    );
+}
+
+#[test]
+fn a_search_finds_any_task_in_bounded_pages() {
+    let mut server = Server::new();
+    server.call(
+        "task_create",
+        json!({"agent": "a", "title": "First", "description": "Ärger with cents"}),
+    );
+    for at in 0..1_100 {
+        server.call(
+            "task_create",
+            json!({"agent": "a", "title": format!("Chore {at}")}),
+        );
+    }
+    assert_eq!(
+        search(&mut server, "task_list", "tasks", "title", "ärger"),
+        (vec![json!("First")], 2)
+    );
+    assert_eq!(
+        search(&mut server, "task_list", "tasks", "title", "chore 109")
+            .0
+            .len(),
+        11
+    );
+}

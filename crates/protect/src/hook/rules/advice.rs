@@ -1,10 +1,10 @@
 //! What an agent is told when a command cannot have what its rule asks for.
 
+use leasehold_api::Outcome;
 use leasehold_api::arguments::to_object;
 use leasehold_api::leases::{Blocked, ClaimArgs};
 use leasehold_api::scopes::Scope;
 use leasehold_api::text::{Part, printable, quoted};
-use leasehold_api::{Outcome, limits};
 use leasehold_client::checkout::Takes;
 
 use super::Need;
@@ -38,7 +38,8 @@ fn run_prefix(need: &Need) -> String {
 
 pub(super) fn busy(need: &Need, refusal: &Outcome) -> String {
     let mut args = to_object(&ClaimArgs {
-        wait_secs: i64::try_from(limits::WAIT_SECS).ok(),
+        // Many clients cut a call after 60 s.
+        wait_secs: Some(45),
         keep_place: Some(true),
         ..need.claim()
     });
@@ -47,6 +48,8 @@ pub(super) fn busy(need: &Need, refusal: &Outcome) -> String {
     }
     let mut lines = vec![format!("{}, which is busy.", rule(need))];
     lines.extend(refusal.part::<Blocked>().unwrap_or_default().lines());
+    // One holder of several slots has a line for each.
+    lines.dedup();
     lines.push(format!(
         "To queue, call `claim` with {} until it is granted, then run the command again; it is \
          released afterwards. Or put {} before the command, which waits in the shell.",

@@ -1,134 +1,7 @@
-// Drives the dashboard in Chromium, against the server of the current checkout.
-// Usage: node dashboard.js BINARY CHROMIUM
+// Each page of the dashboard, in ordinary use.
 import assert from "node:assert/strict";
-import { execFile, spawn } from "node:child_process";
-import { once } from "node:events";
-import { readFileSync } from "node:fs";
-import { connect, createServer } from "node:net";
-import { createInterface } from "node:readline";
-import { after, test } from "node:test";
-import { chromium } from "playwright-core";
-
-const [binary, executablePath] = process.argv.slice(2);
-const MARKUP = `<img src=x onerror="alert(1)">`;
-/** Only ends a test that hangs. */
-const PATIENCE_MS = 60_000;
-
-function leasehold(args, variables = {}) {
-  return new Promise((resolve, reject) => {
-    execFile(binary, [...args, "--json"], { env: { ...process.env, ...variables } }, (_, stdout, stderr) => {
-      if (stdout) resolve(JSON.parse(stdout));
-      else reject(new Error(stderr));
-    });
-  });
-}
-
-async function call(tool, args, status = "ok") {
-  const result = await leasehold(["call", tool, JSON.stringify(args)]);
-  assert.equal(result.status, status, result.message);
-  return result;
-}
-
-/** Starts a background command, and returns it with the first line that it prints. */
-async function daemon(t, args) {
-  const child = spawn(binary, [...args, "--json"], { stdio: ["ignore", "pipe", "inherit"] });
-  t.after(() => child.kill());
-  const [line] = await once(createInterface(child.stdout), "line");
-  return { child, ...JSON.parse(line) };
-}
-
-/** A way to the server that can be cut. */
-async function cable(t, target) {
-  const open = new Set();
-  let isCut = false;
-  const server = createServer((near) => {
-    if (isCut) return near.destroy();
-    const far = connect(Number(target.port), target.hostname);
-    for (const [from, to] of [
-      [near, far],
-      [far, near],
-    ]) {
-      open.add(from);
-      from.on("error", () => to.destroy()).pipe(to);
-    }
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  const cut = () => {
-    isCut = true;
-    for (const socket of open) socket.destroy();
-  };
-  t.after(() => (cut(), server.close()));
-  return { port: server.address().port, cut, mend: () => (isCut = false) };
-}
-
-const browser = await chromium.launch({ executablePath });
-after(() => browser.close());
-
-async function link(variables) {
-  return new URL((await leasehold(["dashboard"], variables)).url);
-}
-
-/** Opens a page of its own. `faults` gathers what must never happen on it. */
-async function open(t, url) {
-  const context = await browser.newContext();
-  t.after(() => context.close());
-  context.setDefaultTimeout(PATIENCE_MS);
-  const page = await context.newPage();
-  const faults = [];
-  const watch = (address) => {
-    const { host, search } = new URL(address);
-    if (host !== url.host || search) faults.push(`a request to ${address}`);
-  };
-  page.on("request", (request) => watch(request.url()));
-  page.on("websocket", (socket) => watch(socket.url()));
-  page.on("pageerror", (error) => faults.push(error.stack));
-  await page.exposeFunction("violated", (directive) => faults.push(`a violation of ${directive}`));
-  await page.addInitScript(() => {
-    addEventListener("securitypolicyviolation", (event) => window.violated(event.violatedDirective));
-  });
-  await page.goto(url.href);
-  return { page, faults };
-}
-
-/** A test on a signed-in page. It fails on any fault, and if markup became an element. */
-function signedIn(name, steps, address = () => link()) {
-  test(name, async (t) => {
-    t.after(async () => {
-      for (const { owner } of (await call("claims_list", { all: true })).claims)
-        await call("release", { agent: owner });
-    });
-    const url = await address(t);
-    const { page, faults } = await open(t, url);
-    await page.getByText("Live", { exact: true }).waitFor();
-    await steps(page, t, url);
-    assert.equal(await page.locator("main img, dialog img, main b").count(), 0);
-    assert.deepEqual(faults, []);
-  });
-}
-
-const region = (page, name) => page.getByRole("region", { name, exact: true });
-const button = (page, name) => page.getByRole("button", { name });
-const go = (page, name) => page.getByRole("navigation").getByRole("link", { name }).click();
-const hasFocus = (locator) => locator.evaluate((element) => element === document.activeElement);
-
-async function tabTo(page, locator) {
-  for (let presses = 0; !(await hasFocus(locator)); presses += 1) {
-    assert.ok(presses < 40, "Tab never reaches it");
-    await page.keyboard.press("Tab");
-  }
-}
-
-async function createKey(page, name, role) {
-  await go(page, "Keys");
-  await button(page, "New key").click();
-  await page.getByRole("dialog").getByLabel("Name").fill(name);
-  await page.getByRole("dialog").getByLabel("Role").selectOption(role);
-  await button(page, "Create key").click();
-  const key = await page.getByRole("dialog", { name: "Copy your key now" }).getByRole("textbox").inputValue();
-  await button(page, "Done").click();
-  await page.locator("dialog").waitFor({ state: "detached" });
-  return key;
-}
+import { test } from "node:test";
+import { MARKUP, button, call, createKey, daemon, go, hasFocus, leasehold, link, open, post, region, signedIn, tabTo } from "./support.js";
 
 test("the root leads to a guarded page that says how to sign in", async (t) => {
   const { page, faults } = await open(t, new URL("/", await link()));
@@ -210,14 +83,8 @@ signedIn("the board arrives live, with markup as text, and a question is answere
 signedIn("branches and their conflicts arrive live, and leave with their checkout", async (page) => {
   await page.getByRole("link", { name: "Branches", exact: true }).click();
   await page.getByText("No branch has reported yet").waitFor();
-  const { url, project, key_file: keyFile } = await leasehold(["info"]);
   async function exchange(branch) {
-    const response = await fetch(`${url}/v1/projects/${encodeURIComponent(project)}/frames`, {
-      method: "POST",
-      headers: { authorization: `Bearer ${readFileSync(keyFile, "utf8").trim()}` },
-      body: JSON.stringify({ protect: { id: 1, request: { branch } } }),
-    });
-    assert.equal((await response.json()).result.result.status, "ok");
+    assert.equal((await post("frames", { protect: { id: 1, request: { branch } } })).result.result.status, "ok");
   }
   const files = ["src/cart.rs", "CHANGELOG.md", MARKUP].map((path) => ({ path, new: "1".repeat(40) }));
   const report = (agent, branch, rows) =>
@@ -233,6 +100,8 @@ signedIn("branches and their conflicts arrive live, and leave with their checkou
     { other: "ana", path: MARKUP, kind: "clean" },
   ]);
   const pair = (text) => region(page, "Conflicts").getByRole("listitem").filter({ hasText: text });
+  await go(page, "Projects");
+  await region(page, "Needs you").getByRole("listitem").filter({ hasText: "<b>taxes and coupons, in 2 files" }).getByRole("link").click();
   await pair("<b>taxes").getByText("lines 12–18 in <b>taxes").waitFor();
   assert.match(await pair("<b>taxes").innerText(), /ben\s+and\s+coupons\s+ana\s+2 files/);
   await pair("origin/main").getByText("line 1 in coupons").waitFor();
@@ -253,15 +122,17 @@ signedIn("countdowns follow the server's clock, and are read again at zero", asy
   await call("claim", { agent: "long", paths: ["long.rs"], ttl_secs: 9_000 });
   assert.match(await page.getByRole("timer").innerText(), /^2:\d\d:\d\d/);
   // A renewal sends no event.
-  await call("claim", { agent: "long", paths: ["long.rs"], ttl_secs: 81_000 });
+  await call("renew", { agent: "long" });
   await page.clock.fastForward(9_001_000);
-  await page.getByText(/^22:\d\d:\d\d$/).waitFor();
+  await page.getByText(/^2:\d\d:\d\d$/).waitFor();
+  await go(page, "Projects");
+  assert.doesNotMatch(await page.getByRole("table").innerText(), /days ago/);
 });
 
 signedIn("a large project is cut, says so, and can be filtered", async (page) => {
   await call("claim", { agent: "wide", paths: Array.from({ length: 600 }, (_, at) => `gen/${at}.rs`) });
-  await page.getByText("Showing 400 of 600 paths").waitFor();
-  assert.equal(await page.getByRole("timer").count(), 400);
+  await page.getByText("Not drawn: 580 more paths").waitFor();
+  assert.equal(await page.getByRole("timer").count(), 20);
   await page.getByLabel("Filter leases").pressSequentially("599");
   await region(page, "Held now").getByText("gen/599.rs").waitFor();
   assert.equal(await page.getByRole("timer").count(), 1);
@@ -299,9 +170,16 @@ signedIn("devices and relays arrive live", async (page, t) => {
   await lamp.getByText("free").waitFor();
   await call("bmahs_occupy", { agent: "ui-tests", device: "lamp" });
   await lamp.getByText("ui-tests").waitFor();
+  const queued = call("bmahs_occupy", { agent: "next-up", device: "lamp", wait_secs: 100 });
+  await lamp.getByText("next-up").waitFor();
+  await button(page, MARKUP).click();
+  await page.getByRole("dialog").getByText("next-up").waitFor();
+  await button(page, "Close").click();
   await button(page, "Break lamp").click();
   await page.getByRole("dialog").getByLabel("Reason").fill("stuck");
   await button(page, "Break lease").click();
+  await queued;
+  await call("bmahs_release", { agent: "next-up" });
   await lamp.getByText("free").waitFor();
   assert.equal((await call("bmahs_devices", { agent: "ui-tests" })).lost[0].reason, "stuck");
   relay.child.kill();
@@ -350,7 +228,7 @@ signedIn("a viewer has no admin controls, and is signed out with its key", async
   const key = await createKey(admin, "wall", "viewer");
   const { page, faults } = await open(t, await link({ LEASEHOLD_URL: url.origin, LEASEHOLD_KEY: key }));
   await region(page, "Held now").getByText("seen.rs").waitFor();
-  assert.equal(await button(page, "Break").count(), 0);
+  assert.equal(await button(page, /^Break /).count(), 0);
   assert.deepEqual(await page.getByRole("navigation").getByRole("link").allInnerTexts(), ["Projects", "Devices"]);
   await page.goto(`${url.origin}/dashboard#view=keys`);
   await page.getByRole("heading", { name: "Projects" }).waitFor();
@@ -369,25 +247,3 @@ signedIn("a viewer has no admin controls, and is signed out with its key", async
   await page.getByText("Your session has ended").waitFor();
   assert.deepEqual(faults, []);
 });
-
-let line;
-signedIn(
-  "offline, it keeps what it knew, says so, and catches up",
-  async (page) => {
-    await call("claim", { agent: "early", paths: ["early.rs"] });
-    await region(page, "Held now").getByText("early.rs").waitFor();
-    line.cut();
-    await page.getByRole("status").getByText("The server does not answer").waitFor();
-    assert.equal(await region(page, "Held now").getByText("early.rs").count(), 1);
-    await call("claim", { agent: "late", paths: ["late.rs"] });
-    line.mend();
-    await region(page, "Latest events").getByText("late.rs").waitFor();
-    assert.equal(await page.getByRole("status").innerText(), "");
-  },
-  async (t) => {
-    const url = await link();
-    line = await cable(t, new URL(url));
-    url.port = line.port;
-    return url;
-  },
-);
