@@ -846,6 +846,7 @@ declare namespace Api {
   type TenantAndKey = {
     tenant: TenantDetails;
     key: OwnKey;
+    now: string;
   };
   type OwnKey = {
     id: string;
@@ -937,7 +938,7 @@ declare namespace Api {
   };
   type TenantRecords = {
     settings: TenantDetails | null;
-    signature: string | null;
+    signatures: Array<string>;
     usage: Array<Array<number>>;
     keys: Array<KeyRecord>;
   };
