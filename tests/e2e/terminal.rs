@@ -62,11 +62,13 @@ fn durations_and_short_ids_are_taken() {
 #[test]
 fn login_uses_the_server_that_the_file_names() {
     let (server, machine) = (Sandbox::new(), Sandbox::new());
+    let key = machine.base.join("key");
+    std::fs::write(&key, server.agent_key()).unwrap();
     let login = || {
         Finished::of(
             machine
                 .command(&["login"])
-                .env("LEASEHOLD_KEY", server.agent_key()),
+                .stdin(std::fs::File::open(&key).unwrap()),
         )
     };
     assert!(login().exits(2).stderr.contains("URL"));
@@ -75,10 +77,18 @@ fn login_uses_the_server_that_the_file_names() {
         ".leasehold.toml",
         &format!("server = \"{}\"", server.url()),
     );
+    Finished::of(
+        machine
+            .command(&["login"])
+            .env("LEASEHOLD_KEY", server.agent_key()),
+    )
+    .exits(2);
     login().exits(0);
     assert_eq!(machine.info()["url"], server.url());
     let other = machine.cli_in(&machine.repository("blog"), &["info", "--json"]);
     assert_ne!(other.json()["url"], server.url());
+    machine.cli(&["logout"]).exits(0);
+    machine.cli(&["claims"]).exits(5);
 }
 
 #[test]
@@ -111,6 +121,19 @@ fn status_has_who_works_who_waits_what_conflicts_and_what_to_do() {
     ] {
         assert!(words.contains(part), "{part} in {view}");
     }
+}
+
+#[test]
+fn status_counts_the_locks_of_every_scope() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .cli(&["claim", "--lock", "port", "--scope", "machine"])
+        .exits(0);
+    let view = sandbox.cli(&["status"]).exits(0).stdout;
+    assert!(
+        view.contains("leases   1\npaths    1\nagents   1"),
+        "{view}"
+    );
 }
 
 #[test]

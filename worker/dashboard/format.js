@@ -59,7 +59,12 @@ export function names({ paths, locks = [], any_of }) {
   return [...paths, ...locks.map((lock) => `lock ${lock}`), ...(any_of ? [`any of ${any_of.join(" | ")}`] : [])];
 }
 
-/** The wider scopes are stored as projects. @param {string} name */
+/** The wider scopes are stored as projects, which have no branches and no board. @param {string} name */
+export function hasOnlyLocks(name) {
+  return projectTitle(name) !== name;
+}
+
+/** @param {string} name */
 export function projectTitle(name) {
   if (name === ".leasehold/tenant") return "Locks of the whole tenant";
   return name.replace(/^\.leasehold\/machine\//, "Locks of the machine ");

@@ -4,7 +4,7 @@ import { execFile } from "node:child_process";
 import { readFile } from "node:fs/promises";
 import { type Arguments, Http } from "./http.js";
 import { Keeper, type Lease, moment, release } from "./lease.js";
-import { Conflict, LeaseLost, LeaseholdError, type Result, Unavailable, checked } from "./results.js";
+import { Conflict, LeaseLost, LeaseholdError, type Result, checked } from "./results.js";
 
 const ROUND_SECS = 20;
 
@@ -76,8 +76,7 @@ export class Client {
 
   /** Calls any tool, and throws unless its result is `ok`. */
   call(tool: string, args: Arguments = {}, signal?: AbortSignal): Promise<Result> {
-    const patienceMs = 1_000 * (this.#patienceSecs + Number(args.wait_secs ?? 0));
-    return this.#http.call(tool, { agent: this.#agent, ...args }, patienceMs, signal);
+    return this.#http.call(tool, { agent: this.#agent, ...args }, 1_000 * this.#patienceSecs, signal);
   }
 
   /**
@@ -108,14 +107,13 @@ export class Client {
     try {
       const claim = { ...holder, paths, locks, any_of, slots, count, reason, ttl_secs, mode, brief: false };
       const { grant, asked } = await this.#waitFor(claim, options);
-      const keeper = new Keeper(this.#http, holder, 1_000 * Math.min(ttl_secs, grant.expires_in_secs), asked);
+      const keeper = new Keeper(this.#http, holder, grant, 1_000 * Math.min(ttl_secs, grant.expires_in_secs), asked);
       await keeper.start();
       const { claim_id: claimId, fence, chosen = [] } = grant;
       return { keeper, lease: { agent: holder.agent, claimId, fence, chosen, signal: keeper.signal, check: () => keeper.check() } };
     } catch (error) {
-      // Without a clear refusal, a grant may be on its way.
-      const isRefusal = error instanceof LeaseholdError && !(error instanceof Unavailable || error instanceof LeaseLost);
-      if (!isRefusal) await release(this.#http, holder);
+      // An aborted wait may just have been granted.
+      if (error instanceof LeaseLost || !(error instanceof LeaseholdError)) await release(this.#http, holder);
       throw error;
     }
   }

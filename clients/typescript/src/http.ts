@@ -5,6 +5,7 @@ import { type Result, checked } from "./results.js";
 
 /** How long one try may take, beyond any wait that it asks for. */
 const ANSWER_MS = 10_000;
+const PAUSE_MS_MIN = 100;
 const PAUSE_MS_MAX = 5_000;
 
 export type Arguments = Record<string, unknown>;
@@ -33,10 +34,14 @@ export class Http {
     };
     // A redirect would carry the call to another address.
     const request: RequestInit = { method: "POST", headers, body: JSON.stringify(args), redirect: "error" };
-    const [until, tryMs] = [performance.now() + patienceMs, ANSWER_MS + 1_000 * Number(args.wait_secs ?? 0)];
-    for (let pause = 100; ; pause = Math.min(2 * pause, PAUSE_MS_MAX)) {
-      const limitMs = Math.max(100, Math.min(tryMs, until - performance.now()));
+    const waitMs = 1_000 * Number(args.wait_secs ?? 0);
+    let until = performance.now() + patienceMs;
+    for (let pause = PAUSE_MS_MIN; ; pause = Math.min(2 * pause, PAUSE_MS_MAX)) {
+      const sent = performance.now();
+      const limitMs = waitMs + Math.max(100, Math.min(ANSWER_MS, until - sent));
       const result = await send(this.#tools + encodeURIComponent(tool), request, limitMs, signal);
+      // Time in the queue is no time out of reach.
+      if (pause === PAUSE_MS_MIN) until += Math.min(performance.now() - sent, waitMs);
       const delay = Math.max(1_000 * Number(result.retry_after_secs ?? 0), pause * (1 + Math.random() / 2));
       if (result.status !== "unavailable" || performance.now() + delay >= until) return checked(result);
       await sleep(delay, undefined, { signal });

@@ -2,11 +2,11 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Arguments, Http } from "./http.js";
-import { LeaseLost, LeaseholdError, Unavailable } from "./results.js";
+import { LeaseLost, LeaseholdError, type Result, Unavailable } from "./results.js";
 
 const RENEW_MS_MAX = 10_000;
-const RELEASE_MS = 10_000;
-const ENDED = "it expired, or was broken";
+const RELEASE_MS = 5_000;
+const ENDED = "it expired, or was broken or released";
 
 /** What `Client.withLease` gives its callback. */
 export interface Lease {
@@ -28,6 +28,11 @@ export function moment(): () => number {
   return () => Math.max(performance.now() - steady, Date.now() - wall);
 }
 
+function size(result: Result, ...lists: string[]): number {
+  const lengths = lists.map((name) => ((result[name] ?? []) as string[]).length + Number(result[`${name}_more`] ?? 0));
+  return lengths.reduce((sum, length) => sum + length);
+}
+
 export class Keeper {
   readonly #lost = new AbortController();
   readonly #ended = new AbortController();
@@ -36,6 +41,7 @@ export class Keeper {
   constructor(
     private readonly http: Http,
     private readonly holder: Arguments,
+    private readonly grant: Result,
     private readonly ttlMs: number,
     private age: () => number,
   ) {}
@@ -61,7 +67,7 @@ export class Keeper {
   async end(): Promise<LeaseLost | undefined> {
     this.#ended.abort();
     this.#watchClock();
-    if ((await release(this.http, this.holder)) === 0) this.#lose(ENDED);
+    if (((await release(this.http, this.holder)) ?? Infinity) < this.#size()) this.#lose(ENDED);
     return this.signal.reason as LeaseLost | undefined;
   }
 
@@ -78,13 +84,23 @@ export class Keeper {
   async #renew(patienceMs: number): Promise<void> {
     const asked = moment();
     try {
-      const { count } = await this.http.call("renew", this.holder, patienceMs, this.#ended.signal);
-      if (count) this.age = asked;
+      await this.http.call("renew", this.holder, patienceMs, this.#ended.signal);
+      if (this.#size() === 1 || (await this.#isWhole(patienceMs - asked()))) this.age = asked;
       else this.#lose(ENDED);
     } catch (error) {
       if (!(error instanceof LeaseholdError) || error instanceof Unavailable) return;
       this.#lose(error.status === "not_found" ? ENDED : error.message.replace(/\.$/, ""));
     }
+  }
+
+  /** A person can release a part of a lease, under its holder's name. */
+  async #isWhole(patienceMs: number): Promise<boolean> {
+    const lease = { ...this.holder, claim_id: this.grant.claim_id };
+    return size(await this.http.call("claim_check", lease, patienceMs, this.#ended.signal), "paths", "locks") >= this.#size();
+  }
+
+  #size(): number {
+    return size(this.grant, "new_paths", "new_locks");
   }
 
   #left(): number {
@@ -100,10 +116,10 @@ export class Keeper {
   }
 }
 
-/** How many were released. Nothing, if the server could not be told; the lease then expires. */
+/** How many names were released. Nothing, if the server could not be told; the lease then expires. */
 export async function release(http: Http, holder: Arguments): Promise<number | undefined> {
   try {
-    return Number((await http.call("release", holder, RELEASE_MS)).count);
+    return size(await http.call("release", holder, RELEASE_MS), "released", "released_locks");
   } catch (error) {
     return error instanceof LeaseholdError && error.status === "not_found" ? 0 : undefined;
   }

@@ -213,7 +213,7 @@ pub enum Command {
     Login(crate::admin::LoginOptions),
     /// Forget a stored key
     Logout {
-        /// [default: the default server]
+        /// [default: the server that is in use here]
         url: Option<String>,
     },
     /// Manage tenants, keys, projects and backups

@@ -1,11 +1,14 @@
 //! `leasehold status`: who works on what, who waits, what conflicts, and what to do next.
 
+use std::collections::BTreeSet;
+
 use leasehold_api::board::{TaskList, TaskListArgs, TaskPage, TaskStatus};
 use leasehold_api::conflicts::{BranchConflict, ConflictsListArgs};
 use leasehold_api::leases::{
     ClaimsList, ClaimsListArgs, LeasePage, ProjectStatus, StatusArgs, StatusReply,
 };
 use leasehold_api::lists::PageArgs;
+use leasehold_api::scopes::Scope;
 use leasehold_api::text::{counted, printable};
 use leasehold_api::time::span;
 use leasehold_api::{Outcome, Tool};
@@ -24,7 +27,6 @@ use crate::{signals, stale, table};
 /// Of each list. The command that shows the rest is named.
 const ROWS: usize = 20;
 
-/// A part that cannot be had, as from an older server or outside git, is left out.
 struct View {
     you: String,
     branch: Option<String>,
@@ -34,6 +36,8 @@ struct View {
     tasks: Option<TaskPage>,
     branches: Option<Listing>,
     stale: usize,
+    /// The parts that could not be had, each with the cause.
+    unchecked: Vec<String>,
     /// Losses, messages and the like, which are told only once.
     news: Vec<String>,
 }
@@ -69,27 +73,50 @@ pub async fn run(settings: Settings, output: Output) -> Result<i32, Outcome> {
         page: page(),
         ..TaskListArgs::default()
     };
-    let leases = quietly::<ClaimsList>(&client, &leases).await;
+    let mut unchecked = Vec::new();
+    let leases = quietly::<ClaimsList>(&client, &leases).await.reply();
+    let tasks = quietly::<TaskList>(&client, &tasks).await.reply();
+    let (branches, stale) = match checkout.tracked() {
+        Some(_) => (
+            compare(&client, &checkout, &control).await,
+            stale::count(&client).await,
+        ),
+        None => (Ok(None), Ok(0)),
+    };
     let view = View {
         you: client.name().to_owned(),
         branch: checkout.tracked().map(|repository| repository.branch()),
         is_set_up: is_set_up || checkout.tracked().is_none(),
         totals: outcome.reply()?,
-        leases: leases.reply().ok(),
-        tasks: quietly::<TaskList>(&client, &tasks).await.reply().ok(),
-        branches: compare(&client, &checkout, &control).await,
-        stale: stale::count(&client).await.unwrap_or(0),
+        leases: noting("leases", leases, &mut unchecked),
+        tasks: noting("tasks", tasks, &mut unchecked),
+        branches: noting("conflicts", branches, &mut unchecked).flatten(),
+        stale: noting("stale copies", stale, &mut unchecked).unwrap_or(0),
+        unchecked,
         news: listings::notes(&outcome),
     };
     output.say(&view.text());
     Ok(0)
 }
 
-async fn compare(client: &Client, checkout: &Checkout, control: &Control) -> Option<Listing> {
-    checkout.tracked()?;
+async fn compare(
+    client: &Client,
+    checkout: &Checkout,
+    control: &Control,
+) -> Result<Option<Listing>, Outcome> {
     let args = ConflictsListArgs::default();
-    let outcome = live::list(client, checkout, control, client.name(), &args).await?;
-    outcome.reply().ok()
+    let outcome = live::list(client, checkout, control, client.name(), &args).await;
+    outcome.map(|outcome| outcome.reply()).transpose()
+}
+
+fn noting<T>(part: &str, result: Result<T, Outcome>, unchecked: &mut Vec<String>) -> Option<T> {
+    let note = |failure: Outcome| {
+        format!(
+            "Could not check {part}: {}",
+            printable(&failure.bare_message())
+        )
+    };
+    result.map_err(|failure| unchecked.push(note(failure))).ok()
 }
 
 impl View {
@@ -114,13 +141,26 @@ impl View {
 
     fn facts(&self) -> String {
         let totals = &self.totals;
+        // The totals are the project's, and the listing has the wider scopes' locks too.
+        let listed = Vec::from_iter(
+            self.leases
+                .iter()
+                .flat_map(|page| &page.claims)
+                .map(|row| &row.lease),
+        );
+        let wider = Vec::from_iter(listed.iter().filter(|lease| lease.scope != Scope::Project));
+        let wider_locks: usize = wider.iter().map(|lease| lease.resources.locks.len()).sum();
+        let holders = BTreeSet::from_iter(listed.iter().map(|lease| &lease.owner));
         let mut rows = vec![
             ("project", printable(&totals.project)),
             ("version", printable(&totals.version)),
-            ("leases", totals.claims.to_string()),
-            ("paths", totals.paths.to_string()),
-            ("agents", totals.agents_active.to_string()),
-            ("waiting", totals.waiting.to_string()),
+            ("leases", (totals.claims + wider.len()).to_string()),
+            ("paths", (totals.paths + wider_locks).to_string()),
+            (
+                "agents",
+                totals.agents_active.max(holders.len()).to_string(),
+            ),
+            ("waiting", self.waiting().to_string()),
             ("you", printable(&self.you)),
         ];
         rows.extend(
@@ -133,6 +173,13 @@ impl View {
                 .map(|(name, value)| [name.to_owned(), value])
                 .collect(),
         )
+    }
+
+    fn waiting(&self) -> usize {
+        let listed = self.leases.as_ref().map(|page| &page.queue);
+        listed.map_or(self.totals.waiting, |queue| {
+            queue.waiters.len() + queue.waiters_more
+        })
     }
 
     fn leases(&self) -> Option<String> {
@@ -188,12 +235,13 @@ impl View {
                 .map(|them| format!("See the lines of {them}, and an order to merge in: `leasehold conflicts --diff`")),
             things(self.stale, "change")
                 .map(|them| format!("Get {them} that this copy lacks: `leasehold stale`")),
-            things(self.totals.waiting, "agent")
+            things(self.waiting(), "agent")
                 .map(|them| format!("Let {them} in, if the holder is stuck: `leasehold break ID -m REASON`")),
             things(unlisted, "more lease").map(|them| format!("List {them}: `leasehold claims`")),
             (!self.is_set_up).then(|| "Set this checkout's editors up: `leasehold init`".to_owned()),
         ];
-        let steps = Vec::from_iter(steps.into_iter().flatten().map(|step| format!("- {step}")));
+        let steps = steps.into_iter().flatten().chain(self.unchecked.clone());
+        let steps = Vec::from_iter(steps.map(|step| format!("- {step}")));
         match steps.is_empty() {
             true => "Nothing needs you.".to_owned(),
             false => format!("{}\n{}", paint(HEADING, "Next:"), steps.join("\n")),

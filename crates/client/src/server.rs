@@ -101,8 +101,8 @@ impl Server {
         let missing = || {
             if settings.key.is_some() {
                 return unavailable(format!(
-                    "LEASEHOLD_KEY is not sent to a server that only .leasehold.toml names. If {} \
-                     is your team's, set LEASEHOLD_URL to it, or run `leasehold login`",
+                    "there is no key for {}, since LEASEHOLD_KEY is not sent to a server that only \
+                     .leasehold.toml names. If that is your team's, set LEASEHOLD_URL to it",
                     quoted(&url)
                 ));
             }

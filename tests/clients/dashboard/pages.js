@@ -231,7 +231,7 @@ signedIn("a viewer has no admin controls, and is signed out with its key", async
   assert.equal(await button(page, /^Break /).count(), 0);
   assert.deepEqual(await page.getByRole("navigation").getByRole("link").allInnerTexts(), ["Projects", "Devices"]);
   await page.goto(`${url.origin}/dashboard#view=keys`);
-  await page.getByRole("heading", { name: "Projects" }).waitFor();
+  await page.getByRole("heading", { name: "Projects", exact: true }).waitFor();
   await go(page, "Devices");
   await region(page, "Relays").waitFor();
 

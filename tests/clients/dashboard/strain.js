@@ -76,6 +76,7 @@ signedIn("a claim made again shows its new reason and length, in full on a phone
 });
 
 signedIn("the first screen shows what needs a person, as it happens", async (page, t) => {
+  await call("claim", { agent: "ci", locks: ["staging"], scope: "tenant" });
   await call("message_send", { agent: "asker", to: "human", text: "May I?" });
   await tab(page, "Board 1").waitFor();
   assert.match(await page.title(), /^\(1\) /);
@@ -84,6 +85,7 @@ signedIn("the first screen shows what needs a person, as it happens", async (pag
   await button(page, "Answer asker").click();
   await button(page, "Send and close").click();
   await needs.getByText("Nothing needs you").waitFor();
+  await page.getByRole("row", { name: /^Locks of the whole tenant 1 0 / }).waitFor();
 
   await leasehold(["send", "human", "Which port?"], { LEASEHOLD_PROJECT: "brand/new" });
   await page.getByRole("table").getByText("brand/new").waitFor();

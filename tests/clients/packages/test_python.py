@@ -6,6 +6,7 @@ import threading
 import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 import leasehold._client
@@ -69,6 +70,13 @@ class Leases(unittest.TestCase):
         # The block ends before any renewal could tell.
         with self.assertRaises(LeaseLost), direct.lease("a.py") as lease:
             break_lease(lease)
+
+    def test_the_loss_of_a_part_is_a_loss(self):
+        with direct.lease([Path("a.py"), "src"], locks="db", slots=3, count=2, ttl=4) as lease:
+            time.sleep(1.5)
+        with self.assertRaises(LeaseLost), direct.lease(Path("a.py"), locks="db", ttl=4) as lease:
+            direct.call("release", agent=lease.agent, locks=["db"])
+            self.assertTrue(lease.lost.wait(60))
 
     def test_a_lease_that_cannot_be_renewed_is_lost_on_time(self):
         with self.assertRaisesRegex(LeaseLost, "in time"), cabled.lease("cut.py", ttl=2) as lease:

@@ -58,6 +58,14 @@ test("a break is reported, even if the callback ends first", async () => {
   await assert.rejects(direct.withLease({ paths: ["a.ts"] }, breakLease), LeaseLost);
 });
 
+test("the loss of a part is a loss", async () => {
+  await direct.withLease({ paths: ["a.ts", "src"], locks: ["db"], slots: 3, count: 2, ttlSecs: 4 }, () => sleep(1_500));
+  const robbed = direct.withLease({ paths: ["a.ts"], locks: ["db"], ttlSecs: 4 }, ({ agent, signal }) =>
+    Promise.all([once(signal, "abort"), direct.call("release", { agent, locks: ["db"] })]),
+  );
+  await assert.rejects(robbed, LeaseLost);
+});
+
 test("a lease that cannot be renewed is lost on time", async () => {
   const cut = cabled.withLease({ paths: ["cut.ts"], ttlSecs: 2 }, async (lease) => {
     await Promise.all([steer("cut"), once(lease.signal, "abort")]);

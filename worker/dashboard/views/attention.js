@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { follow } from "../feed.js";
-import { count, duration, now, projectTitle, summary } from "../format.js";
+import { count, duration, hasOnlyLocks, now, projectTitle, summary } from "../format.js";
 import { pairs } from "./branches.js";
 import { followFleet } from "./devices.js";
 import { projectRoute } from "./frame.js";
@@ -17,11 +17,11 @@ const QUESTIONS = 5;
 
 /** @typedef {{key: string, count: number, row: Child}} Need */
 
-/** @param {import("../socket.js").Socket} socket */
-async function load(socket) {
+/** @param {import("../socket.js").Socket} socket @param {string} name */
+async function load(socket, name) {
   const [totals, branches, log] = await Promise.all([
     socket.call("status"),
-    socket.call("conflicts_list"),
+    hasOnlyLocks(name) ? { conflicts: [] } : socket.call("conflicts_list"),
     socket.call("claims_log", { limit: 1 }),
   ]);
   const questions = totals.needs_you ? (await socket.call("escalation_list", { limit: QUESTIONS })).items : [];
@@ -32,7 +32,8 @@ async function load(socket) {
 function watch(shell, name) {
   const own = new AbortController();
   const signal = AbortSignal.any([shell.signal, own.signal]);
-  const source = { ...projectRoute(name), load, deadlines: () => [], showsBranches: true, gapMs: GAP_MS };
+  /** @type {import("../feed.js").Source<Awaited<ReturnType<typeof load>>>} */
+  const source = { ...projectRoute(name), load: (socket) => load(socket, name), deadlines: () => [], showsBranches: true, gapMs: GAP_MS };
   return { feed: follow({ ...shell, signal }, source), stop: () => own.abort() };
 }
 

@@ -118,7 +118,7 @@ function showDevice(device) {
 /** @param {Device} device @param {Child} buttons */
 function row(device, buttons) {
   const cells = [
-    [opener(device.id, device.name || device.id, () => showDevice(device)), h("code", { class: "muted block" }, device.id)],
+    [opener(device.id, device.name || device.id, () => showDevice(device)), device.name !== device.id && h("code", { class: "muted block" }, device.id)],
     [device.type, block(device.summary || device.model, "muted")],
     [state(device), device.id_conflict && badge("duplicate id", "bad")],
     device.holder ? agent(device.holder) : "–",

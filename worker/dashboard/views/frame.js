@@ -3,7 +3,7 @@
 import { request } from "../api.js";
 import { h } from "../dom.js";
 import { follow } from "../feed.js";
-import { projectTitle, setClock } from "../format.js";
+import { hasOnlyLocks, projectTitle, setClock } from "../format.js";
 import { address, badge, empty, heading, liveness, loading } from "./parts.js";
 
 /** @import { Source } from "../feed.js" */
@@ -72,7 +72,7 @@ export function projectFrame(shell, name, tab, source, body) {
       return missing(empty("No project has this name", text, "leasehold claim README.md"));
     }
     const content = feed.data ? body(feed.data.own, feed.data.totals) : loading(feed.problem);
-    return [heading(projectTitle(name), liveness(feed), tabs()), content];
+    return [heading(projectTitle(name), liveness(feed), !hasOnlyLocks(name) && tabs()), content];
   }
 
   const title = tab === "board" ? `Board of ${name}` : projectTitle(name);

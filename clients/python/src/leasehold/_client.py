@@ -13,9 +13,11 @@ from typing import Any, Literal, Self
 
 from ._http import Http
 from ._lease import Lease, Moment, release
-from ._results import Conflict, LeaseholdError, LeaseLost, Result, Unavailable
+from ._results import Conflict, LeaseholdError, LeaseLost, Result
 
 ROUND_SECS = 20
+
+Name = str | os.PathLike[str]
 
 
 def _setting(given: str | None, name: str) -> str:
@@ -25,8 +27,9 @@ def _setting(given: str | None, name: str) -> str:
     return value
 
 
-def _names(names: str | Sequence[str]) -> list[str] | None:
-    return [names] if isinstance(names, str) else list(names) or None
+def _names(names: Name | Sequence[Name]) -> list[str] | None:
+    listed = [names] if isinstance(names, str | os.PathLike) else names
+    return [os.fspath(name) for name in listed] or None
 
 
 class Client:
@@ -57,13 +60,12 @@ class Client:
 
     def call(self, tool: str, **arguments: Any) -> Result:
         """Calls any tool, and raises unless its result is `ok`."""
-        patience = self._patience + float(arguments.get("wait_secs", 0))
-        return self._http.call(tool, {"agent": self._agent, **arguments}, patience)
+        return self._http.call(tool, {"agent": self._agent, **arguments}, self._patience)
 
     @contextmanager
     def lease(
         self,
-        paths: str | Sequence[str] = (),
+        paths: Name | Sequence[Name] = (),
         *,
         locks: str | Sequence[str] = (),
         any_of: Sequence[str] = (),
@@ -91,8 +93,8 @@ class Client:
             lease = Lease(self._http, holder, grant, min(ttl, grant["expires_in_secs"]), asked)
             lease._start(on_lost)
         except BaseException as error:
-            # Without a clear refusal, a grant may be on its way.
-            if isinstance(error, Unavailable | LeaseLost) or not isinstance(error, LeaseholdError):
+            # An interrupted wait may just have been granted.
+            if isinstance(error, LeaseLost) or not isinstance(error, LeaseholdError):
                 release(self._http, holder)
             raise
         try:

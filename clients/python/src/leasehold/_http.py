@@ -43,9 +43,13 @@ class Http:
             "User-Agent": "leasehold-python",
         }
         request = Request(self._tools + quote(tool, safe=""), json.dumps(arguments).encode(), headers)
-        until, pause = time.monotonic() + patience, 0.1
+        until, pause, is_first = time.monotonic() + patience, 0.1, True
         while True:
-            result = self._send(request, min(SILENCE_SECS, max(0.1, until - time.monotonic())))
+            sent = time.monotonic()
+            result = self._send(request, min(SILENCE_SECS, max(0.1, until - sent)))
+            # Time in the queue is no time out of reach.
+            until += min(time.monotonic() - sent, float(arguments.get("wait_secs", 0))) if is_first else 0
+            is_first = False
             delay = max(result.get("retry_after_secs", 0), random.uniform(pause, 1.5 * pause))
             if result["status"] != "unavailable" or time.monotonic() + delay >= until:
                 return checked(result)

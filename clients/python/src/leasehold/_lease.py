@@ -8,7 +8,11 @@ from ._http import Http
 from ._results import LeaseholdError, LeaseLost, Result, Unavailable
 
 RENEW_SECS_MAX = 10.0
-RELEASE_SECS = 10.0
+RELEASE_SECS = 5.0
+
+
+def _size(result: Result, *lists: str) -> int:
+    return sum(len(result.get(name, [])) + int(result.get(f"{name}_more", 0)) for name in lists)
 
 
 class Moment:
@@ -36,6 +40,7 @@ class Lease:
         self._http, self._holder, self._ttl = http, holder, ttl
         # The server counts from some time after the last confirmed call was sent.
         self._confirmed = asked
+        self._size = _size(grant, "new_paths", "new_locks")
         self._why = ""
         self._ended = threading.Event()
 
@@ -53,7 +58,8 @@ class Lease:
     def _renew(self, patience: float) -> None:
         asked = Moment()
         try:
-            is_held = self._http.call("renew", self._holder, patience)["count"] > 0
+            self._http.call("renew", self._holder, patience)
+            is_held = self._size == 1 or self._is_whole(patience - asked.age())
         except Unavailable:
             return
         except LeaseholdError as refusal:
@@ -63,7 +69,12 @@ class Lease:
         if is_held:
             self._confirmed = asked
         else:
-            self._lose("it expired, or was broken")
+            self._lose("it expired, or was broken or released")
+
+    def _is_whole(self, patience: float) -> bool:
+        """A person can release a part of a lease, under its holder's name."""
+        found = self._http.call("claim_check", {**self._holder, "claim_id": self.claim_id}, patience)
+        return _size(found, "paths", "locks") >= self._size
 
     def _start(self, on_lost: Callable[[LeaseLost], None] | None) -> None:
         # After a wait, it is not known when the lease began.
@@ -92,14 +103,15 @@ class Lease:
         if self._left() == 0:
             self._lose("no renewal was confirmed in time")
         why = self._why
-        if release(self._http, self._holder) == 0:
-            why = why or "it expired, or was broken"
+        released = release(self._http, self._holder)
+        if released is not None and released < self._size:
+            why = why or "it expired, or was broken or released"
         return LeaseLost(why) if why else None
 
 
 def release(http: Http, holder: Result) -> int | None:
-    """How many were released. `None` if the server could not be told; the lease then expires."""
+    """How many names were released. `None` if the server could not be told; the lease then expires."""
     try:
-        return int(http.call("release", holder, RELEASE_SECS)["count"])
+        return _size(http.call("release", holder, RELEASE_SECS), "released", "released_locks")
     except LeaseholdError as refusal:
         return 0 if refusal.status == "not_found" else None

@@ -332,9 +332,9 @@ fn a_refusal_names_the_field_and_says_what_is_wrong() {
         ),
         (
             "claim_check",
-            json!({"claim_id": "f143a3cb"}),
+            json!({"claim_id": "f143a3"}),
             "claim_id",
-            "whole id",
+            "first 8 digits",
         ),
         (
             "claim_break",

@@ -40,10 +40,15 @@ pub async fn login(
 ) -> Result<i32, Outcome> {
     // A server that one repository names is no default for the others.
     let is_default = !options.no_default && options.url.is_some();
-    let named = match options.url.or_else(|| settings.url.clone()) {
-        Some(url) => Some(url),
-        None => init::server::recorded(settings)?,
-    };
+    let mut settings = settings.clone();
+    if options.url.is_none() && settings.url.is_none() {
+        // LEASEHOLD_KEY goes only where its user has sent it, never where a cloned file says.
+        settings.key = None;
+    }
+    let settings = &settings;
+    let named = options
+        .url
+        .map_or_else(|| implied_url(settings), |url| Ok(Some(url)))?;
     let problem = "is needed, since no .leasehold.toml here names a server";
     let named = named.ok_or_else(|| Invalid::new("URL", problem))?;
     let mut address = Address::typed(
@@ -76,6 +81,13 @@ pub async fn login(
     Ok(0)
 }
 
+fn implied_url(settings: &Settings) -> Result<Option<String>, Outcome> {
+    match &settings.url {
+        Some(url) => Ok(Some(url.clone())),
+        None => init::server::recorded(settings),
+    }
+}
+
 /// The key is never an argument, where other users and the shell's history would see it.
 pub(super) fn read_key(settings: &Settings, prompt: &str) -> Result<String, Outcome> {
     let typed = match &settings.key {
@@ -94,7 +106,7 @@ pub(super) fn read_key(settings: &Settings, prompt: &str) -> Result<String, Outc
     if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Err(Invalid::new(
             "key",
-            "is missing or garbled; type it at the prompt, pipe it in, or set LEASEHOLD_KEY",
+            "is missing or garbled; type it at the prompt, pipe it in, or give the URL and set LEASEHOLD_KEY",
         )
         .into());
     }
@@ -102,7 +114,8 @@ pub(super) fn read_key(settings: &Settings, prompt: &str) -> Result<String, Outc
 }
 
 pub fn logout(settings: &Settings, url: Option<&str>, output: Output) -> Result<i32, Outcome> {
-    let named = url
+    let implied = implied_url(settings).unwrap_or_default();
+    let named = (url.or(implied.as_deref()))
         .map(|url| server::checked(url, true))
         .transpose()?
         .map(|(url, _)| url);

@@ -105,7 +105,7 @@ impl Summary {
         } else if self.is_for_user {
             "Restart your editors."
         } else {
-            "Commit and push any changed files, and restart your editors."
+            "Commit and push the changed files, and restart your editors."
         };
         let check = if self.changed && !self.dry_run && !self.is_removal {
             " `leasehold doctor` checks the setup."

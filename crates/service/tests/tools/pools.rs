@@ -39,7 +39,8 @@ fn a_slot_is_shown_waited_for_and_released_under_its_locks_name() {
         refusal.contains("Do not use what these locks guard"),
         "{refusal}"
     );
-    let wait = server.wait(slot("c"));
+    let wait = server.wait(json!({"agent": "c", "locks": ["tests"], "slots": 2, "wait_secs": 60}));
+    server.project.unload();
     let listing = prose(
         "claims_list",
         &server.call("claims_list", json!({"all": true})),

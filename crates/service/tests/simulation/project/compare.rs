@@ -176,6 +176,7 @@ impl<'a> Observed<'a> {
             ServerFrame::Event(event) => Some(serde_json::json!(event)),
             // Repeated refusals are escalated.
             ServerFrame::BoardChanged {} => None,
+            ServerFrame::LeasesChanged {} => None,
             other => panic!("{other:?} is no event"),
         };
         Self {
