@@ -96,7 +96,7 @@ pub fn has_programs(probe: &str) -> bool {
     if !has_them {
         assert!(std::env::var_os("CI").is_none(), "this fails: {probe}");
         // The harness would hide `eprintln!` from a test that passes.
-        writeln!(std::io::stderr(), "SKIPPED, since this fails: {probe}").unwrap();
+        let _ = writeln!(std::io::stderr(), "SKIPPED, since this fails: {probe}");
     }
     has_them
 }

@@ -41,7 +41,7 @@ pub fn run(options: &Options) -> Result<()> {
             rates.push(throughput(*port, Duration::from_secs(options.secs))?);
         }
     }
-    let rates = Vec::from_iter(rates.into_iter().map(|rates| median(rates.into_iter())));
+    let rates = Vec::from_iter(rates.into_iter().map(median));
     println!(
         "| Path | MB/s | Of socat's | Round trip, ms | Connecting, ms |\n|---|---|---|---|---|"
     );
@@ -178,5 +178,5 @@ fn delays(port: u16) -> Result<(f64, f64)> {
             started = Instant::now();
         }
     }
-    Ok((median(first.into_iter()), median(later.into_iter())))
+    Ok((median(first), median(later)))
 }

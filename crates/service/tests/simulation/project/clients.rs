@@ -249,7 +249,7 @@ impl World<'_> {
                 members.truncate(random.pick(&[2, 2, 3]));
                 let has_slots = members[0] == Resource::Slot(1);
                 some.retain(|one| {
-                    !members.contains(one) && !(has_slots && one.is_lock()) && random.percent(30)
+                    !(members.contains(one) || has_slots && one.is_lock()) && random.percent(30)
                 });
                 Action::Claim(Claim {
                     resources: some,
