@@ -236,7 +236,7 @@ fn openapi_names_the_fields_that_a_route_takes_and_gives() {
         (
             "/v1/tenants",
             json!({
-                "name": "a", "id": "a", "location": "oc", "projects": 1, "keys": 1, "calls_per_minute": 1,
+                "name": "a", "id": null, "location": "oc", "projects": 1, "keys": 1, "calls_per_minute": 1,
             }),
         ),
         (
