@@ -252,6 +252,9 @@ fn openapi_names_the_fields_that_a_route_takes_and_gives() {
         let reference = text(&schema(&operation["responses"]["200"])["allOf"][1]["$ref"]);
         let described = document.pointer(&reference[1..]).unwrap();
         let reply = server.operate(Request::new(&format!("POST {path}")), body);
-        assert_eq!(names(&described["properties"]), names(&reply)[1..]);
+        let mut described = names(&described["properties"]);
+        // Only an OAuth client's key has this.
+        described.retain(|name| *name != "grant");
+        assert_eq!(described, names(&reply)[1..]);
     }
 }
