@@ -243,7 +243,6 @@ signedIn("a viewer has no admin controls, and is signed out with its key", async
     .getByRole("row", { name: /^wall / })
     .getByText("revoked")
     .waitFor();
-  await page.reload();
   await page.getByText("Your session has ended").waitFor();
   assert.deepEqual(faults, []);
 });
