@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use leasehold_api::board::{TaskList, TaskListArgs, TaskPage, TaskStatus};
 use leasehold_api::conflicts::{BranchConflict, ConflictsListArgs};
 use leasehold_api::leases::{
-    ClaimsList, ClaimsListArgs, LeasePage, ProjectStatus, StatusArgs, StatusReply,
+    ClaimsList, ClaimsListArgs, LeasePage, ProjectStatus, StatusArgs, StatusReply, Waiters,
 };
 use leasehold_api::lists::PageArgs;
 use leasehold_api::scopes::Scope;
@@ -122,14 +122,10 @@ fn noting<T>(part: &str, result: Result<T, Outcome>, unchecked: &mut Vec<String>
 impl View {
     fn text(&self) -> String {
         let news = (!self.news.is_empty()).then(|| self.news.join("\n"));
-        let waiters = self
-            .leases
-            .as_ref()
-            .map_or(&self.totals.queue, |page| &page.queue);
         let sections = [
             Some(self.facts()),
             self.leases(),
-            listings::waiters(waiters),
+            listings::waiters(self.queue()),
             self.tasks(),
             self.totals.board.summary(),
             self.conflicts(),
@@ -175,11 +171,15 @@ impl View {
         )
     }
 
+    /// The listing's has the waiters of every scope.
+    fn queue(&self) -> &Waiters {
+        self.leases
+            .as_ref()
+            .map_or(&self.totals.queue, |page| &page.queue)
+    }
+
     fn waiting(&self) -> usize {
-        let listed = self.leases.as_ref().map(|page| &page.queue);
-        listed.map_or(self.totals.waiting, |queue| {
-            queue.waiters.len() + queue.waiters_more
-        })
+        self.queue().waiters.len() + self.queue().waiters_more
     }
 
     fn leases(&self) -> Option<String> {

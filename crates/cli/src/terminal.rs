@@ -31,11 +31,11 @@ pub fn paint(style: Style, text: &str) -> String {
 
 /// A table's cell, which for a person is `3m ago` or `in 2h` if it is a time.
 pub fn cell(text: String) -> String {
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    match time::parse(&text).filter(|_| text.ends_with('Z') && is_watched()) {
-        Some(at) => relative(at, now.as_millis() as u64),
-        None => text,
+    if !text.ends_with('Z') || !is_watched() {
+        return text;
     }
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    time::parse(&text).map_or(text, |at| relative(at, now.as_millis() as u64))
 }
 
 fn relative(at: u64, now: u64) -> String {

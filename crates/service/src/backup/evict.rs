@@ -28,11 +28,10 @@ pub(super) fn evict(
             more: false,
         });
     }
-    let all = turn
-        .engine()
-        .all_leases(LeaseId::MAX, usize::MAX)
-        .leases
-        .into_iter();
+    let engine = turn.engine();
+    let all = engine
+        .lease_ids(LeaseId::MAX)
+        .filter_map(|id| engine.lease(id));
     let theirs = all.filter(|held| names::is_under(&held.holder.agent, keys));
     let theirs = Vec::from_iter(theirs.map(|held| held.lease.id).take(LEASES_AT_ONCE));
     for &lease in &theirs {

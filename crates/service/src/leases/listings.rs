@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use leasehold_api::leases::{
-    ActiveAgents, AgentRow, BoardCounts, LeasePage, LeaseRow, ListInput, LogInput, LogPage,
-    StatusReply, WaiterRow, Waiters,
+    ActiveAgents, AgentRow, BoardCounts, LeasePage, ListInput, LogInput, LogPage, StatusReply,
+    WaiterRow, Waiters,
 };
 use leasehold_api::limits::ASIDE_ROWS;
 use leasehold_api::lists::{Cursor, Page, cut};
@@ -59,10 +59,7 @@ pub(crate) fn page_of_leases(
     } else {
         engine.leases_matching_within(own, path, before, page.limit, &turn.work)
     };
-    let claims = found.leases.iter().map(|held| LeaseRow {
-        id: names::claim_id(held.lease.id),
-        lease: rows::lease(turn, *held),
-    });
+    let claims = found.leases.iter().map(|held| rows::listed(turn, *held));
     let claims = cut(found.total, claims);
     let next_before = match found.leases.iter().take(claims.rows.len()).next_back() {
         Some(last) if claims.more > 0 => {
@@ -109,6 +106,14 @@ pub(super) fn first_id_after(page: Page) -> LeaseId {
     }
 }
 
+/// The work is counted only afterwards, so that a row which is begun is never passed over.
+pub(super) fn is_on(turn: &Turn<'_>, resources: &[Resource], path: &Resource) -> bool {
+    let work = Work::unlimited();
+    let is_on = resources.iter().any(|one| one.overlaps_within(path, &work));
+    turn.work.spend(work.spent() as usize);
+    is_on
+}
+
 fn queue(turn: &Turn<'_>, waiters: &[&Arc<Waiter>], limit: usize) -> Waiters {
     // Positions have work of their own, so that a long queue cannot get a listing refused.
     let work = Work::default();
@@ -145,18 +150,11 @@ pub(super) fn log(turn: &mut Turn<'_>, _: &Caller, input: LogInput) -> Result<Lo
             turn.agents().show(&entry.agent),
             names::name_of(&entry.agent),
         ];
-        let is_on = |path| {
-            let work = Work::unlimited();
-            let is_on = entry
-                .resources
-                .iter()
-                .any(|one| one.overlaps_within(path, &work));
-            turn.work.spend(work.spent() as usize);
-            is_on
-        };
         entry.at < before_time
             && owner.as_deref().is_none_or(|owner| names.contains(&owner))
-            && path.as_ref().is_none_or(is_on)
+            && path
+                .as_ref()
+                .is_none_or(|path| is_on(turn, &entry.resources, path))
     };
     let mut found = history::newest(turn.writes, before_seq, page.limit + 1, matches)?;
     found.retain(|entry| unread_from.get().is_none_or(|seq| entry.seq > seq));

@@ -1,14 +1,21 @@
 //! The engine's records as the rows that results show.
 
 use leasehold_api::leases::{
-    Blocked, ConflictRow, DeadlockRow, Expiry, LeaseDetails, OneResource, Resources, Source,
-    WaiterRow,
+    Blocked, ConflictRow, DeadlockRow, Expiry, LeaseDetails, LeaseRow, OneResource, Resources,
+    Source, WaiterRow,
 };
 use leasehold_api::lists::{cut, cut_aside};
 use leasehold_api::{names, time};
 use leasehold_core::{Conflict, Held, Refusal, Resource, Waiter};
 
 use crate::kernel::Turn;
+
+pub(super) fn listed(turn: &Turn<'_>, held: Held<'_>) -> LeaseRow {
+    LeaseRow {
+        id: names::claim_id(held.lease.id),
+        lease: lease(turn, held),
+    }
+}
 
 pub(crate) fn lease(turn: &Turn<'_>, held: Held<'_>) -> LeaseDetails {
     let lease = held.lease;

@@ -1,11 +1,11 @@
 //! `claims_list` with a `query`. No index serves it, so a page ends when the call's work runs out.
 
-use leasehold_api::leases::{LeasePage, LeaseRow, Waiters, Who};
+use leasehold_api::leases::{LeasePage, Waiters, Who};
 use leasehold_api::lists::{Cursor, Page, Query, cut};
 use leasehold_api::names;
-use leasehold_core::{Held, Resource, Work};
+use leasehold_core::{Held, Resource};
 
-use super::listings::first_id_after;
+use super::listings::{first_id_after, is_on};
 use super::{origin_of, rows};
 use crate::kernel::Turn;
 
@@ -24,17 +24,16 @@ pub(super) fn page(
     let (mut found, mut last_read) = (Vec::new(), None);
     for held in unread.by_ref().filter_map(|id| engine.lease(id)) {
         last_read = Some(held);
-        if has_text(turn, held, query) && path.is_none_or(|path| is_on(turn, held, path)) {
+        if has_text(turn, held, query)
+            && path.is_none_or(|path| is_on(turn, &held.lease.resources, path))
+        {
             found.push(held);
         }
         if found.len() == page.limit || !turn.work.spend(LEASE_STEPS) {
             break;
         }
     }
-    let claims = found.iter().map(|held| LeaseRow {
-        id: names::claim_id(held.lease.id),
-        lease: rows::lease(turn, *held),
-    });
+    let claims = found.iter().map(|held| rows::listed(turn, *held));
     let claims = cut(found.len(), claims);
     let last = match claims.more {
         0 => unread.peek().and(last_read),
@@ -49,14 +48,6 @@ pub(super) fn page(
         held_by_others: 0,
         queue: Waiters::default(),
     }
-}
-
-/// A lease that is begun is read to its end, so that none is passed over.
-fn is_on(turn: &Turn<'_>, held: Held<'_>, path: &Resource) -> bool {
-    let work = Work::unlimited();
-    let is_on = (held.lease.resources.iter()).any(|one| one.overlaps_within(path, &work));
-    turn.work.spend(work.spent() as usize);
-    is_on
 }
 
 fn has_text(turn: &Turn<'_>, held: Held<'_>, query: &Query) -> bool {
